@@ -1,0 +1,3 @@
+from depthid.cli.main import main
+
+raise SystemExit(main())

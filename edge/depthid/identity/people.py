@@ -1,0 +1,54 @@
+"""Who is enrolled: in full, as a gallery holds them, and as the little that recognition needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from depthid.kernels.arrays import I8x2, I8x3, I32x1
+
+REGIONS = 32
+CODE_LENGTH = 32
+MAX_VIEWS = 16  # keeps a person within 20 KB of memory
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    id: str  # random and permanent; a name can change
+    name: str
+    never_name: bool = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class View:
+    codes: I8x2  # regions x code length; meaningful only with the models that made them
+    surface: bytes  # from `depthid.identity.packing.pack`; holds its own grid's size and spacing
+    yaw: float
+    pitch: float
+    roll: float
+    distance_m: float
+    pixel_m: float
+    sensor: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Person:
+    member: Member
+    views: tuple[View, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Roster:
+    """Everyone's codes in one array: member `i` owns `codes[starts[i]:starts[i + 1]]`."""
+
+    members: tuple[Member, ...]
+    codes: I8x3  # views x regions x code length
+    starts: I32x1
+    adaptation: bytes | None = None  # the weighting and threshold from `depthid train --data`
+
+    @classmethod
+    def of(cls, people: Sequence[Person] = (), adaptation: bytes | None = None) -> "Roster":
+        codes = np.array([view.codes for person in people for view in person.views], np.int8)
+        starts = np.cumsum([0, *(len(person.views) for person in people)], dtype=np.int32)
+        members = tuple(person.member for person in people)
+        return cls(members, codes.reshape(-1, REGIONS, CODE_LENGTH), starts, adaptation)

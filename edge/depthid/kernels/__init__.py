@@ -1,0 +1,1 @@
+"""One source for the hot loops, and its two builds."""

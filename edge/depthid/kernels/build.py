@@ -1,0 +1,46 @@
+"""Compiles every kernel into one extension module that runs without numba."""
+
+import inspect
+import tempfile
+import warnings
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from depthid.errors import DepthidError
+from depthid.kernels.kernel import FOLDER, Kernel, build_name, kernel_sources
+
+
+def all_kernels() -> list[Kernel[..., Any]]:
+    members = (member for name in kernel_sources() for member in vars(import_module(name)).values())
+    return list({member.name: member for member in members if isinstance(member, Kernel)}.values())
+
+
+def build(folder: Path = FOLDER) -> Path:
+    """Builds for this processor, and removes older builds from the folder."""
+    with warnings.catch_warnings(), tempfile.TemporaryDirectory(dir=folder) as scratch:
+        warnings.simplefilter("ignore")  # pycc announces a deprecation that has no successor yet
+        from numba.pycc import CC
+
+        try:
+            compiler = CC(build_name())
+        except RuntimeError as error:
+            raise DepthidError("compiling needs a C compiler and Python's headers: gcc and python3-dev.") from error
+        compiler.target_cpu = "host"
+        compiler.output_dir = scratch
+        for kernel in all_kernels():
+            compiler.export(kernel.name, kernel.signature)(_wrapper(kernel))
+        compiler.compile()
+        for old in folder.glob("built_*"):
+            old.unlink()
+        return Path(scratch, compiler.output_file).rename(folder / compiler.output_file)
+
+
+def _wrapper(kernel: Kernel[..., Any]) -> Callable[..., Any]:
+    """An export compiles without fastmath, so it only calls the JIT function. It cannot take *args."""
+    names = ", ".join(inspect.signature(kernel.source).parameters)
+    scope: dict[str, Any] = {"kernel": kernel.jit, "__name__": __name__}
+    exec(f"def {kernel.name}({names}): return kernel({names})", scope)
+    wrapper: Callable[..., Any] = scope[kernel.name]
+    return wrapper

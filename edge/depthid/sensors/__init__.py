@@ -1,0 +1,1 @@
+"""From a sensor or a recording to frames."""

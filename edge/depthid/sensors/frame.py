@@ -1,0 +1,53 @@
+"""A depth image, and what is needed to turn it into metres."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from depthid.kernels.arrays import F32x1, F32x2, U16x2
+
+FRAME_INTERVAL = 1 / 30  # of frames that carry no time
+
+
+@dataclass(frozen=True, slots=True)
+class Camera:
+    """Pinhole intrinsics in pixels. `sensor` names the kind of device, if known."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    sensor: str = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """`metres[values[row, column]]` is a pixel's depth, 0 for no reading.
+
+    The values stay as the sensor gave them, since most pixels are never looked at.
+    """
+
+    values: U16x2  # C-contiguous
+    metres: F32x1  # 65,536 entries, shared between frames
+    camera: Camera
+    time: float = 0.0  # seconds on a clock that never jumps
+    name: str = ""
+
+    def depth(self) -> F32x2:
+        """The whole image in metres."""
+        return self.metres[self.values]
+
+    def turned(self, degrees: int) -> "Frame":
+        """The frame turned clockwise by a multiple of 90 degrees."""
+        values, camera = self.values, self.camera
+        for _ in range(degrees // 90 % 4):
+            camera = Camera(camera.fy, camera.fx, len(values) - 1 - camera.cy, camera.cx, camera.sensor)
+            values = np.rot90(values, -1)
+        return replace(self, values=np.ascontiguousarray(values), camera=camera)
+
+
+@lru_cache(maxsize=4)
+def linear_metres(depth_unit_m: float) -> F32x1:
+    """The table for a sensor whose values count in `depth_unit_m`."""
+    return np.arange(1 << 16, dtype=np.float32) * np.float32(depth_unit_m)

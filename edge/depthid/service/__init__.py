@@ -1,0 +1,1 @@
+"""The daemon: from sightings to a broker."""

@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import depthid  # noqa: F401  (turns onnxruntime's telemetry off before any test can import it)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real recordings and peers beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not (folder / "data").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the real recordings in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def desk(shared, tmp_path_factory):
+    """A real fakenect recording."""
+    import tarfile
+
+    folder = tmp_path_factory.mktemp("desk")
+    with tarfile.open(shared / "data/desk.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "desk"
+
+
+@pytest.fixture(scope="session")
+def demo():
+    """Simulated clips: `people/<name>/` to enrol from, `stranger/`, and `visit/`, where they come and go."""
+    return ROOT / "demo"
+
+
+@pytest.fixture(scope="session")
+def models():
+    from depthid.identity.models import Models
+
+    return Models.load()

@@ -1,0 +1,1 @@
+"""Simulated people in front of simulated sensors."""
