@@ -1,0 +1,1 @@
+"""Measures recognition on labelled recordings and on simulated people."""
