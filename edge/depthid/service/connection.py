@@ -1,0 +1,232 @@
+"""One connection to the broker. It never reconnects, so nothing published on it can be sent again later."""
+
+import socket
+import ssl
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from depthid.errors import DepthidError
+from depthid.service.broker import Broker
+
+PATIENCE_S = 5.0  # for the broker's answer to a connection or subscription
+KEEPALIVE_S = 10  # a silent peer is noticed, on either side, within about twice this
+MAX_INCOMING_BYTES = 1 << 20  # the broker discards larger messages instead of passing them on
+MAX_UNCONFIRMED_BYTES = 4 << 20  # what a stalled broker can make us hold
+MESSAGE_COST_BYTES = 4096  # paho's and our bookkeeping, counted against that bound
+HEADER_BYTES = 32  # ample for a message's framing and properties
+
+
+class BrokerError(DepthidError):
+    """The broker is out of reach, or turned us away."""
+
+
+class DeniedError(BrokerError):
+    """The broker's ACL forbids a topic."""
+
+
+class _OldProtocolError(BrokerError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    topic: str
+    payload: bytes
+    retained: bool  # kept by the broker from before the subscription
+
+
+class Connection:
+    """Connects or raises `BrokerError`. Safe to use from any thread; `receive` is called on the network's."""
+
+    def __init__(
+        self,
+        broker: Broker,
+        receive: Callable[[Message], None] = lambda message: None,
+        *,
+        client_id: str = "",
+        will: tuple[str, bytes] | None = None,
+    ) -> None:
+        self.broker = broker
+        self._receive = receive
+        self._lock = threading.Lock()
+        self._receipts: dict[int, Future[None]] = {}
+        self._unconfirmed_bytes = 0
+        try:
+            self._open(MQTTProtocolVersion.MQTTv5, client_id, will)
+        except _OldProtocolError:
+            # Embedded brokers, the demo's among them, stop at 3.1.1, which lacks expiry and word of denied topics.
+            self._open(MQTTProtocolVersion.MQTTv311, client_id, will)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def subscribe(self, *filters: str) -> None:
+        """Returns once the broker has agreed."""
+        _, packet_id = self._client.subscribe([(topic_filter, 1) for topic_filter in filters])
+        if packet_id is None:
+            raise self._lost_error()
+        receipt = self._receipt(packet_id)
+        if not wait([receipt], PATIENCE_S).done:
+            raise BrokerError(f"The broker at {self.broker} does not answer.")
+        receipt.result()
+
+    def publish(
+        self, topic: str, payload: bytes, *, qos: int = 1, retain: bool = False, expiry_s: int | None = None
+    ) -> Future[None]:
+        """Never blocks. The future ends when the broker confirms, or with a `BrokerError` that says why not."""
+        size = len(topic.encode()) + len(payload) + HEADER_BYTES
+        if size > self._max_packet_bytes:
+            return failed(f"The broker at {self.broker} takes {self._max_packet_bytes} bytes; {topic} needs {size}.")
+        if self._reserve(size + MESSAGE_COST_BYTES) > MAX_UNCONFIRMED_BYTES:
+            self._reserve(-size - MESSAGE_COST_BYTES)
+            return failed(f"The broker at {self.broker} is not keeping up.")
+        properties = None
+        if expiry_s is not None and self._client.protocol == MQTTProtocolVersion.MQTTv5:
+            properties = _properties(PacketTypes.PUBLISH, MessageExpiryInterval=expiry_s)
+        receipt = self._receipt(self._client.publish(topic, payload, min(qos, self._max_qos), retain, properties).mid)
+        receipt.add_done_callback(lambda _: self._reserve(-size - MESSAGE_COST_BYTES))
+        return receipt
+
+    def close(self) -> None:
+        """Leave politely, so that the will is not sent."""
+        self._client.disconnect()
+        self.lost.wait(0.2)
+        self.abort()
+
+    def abort(self) -> None:
+        """Cut the line, with whatever is still unsent."""
+        line = self._client.socket()
+        if isinstance(line, socket.socket):
+            with suppress(OSError):
+                socket.socket.shutdown(line, socket.SHUT_RDWR)  # beneath TLS, whose own shutdown is not thread-safe
+
+    def _open(self, protocol: MQTTProtocolVersion, client_id: str, will: tuple[str, bytes] | None) -> None:
+        broker = self.broker
+        self.lost = threading.Event()
+        self._greeting: Future[ReasonCode] = Future()
+        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id, None, None, protocol, "tcp", False)
+        client.connect_timeout = PATIENCE_S
+        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_publish, client.on_subscribe = self._on_publish, self._on_subscribe
+        client.on_message = self._on_message
+        if broker.username:
+            client.username_pw_set(broker.username, broker.password)
+        if broker.tls:
+            client.tls_set_context(tls_context(broker))
+        if will:
+            client.will_set(*will, qos=1, retain=True)
+        limits = _properties(PacketTypes.CONNECT, MaximumPacketSize=MAX_INCOMING_BYTES)
+        try:
+            modern = protocol == MQTTProtocolVersion.MQTTv5
+            client.connect(broker.host, broker.port, KEEPALIVE_S, properties=limits if modern else None)
+            if isinstance(line := client.socket(), socket.socket):
+                line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        except ssl.SSLCertVerificationError as error:
+            raise BrokerError(
+                f"The certificate of {broker} is not trusted: {error.verify_message.rstrip('.')}. "
+                "Check ca_file, the host's name and the clock."
+            ) from error
+        except OSError as error:
+            cause = error.strerror or error
+            raise BrokerError(f"Cannot reach {broker}: {cause}. Check the address and that it is running.") from error
+        client.loop_start()
+        try:
+            self._await_greeting()
+        except BrokerError:
+            self.abort()
+            client.loop_stop()
+            raise
+
+    def _await_greeting(self) -> None:
+        if not wait([self._greeting], PATIENCE_S).done:
+            raise BrokerError(f"The broker at {self.broker} does not answer.")
+        reason = self._greeting.result()
+        if reason == "Unsupported protocol version":
+            raise _OldProtocolError(f"The broker at {self.broker} speaks neither MQTT 5 nor 3.1.1.")
+        if reason.is_failure:
+            raise BrokerError(f"{self.broker} refused the login ({reason}). Check the username and password.")
+
+    def _on_connect(self, _client: Client, _data: None, _flags: Any, reason: ReasonCode, limits: Any) -> None:
+        self._max_packet_bytes = getattr(limits, "MaximumPacketSize", MAX_UNCONFIRMED_BYTES)
+        self._max_qos = getattr(limits, "MaximumQoS", 2)
+        self._greeting.set_result(reason)
+
+    def _on_disconnect(self, *_: Any) -> None:
+        if not self._greeting.done():
+            advice = "a client certificate" if self.broker.tls else "TLS (mqtts://)"
+            self._greeting.set_exception(BrokerError(f"{self.broker} hung up before the login. Does it need {advice}?"))
+        with self._lock:
+            self.lost.set()
+            unconfirmed, self._receipts = self._receipts, {}
+        for receipt in unconfirmed.values():
+            if not receipt.done():
+                receipt.set_exception(self._lost_error())
+
+    def _on_publish(self, _client: Client, _data: None, packet_id: int, reason: ReasonCode, _properties: Any) -> None:
+        self._settle(packet_id, [reason])
+
+    def _on_subscribe(self, _client: Client, _data: None, packet_id: int, reasons: list[ReasonCode], _: Any) -> None:
+        self._settle(packet_id, reasons)
+
+    def _on_message(self, _client: Client, _data: None, message: MQTTMessage) -> None:
+        self._receive(Message(message.topic, message.payload, bool(message.retain)))
+
+    def _settle(self, packet_id: int, reasons: list[ReasonCode]) -> None:
+        receipt = self._receipt(packet_id)
+        if refusal := next((reason for reason in reasons if reason.is_failure), None):
+            receipt.set_exception(DeniedError(f"{self.broker} denied the topic ({refusal}). Allow it in its ACL."))
+        else:
+            receipt.set_result(None)
+
+    def _receipt(self, packet_id: int) -> Future[None]:
+        """The sender and the broker's answer both ask, in either order; the second takes the receipt away."""
+        with self._lock:
+            if self.lost.is_set():
+                return failed(str(self._lost_error()))
+            return self._receipts.pop(packet_id, None) or self._receipts.setdefault(packet_id, Future())
+
+    def _reserve(self, size: int) -> int:
+        with self._lock:
+            self._unconfirmed_bytes += size
+            return self._unconfirmed_bytes
+
+    def _lost_error(self) -> BrokerError:
+        return BrokerError(f"Lost the connection to {self.broker}.")
+
+
+def failed(cause: str) -> Future[None]:
+    """The receipt of a message that was never sent."""
+    receipt: Future[None] = Future()
+    receipt.set_exception(BrokerError(cause))
+    return receipt
+
+
+def tls_context(broker: Broker) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=broker.ca_file)
+        if broker.cert_file:
+            context.load_cert_chain(broker.cert_file, broker.cert_key_file, password="")  # never prompt
+    except OSError as error:
+        files = ", ".join(filter(None, (broker.ca_file, broker.cert_file, broker.cert_key_file)))
+        raise BrokerError(f"Cannot load {files}: {error.strerror}. Give readable, unencrypted PEM files.") from error
+    return context
+
+
+def _properties(packet_type: int, **values: int) -> Properties:
+    properties = Properties(packet_type)  # type: ignore[no-untyped-call]
+    for name, value in values.items():
+        setattr(properties, name, value)
+    return properties
