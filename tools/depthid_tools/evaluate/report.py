@@ -9,7 +9,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
@@ -95,6 +94,8 @@ class Report:
         return page
 
     def _html(self) -> str:
+        import jinja2  # here, since `depthid bench` prints tables on boards that have no "tools" extra
+
         pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         pages.filters |= {"shown": shown, "png": _png, "shades": _shades, "kind": lambda block: type(block).__name__}
         template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
