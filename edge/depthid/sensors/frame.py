@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from depthid.kernels.arrays import F32x1, F32x2, U16x2
 
 FRAME_INTERVAL = 1 / 30  # of frames that carry no time
+FINE_UNIT_M = 0.0002  # for depth that comes as floats: well under any sensor's noise, and 16 bits still reach 13 m
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,13 @@ class Frame:
     camera: Camera
     time: float = 0.0  # seconds on a clock that never jumps
     name: str = ""
+
+    @classmethod
+    def of_depth(cls, depth: NDArray[np.floating], camera: Camera, name: str = "") -> "Frame":
+        """From metres. Whatever is not a number or out of reach becomes no reading."""
+        in_reach = (depth > 0) & (depth < FINE_UNIT_M * np.iinfo(np.uint16).max)
+        values = np.rint(np.where(in_reach, depth, 0).astype(np.float64) / FINE_UNIT_M).astype(np.uint16, order="C")
+        return cls(values, linear_metres(FINE_UNIT_M), camera, name=name)
 
     def depth(self) -> F32x2:
         """The whole image in metres."""

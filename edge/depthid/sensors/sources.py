@@ -1,0 +1,55 @@
+"""Turns a SOURCE, as users write it, into clips."""
+
+import logging
+from pathlib import Path
+
+from depthid.errors import DepthidError
+from depthid.sensors.calibration import Calibration, read_profile
+from depthid.sensors.clip import Clip
+from depthid.sensors.folder import FileClip, search_folder
+from depthid.sensors.frame import Frame
+from depthid.sensors.frame_file import ENDINGS, FrameReader, ending_of, not_a_frame, picture_in
+from depthid.sensors.realsense import RECORDING_ENDINGS, RealSenseRecording
+
+__all__ = ["Clip", "open_clips", "read_frame"]
+
+log = logging.getLogger(__name__)
+
+
+def open_clips(source: str | Path, camera: str | None = None) -> list[Clip]:
+    """At least one clip. No frame is decoded and no device is opened yet.
+
+    `camera` is a profile or a camera file, for frames whose intrinsics are not found with them.
+    """
+    profile = read_profile(camera) if camera else None
+    path = Path(source)
+    if source == "" or not path.exists():
+        raise DepthidError(f"{source} does not exist. A source is kinect, realsense, a frame, a recording or a folder.")
+    if path.is_dir():
+        return _folder_clips(path, profile)
+    if path.suffix.lower() in RECORDING_ENDINGS:
+        return [RealSenseRecording(str(path))]
+    if not ending_of(path.name) or picture_in(path):
+        raise not_a_frame(path)
+    return [FileClip(str(path), path.parent, (path.name,), profile)]
+
+
+def read_frame(path: str | Path, camera: str | None = None) -> Frame:
+    path = Path(path)
+    if not path.is_file():
+        raise DepthidError(f"{path} is not a file.")
+    return FrameReader(path.parent, read_profile(camera) if camera else None).read(path.name)
+
+
+def _folder_clips(folder: Path, profile: Calibration | None) -> list[Clip]:
+    clips, strays = search_folder(folder, profile)
+    if not clips:
+        if picture := next((path for path in strays if path.is_file() and picture_in(path)), None):
+            raise not_a_frame(picture)
+        raise DepthidError(f"{folder} holds no depth frames ({', '.join(ENDINGS + RECORDING_ENDINGS)}).")
+    if strays:
+        what = (
+            "1 file that is not a depth frame" if len(strays) == 1 else f"{len(strays)} files that are not depth frames"
+        )
+        log.warning("%s: passed over %s, such as %s", folder, what, strays[0].name)
+    return clips
