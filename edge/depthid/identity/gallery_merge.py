@@ -1,0 +1,120 @@
+"""Two copies of a gallery that were changed apart: how they differ, and the one that holds both's changes."""
+
+from dataclasses import dataclass, replace
+from itertools import chain, count, zip_longest
+
+from depthid.identity.gallery import Gallery
+from depthid.identity.gallery_index import ADAPTATION, MAX_NAME_LENGTH, Edits, Entry, Index, trace
+from depthid.identity.people import MAX_VIEWS, Member, Person, View
+
+
+@dataclass(frozen=True, slots=True)
+class Merge:
+    gallery: Gallery
+    conflicts: list[str]  # a sentence for each change that could not be kept as it was
+
+
+def differences(old: Index, new: Index) -> list[str]:
+    """What putting `new` in the place of `old` does, as phrases."""
+    before, after = _by_id(old), _by_id(new)
+    phrases = [f"added {entry.name}" for entry in new.people if entry.id not in before]
+    phrases += [f"removed {entry.name}" for entry in old.people if entry.id not in after]
+    for was, now in ((before[key], entry) for key, entry in after.items() if key in before):
+        if was.name != now.name:
+            phrases.append(f"renamed {was.name} to {now.name}")
+        if (was.views, was.never_name) != (now.views, now.never_name):
+            phrases.append(f"updated {now.name}")
+    sections = {section.name for section in set(old.sections) ^ set(new.sections)}
+    return phrases + [f"updated the {name}" for name in sorted(sections)]
+
+
+def unseen(ours: Index, theirs: Index) -> list[str]:
+    """The changes in `theirs` that `ours` knows nothing of, and would undo."""
+    known = _by_id(ours)
+    phrases = [f"removed {entry.name}" for entry in ours.people if trace(entry.id) in theirs.removed]
+    for entry in theirs.people:
+        if entry.id in known:
+            if known[entry.id].edits | entry.edits != known[entry.id].edits:
+                phrases.append(f"updated {entry.name}")
+        elif trace(entry.id) not in ours.removed:
+            phrases.append(f"added {entry.name}")
+    stamps = frozenset[str]().union(*(section.edits for section in ours.sections))
+    phrases += [f"updated the {section.name}" for section in theirs.sections if section.edits - stamps]
+    if not phrases and theirs.removed - ours.removed:
+        phrases.append("removed someone")  # overwriting the trace would let an older copy bring them back
+    return phrases
+
+
+def merge(ours: Gallery, theirs: Gallery) -> Merge:
+    """A removal beats any other change. Both galleries must hold codes from the same models."""
+    removed = ours.removed | theirs.removed
+    conflicts: list[str] = []
+    people = {person.member.id: person for person in theirs.people}
+    edits = dict(theirs.person_edits)
+    for person in ours.people:
+        key = person.member.id
+        own, other = ours.person_edits.get(key, Edits()), edits.get(key, Edits())
+        people[key] = _merge_person(person, own, people[key], other, conflicts) if key in people else person
+        edits[key] = own | other
+    people = {key: person for key, person in people.items() if trace(key) not in removed}
+
+    sections, section_edits, adapted_to = dict(theirs.sections), dict(theirs.section_edits), theirs.adapted_to
+    for name, data in ours.sections.items():
+        stamps, others = ours.section_edits.get(name, frozenset()), section_edits.get(name, frozenset())
+        if stamps - others or name not in sections:
+            if others - stamps:
+                conflicts.append(f"The {name} was changed on both sides; this gallery's is kept.")
+            sections[name], section_edits[name] = data, stamps | others
+            adapted_to = ours.adapted_to if name == ADAPTATION else adapted_to
+
+    kept_edits = {key: edits.get(key, Edits()) for key in people}
+    gallery = Gallery(ours.models, tuple(people.values()), sections, adapted_to, removed, kept_edits, section_edits)
+    return Merge(gallery.with_people(_namesakes_apart(gallery.people, conflicts)), conflicts)
+
+
+def _merge_person(ours: Person, own: Edits, theirs: Person, other: Edits, conflicts: list[str]) -> Person:
+    name, never_name, views = theirs.member.name, theirs.member.never_name, theirs.views
+    if own.name - other.name:
+        if other.name - own.name and name != ours.member.name:
+            conflicts.append(f'"{ours.member.name}" was renamed "{name}" on the other side; this name is kept.')
+        name = ours.member.name
+    if own.never_name - other.never_name:
+        # Where both sides changed it, silence is the safer mistake.
+        never_name = ours.member.never_name or (never_name and bool(other.never_name - own.never_name))
+    if own.views - other.views:
+        views = _merge_views(ours, theirs, conflicts) if other.views - own.views else ours.views
+    return Person(Member(ours.member.id, name, never_name), views)
+
+
+def _merge_views(ours: Person, theirs: Person, conflicts: list[str]) -> tuple[View, ...]:
+    shared = {view.surface for view in ours.views} & {view.surface for view in theirs.views}
+    if not shared:
+        # One side started afresh, perhaps because the entry held the wrong face.
+        conflicts.append(f'"{ours.member.name}" was enrolled anew on both sides; the views from here are kept.')
+        return ours.views
+    own, other = ([view for view in side.views if view.surface not in shared] for side in (ours, theirs))
+    in_turn = [view for view in chain.from_iterable(zip_longest(own, other)) if view]
+    return tuple(in_turn + [view for view in ours.views if view.surface in shared])[:MAX_VIEWS]
+
+
+def _namesakes_apart(people: tuple[Person, ...], conflicts: list[str]) -> list[Person]:
+    """Two entries under one name may be two people, so they are never joined."""
+    taken = {person.member.name.casefold() for person in people}
+    met, renamed = set(), []
+    for person in people:
+        name = person.member.name
+        if name.casefold() in met:
+            numbered = (f"{name[: MAX_NAME_LENGTH - 8]} ({number})" for number in count(2))
+            free = next(candidate for candidate in numbered if candidate.casefold() not in taken)
+            taken.add(free.casefold())
+            renamed.append(Person(replace(person.member, name=free), person.views))
+            conflicts.append(
+                f'Each side has its own "{name}"; one is now "{free}". '
+                "If they are the same person, remove one, or neither will be named."
+            )
+        met.add(name.casefold())
+    return renamed
+
+
+def _by_id(index: Index) -> dict[str, Entry]:
+    return {entry.id: entry for entry in index.people}
