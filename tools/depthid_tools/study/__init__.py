@@ -1,0 +1,1 @@
+"""The experiments of two theses, to rerun on any recordings."""

@@ -1,0 +1,1 @@
+"""Keypoints and descriptors on any point cloud: rows of x, y, z in metres, as float32."""
