@@ -1,10 +1,10 @@
-"""Two copies of a gallery that were changed apart: how they differ, and the one that holds both's changes."""
+"""Joins two copies of a gallery that were changed apart, person by person."""
 
 from dataclasses import dataclass, replace
 from itertools import chain, count, zip_longest
 
 from depthid.identity.gallery import Gallery
-from depthid.identity.gallery_index import ADAPTATION, MAX_NAME_LENGTH, Edits, Entry, Index, trace
+from depthid.identity.gallery_index import ADAPTATION, MAX_NAME_LENGTH, Edits, trace
 from depthid.identity.people import MAX_VIEWS, Member, Person, View
 
 
@@ -12,37 +12,6 @@ from depthid.identity.people import MAX_VIEWS, Member, Person, View
 class Merge:
     gallery: Gallery
     conflicts: list[str]  # a sentence for each change that could not be kept as it was
-
-
-def differences(old: Index, new: Index) -> list[str]:
-    """What putting `new` in the place of `old` does, as phrases."""
-    before, after = _by_id(old), _by_id(new)
-    phrases = [f"added {entry.name}" for entry in new.people if entry.id not in before]
-    phrases += [f"removed {entry.name}" for entry in old.people if entry.id not in after]
-    for was, now in ((before[key], entry) for key, entry in after.items() if key in before):
-        if was.name != now.name:
-            phrases.append(f"renamed {was.name} to {now.name}")
-        if (was.views, was.never_name) != (now.views, now.never_name):
-            phrases.append(f"updated {now.name}")
-    sections = {section.name for section in set(old.sections) ^ set(new.sections)}
-    return phrases + [f"updated the {name}" for name in sorted(sections)]
-
-
-def unseen(ours: Index, theirs: Index) -> list[str]:
-    """The changes in `theirs` that `ours` knows nothing of, and would undo."""
-    known = _by_id(ours)
-    phrases = [f"removed {entry.name}" for entry in ours.people if trace(entry.id) in theirs.removed]
-    for entry in theirs.people:
-        if entry.id in known:
-            if known[entry.id].edits | entry.edits != known[entry.id].edits:
-                phrases.append(f"updated {entry.name}")
-        elif trace(entry.id) not in ours.removed:
-            phrases.append(f"added {entry.name}")
-    stamps = frozenset[str]().union(*(section.edits for section in ours.sections))
-    phrases += [f"updated the {section.name}" for section in theirs.sections if section.edits - stamps]
-    if not phrases and theirs.removed - ours.removed:
-        phrases.append("removed someone")  # overwriting the trace would let an older copy bring them back
-    return phrases
 
 
 def merge(ours: Gallery, theirs: Gallery) -> Merge:
@@ -114,7 +83,3 @@ def _namesakes_apart(people: tuple[Person, ...], conflicts: list[str]) -> list[P
             )
         met.add(name.casefold())
     return renamed
-
-
-def _by_id(index: Index) -> dict[str, Entry]:
-    return {entry.id: entry for entry in index.people}

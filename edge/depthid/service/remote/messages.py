@@ -1,0 +1,127 @@
+"""What a laptop may ask and a board may answer, in MessagePack. Fields that a release does not know are passed over."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from depthid.identity.gallery_format import StoredView
+
+CHUNK_BYTES = 128 << 10
+
+Count = Annotated[int, Meta(ge=0, le=1 << 40)]
+
+
+class Request(Struct, frozen=True, tag=True):
+    pass
+
+
+class Answer(Struct, frozen=True, tag=True):
+    pass
+
+
+class Refused(Answer, frozen=True):
+    cause: str
+
+
+class Done(Answer, frozen=True):
+    pass
+
+
+class Wait(Answer, frozen=True):
+    """Ask the same again."""
+
+
+class Challenge(Answer, frozen=True):
+    """The answer to any request that lacks the current challenge. Nothing was done."""
+
+    challenge: bytes
+
+
+class Offer(Request, frozen=True):
+    """Opens a push, which goes on with its chunks and a commit."""
+
+    size: Count
+    format: int
+    revision: str
+    models: str
+
+
+class Wanted(Answer, frozen=True):
+    chunks: bool  # False if the board has this gallery already
+
+
+class Chunk(Request, frozen=True):
+    data: bytes
+
+
+class Commit(Request, frozen=True):
+    force: bool
+
+
+class Stored(Answer, frozen=True):
+    revision: str
+    changes: list[str]
+
+
+class Describe(Request, frozen=True):
+    pass
+
+
+class Holding(Answer, frozen=True):
+    size: Count  # 0 if there is no gallery
+    edition: str  # differs once the file has been replaced
+
+
+class Fetch(Request, frozen=True):
+    edition: str
+    offset: Count
+
+
+class Part(Answer, frozen=True):
+    data: bytes
+
+
+class Peek(Request, frozen=True):
+    pass
+
+
+class SeenFace(Struct, frozen=True):
+    nose: tuple[float, float, float]
+    name: str | None
+    stranger: bool
+    reason: str | None
+
+
+class Picture(Answer, frozen=True):
+    """The upright depth image, thinned, and the intrinsics to match."""
+
+    depth_mm: bytes  # little-endian uint16, deflated
+    shape: tuple[int, int]
+    camera: tuple[float, float, float, float]  # fx, fy, cx, cy
+    faces: list[SeenFace]
+
+
+class BeginEnrolment(Request, frozen=True):
+    pass
+
+
+class FollowEnrolment(Request, frozen=True):
+    pass
+
+
+class EndEnrolment(Request, frozen=True):
+    """Gives up. A board also does so when it is no longer asked."""
+
+
+class Progress(Answer, frozen=True):
+    hint: str
+    covered: tuple[str, ...]  # of `guidance.DIRECTIONS`
+
+
+class Captured(Answer, frozen=True):
+    models: str
+    views: list[tuple[bytes, StoredView]]  # each with its codes
+
+
+AnyRequest = Offer | Chunk | Commit | Describe | Fetch | Peek | BeginEnrolment | FollowEnrolment | EndEnrolment
+AnyAnswer = Refused | Done | Wait | Challenge | Wanted | Stored | Holding | Part | Picture | Progress | Captured

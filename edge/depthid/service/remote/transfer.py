@@ -1,0 +1,195 @@
+"""The board's side of `push` and `pull`. A gallery passes through a file, never through memory."""
+
+import logging
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from depthid.errors import DepthidError
+from depthid.identity.gallery_changes import differences, summary, unseen
+from depthid.identity.gallery_disk import Draft, locked
+from depthid.identity.gallery_format import FORMAT, MAX_GALLERY_BYTES, DamagedError, Reader, open_gallery, read_index
+from depthid.identity.gallery_index import Index
+from depthid.service.remote.messages import (
+    CHUNK_BYTES,
+    Answer,
+    Chunk,
+    Commit,
+    Done,
+    Fetch,
+    Holding,
+    Offer,
+    Part,
+    Stored,
+    Wait,
+    Wanted,
+)
+
+YIELD_S = 5.0  # a push that is silent for this long gives way to another
+ABANDON_S = 30.0  # and after this long its draft is deleted
+ANSWER_S = 0.2  # a longer commit is asked about again, so that previews go on meanwhile
+MAX_CHANGES = 500  # keeps the list of them within one message
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Push:
+    session: str
+    size: int
+    draft: Draft | None  # None if the board has this gallery already
+    heard: float
+    outcome: Future[Stored] | None = None
+
+    @property
+    def storing(self) -> bool:
+        return self.outcome is not None and not self.outcome.done()
+
+
+class Transfers:
+    """One push at a time. `swap_in` returns once the frame loop uses the file."""
+
+    def __init__(self, path: Path, device: str, swap_in: Callable[[], None]) -> None:
+        self._path, self._writer, self._swap_in = path, f"push-{device}", swap_in
+        self._push: _Push | None = None
+        with suppress(OSError):  # a read-only folder can hold no draft of ours
+            Draft.location(path, self._writer).unlink()
+
+    def offer(self, session: str, offer: Offer, now: float) -> Answer:
+        if offer.format > FORMAT:
+            raise DepthidError(f"It reads gallery format {FORMAT}, not {offer.format}. Upgrade depthid on the board.")
+        if offer.size > MAX_GALLERY_BYTES:
+            raise DepthidError(f"A gallery may be {MAX_GALLERY_BYTES >> 20} MB at most. Remove some people.")
+        other = self._push
+        if other and (other.storing or (other.session != session and now - other.heard < YIELD_S)):
+            return Wait()
+        self.close()
+        with suppress(DepthidError, OSError):
+            held = read_index(self._path)
+            if (held.revision, held.models) == (offer.revision, offer.models):
+                self._push = _Push(session, 0, None, now, _in_background(lambda: self._confirm(held, [])))
+                return Wanted(chunks=False)
+        with self._writing():
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if (free := shutil.disk_usage(self._path.parent).free) < offer.size:
+                raise DepthidError(f"Its disk has {free >> 10:,} KB free; the gallery needs {offer.size >> 10:,} KB.")
+            self._push = _Push(session, offer.size, Draft(self._path, self._writer), now)
+        return Wanted(chunks=True)
+
+    def chunk(self, session: str, chunk: Chunk, now: float) -> Answer:
+        push = self._own(session, now)
+        if push.outcome or not push.draft or push.draft.file.tell() + len(chunk.data) > push.size:
+            raise DepthidError("More was sent than was offered. Push again.")
+        with self._writing():
+            push.draft.file.write(chunk.data)
+        return Done()
+
+    def commit(self, session: str, commit: Commit, now: float) -> Answer:
+        push = self._own(session, now)
+        if push.outcome is None:
+            push.outcome = _in_background(lambda: self._store(push, force=commit.force))
+        if not wait([push.outcome], ANSWER_S).done:
+            return Wait()
+        with self._writing():
+            self.close()
+            return push.outcome.result()
+
+    def describe(self) -> Answer:
+        if not self._path.exists():
+            return Holding(0, "")
+        status = self._path.stat()
+        return Holding(status.st_size, _edition(status))
+
+    def fetch(self, fetch: Fetch) -> Answer:
+        with self._path.open("rb") as file:
+            if _edition(os.fstat(file.fileno())) != fetch.edition:
+                raise DepthidError("Its gallery changed while it was being fetched. Pull again.")
+            file.seek(fetch.offset)
+            return Part(file.read(CHUNK_BYTES))
+
+    def tend(self, now: float) -> None:
+        if self._push and now - self._push.heard > ABANDON_S:
+            self.close()
+
+    def close(self) -> None:
+        if self._push and not self._push.storing:
+            push, self._push = self._push, None
+            if push.draft:
+                push.draft.discard()
+
+    def _own(self, session: str, now: float) -> _Push:
+        if not self._push or self._push.session != session:
+            raise DepthidError("The push paused for too long and was dropped. Push again.")
+        self._push.heard = now
+        return self._push
+
+    def _store(self, push: _Push, *, force: bool) -> Stored:
+        from depthid.identity.packing import unpack
+
+        assert push.draft
+        reader = Reader(push.draft.file, "The pushed gallery")
+        for _, _, views in reader.people():
+            for view in views:
+                unpack(view.surface)  # a later release will need it, to renew the codes
+        reader.sections()
+        with locked(self._path):
+            changes = self._changes(reader.index, force=force)
+            push.draft.commit()
+            Draft.location(self._path).unlink(missing_ok=True)  # a crashed edit's may hold someone now removed
+        log.info("Stored gallery %s from a push.", reader.index.revision)
+        return self._confirm(reader.index, changes)
+
+    def _changes(self, new: Index, *, force: bool) -> list[str]:
+        """Raises if something would be lost that the laptop has not seen, and could still pull."""
+        old = Index()
+        if self._path.exists():
+            try:
+                with open_gallery(self._path) as reader:
+                    old = reader.index
+                    reader.verify()
+            except DepthidError as error:
+                if not (force or isinstance(error, DamagedError)):
+                    raise DepthidError(f"{error} Or push with --force.") from error
+                return ["replaced a damaged gallery", *differences(old, new)]
+        if not force and (lost := unseen(new, old)):
+            raise DepthidError(
+                f"It has changes that this gallery has not seen: {summary(lost)}. "
+                'Merge them with "depthid pull", or overwrite them with "push --force".'
+            )
+        return differences(old, new)
+
+    def _confirm(self, index: Index, changes: list[str]) -> Stored:
+        self._swap_in()
+        more = len(changes) - MAX_CHANGES
+        return Stored(index.revision, changes[:MAX_CHANGES] + [f"made {more:,} more changes"] * (more > 0))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.close()
+            raise DepthidError(f"Cannot write {self._path}: {error.strerror}. Check the board's disk.") from error
+
+
+def _edition(status: os.stat_result) -> str:
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+
+
+def _in_background(work: Callable[[], Stored]) -> Future[Stored]:
+    """Not an executor's thread, for which the daemon would wait when it is told to stop."""
+    outcome: Future[Stored] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="push", daemon=True).start()
+    return outcome
