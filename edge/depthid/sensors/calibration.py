@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -14,13 +14,15 @@ from depthid.sensors.frame import Camera
 
 CAMERA_FILE = "camera.toml"
 BIWI_FILE = "depth.cal"
-PROFILES = Path(str(files("depthid") / "firmware_config" / "profiles"))
+FIRMWARE_CONFIG = Path(str(files("depthid") / "firmware_config"))
+PROFILES = FIRMWARE_CONFIG / "profiles"
 MAX_BYTES = 1 << 16  # a calibration is a dozen lines
 
 # The bounds catch a focal length in millimetres or normalised, and a unit given as "values per metre".
 FocalLength = Annotated[float, msgspec.Meta(ge=50, le=50_000)]
 Centre = Annotated[float, msgspec.Meta(ge=-50_000, le=50_000)]
 Unit = Annotated[float, msgspec.Meta(ge=1e-6, le=1)]
+Keys = TypeVar("Keys", bound=msgspec.Struct)
 
 
 class Calibration(msgspec.Struct, frozen=True, kw_only=True):
@@ -72,11 +74,16 @@ def nearest_calibration(folder: Path) -> Calibration | None:
 
 def read_camera_file(path: Path) -> Calibration:
     advice = "It needs lines such as fx = 525.0, fy = 525.0 (pixels) and depth_unit_m = 0.001 (for millimetres)."
+    return read_keys(path, Calibration, advice)
+
+
+def read_keys(path: Path, kind: type[Keys], advice: str) -> Keys:
+    """A small, flat TOML file."""
     try:
-        keys = tomllib.loads(_text(path))
-        if complaint := unknown_key(keys, Calibration.__struct_fields__):
+        keys = tomllib.loads(small_text(path))
+        if complaint := unknown_key(keys, kind.__struct_fields__):
             raise DepthidError(f"{path}: {complaint}")
-        return msgspec.convert(keys, Calibration, strict=False)
+        return msgspec.convert(keys, kind, strict=False)
     except (ValueError, RecursionError) as error:
         raise DepthidError(f"{path}: {error}. {advice}") from error
 
@@ -84,7 +91,7 @@ def read_camera_file(path: Path) -> Calibration:
 def read_biwi_calibration(path: Path) -> Calibration:
     """The file opens with the 3 x 3 camera matrix."""
     try:
-        fx, _, cx, _, fy, cy = _text(path).split()[:6]
+        fx, _, cx, _, fy, cy = small_text(path).split()[:6]
         keys = {"fx": fx, "fy": fy, "cx": cx, "cy": cy, "depth_unit_m": 0.001, "sensor": "kinect-v1"}
         return msgspec.convert(keys, Calibration, strict=False)
     except ValueError as error:
@@ -101,7 +108,7 @@ def unknown_key(given: Iterable[str], known: tuple[str, ...]) -> str | None:
     return None
 
 
-def _text(path: Path) -> str:
+def small_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"over {MAX_BYTES >> 10} KB")
     return path.read_text(encoding="utf-8-sig")

@@ -9,7 +9,7 @@ from depthid.kernels.arrays import F32x1, U16x2
 PROFILE = "kinect-v1"
 NO_READING = 2047
 FAKENECT_HEADER = b"P5 640 480 65535\n"
-FAKENECT_SHAPE = (480, 640)
+SHAPE = (480, 640)
 # Nominally 1 / metres = OFFSET - SLOPE * value. Past FARTHEST (about 10 m) one step is over a third of a metre.
 OFFSET, SLOPE = 3.3309495, 0.0030711
 FARTHEST = 1054
@@ -29,6 +29,6 @@ def decode_fakenect(data: bytes) -> U16x2 | None:
     """
     if not data.startswith(FAKENECT_HEADER):
         return None
-    count = FAKENECT_SHAPE[0] * FAKENECT_SHAPE[1]
+    count = SHAPE[0] * SHAPE[1]
     values = np.frombuffer(data, "<u2", count, len(FAKENECT_HEADER)).astype(np.uint16)  # the copy aligns them
-    return values.reshape(FAKENECT_SHAPE) if 0 < values.max() <= NO_READING else None
+    return values.reshape(SHAPE) if 0 < values.max() <= NO_READING else None

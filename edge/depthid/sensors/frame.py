@@ -10,6 +10,8 @@ from depthid.kernels.arrays import F32x1, F32x2, U16x2
 
 FRAME_INTERVAL = 1 / 30  # of frames that carry no time
 FINE_UNIT_M = 0.0002  # for depth that comes as floats: well under any sensor's noise, and 16 bits still reach 13 m
+# A scene's median depth is under this in metres and over it in any finer unit, so floats show which they are in.
+LARGEST_SCENE_M = 30
 
 
 @dataclass(frozen=True, slots=True)

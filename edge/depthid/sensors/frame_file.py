@@ -21,7 +21,7 @@ from depthid.sensors.calibration import (
     read_camera_file,
     read_profile,
 )
-from depthid.sensors.frame import Camera, Frame, linear_metres
+from depthid.sensors.frame import LARGEST_SCENE_M, Camera, Frame, linear_metres
 
 BIWI_ENDING, CLOUD_ENDING = "_depth.bin", ".pcd"
 DECODERS = {
@@ -32,8 +32,6 @@ DECODERS = {
 }
 ENDINGS = (*DECODERS, CLOUD_ENDING)
 MAX_FILE_BYTES = 1 << 28
-# A scene's median depth is under this in metres and over it in any finer unit, so floats show which they are in.
-LARGEST_SCENE_M = 30
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,9 @@ def _linear(frame: Frame) -> tuple[U16x2, float]:
 
 def _camera_text(frame: Frame, unit_m: float) -> str:
     camera = frame.camera
-    numbers = {"fx": camera.fx, "fy": camera.fy, "cx": camera.cx, "cy": camera.cy}
+    numbers = {"fx": camera.fx, "fy": camera.fy}
+    if (2 * camera.cy + 1, 2 * camera.cx + 1) != frame.values.shape:  # left out, it fits crops of every size
+        numbers |= {"cx": camera.cx, "cy": camera.cy}
     keys = {"version": 1, "sensor": camera.sensor, **{key: round(float(value), 3) for key, value in numbers.items()}}
     return "".join(f"{key} = {json.dumps(value)}\n" for key, value in (keys | {"depth_unit_m": unit_m}).items())
 
