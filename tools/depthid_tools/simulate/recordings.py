@@ -1,0 +1,114 @@
+"""The folders that `depthid simulate` writes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+from rich.progress import track
+
+from depthid.errors import DepthidError
+from depthid.sensors.frame import FRAME_INTERVAL
+from depthid.sensors.recording import write_clip
+from depthid.vision.face import Pose
+from depthid_tools.simulate import clips, props
+from depthid_tools.simulate.body import Body
+from depthid_tools.simulate.head_model import HeadModel
+from depthid_tools.simulate.mesh import Mesh
+from depthid_tools.simulate.sensor import Sensor
+
+_STREAM = 1  # keeps these people apart from training's, whatever the seeds
+_NAMES = ("ada", "ben", "cy")
+_GAP_FRAMES = 12
+_AHEAD = np.array([0, 0, 0.8])
+
+
+@dataclass(frozen=True)
+class Order:
+    model: HeadModel
+    out: Path
+    people: int
+    frames: int
+    kind: str
+    calibration: float
+    small: bool
+    seed: int
+
+    def __post_init__(self) -> None:
+        if min(self.people, self.frames) < 1 or self.seed < 0 or not 0 <= self.calibration <= 0.2:
+            raise DepthidError("--people and --frames start at 1, --seed at 0, and --calibration runs from 0 to 0.2.")
+        if self.out.exists() and any(self.out.iterdir()):
+            raise DepthidError(f"{self.out} is not empty. Name a new folder.")
+
+    @cached_property
+    def rng(self) -> Generator:
+        return np.random.default_rng([_STREAM, self.seed])
+
+    @cached_property
+    def _sensor(self) -> Sensor:
+        sensor = Sensor.draw(self.rng, self.kind, calibration=self.calibration)
+        return sensor.around(_AHEAD, 0.21) if self.small else sensor
+
+    @cached_property
+    def _room(self) -> list[Mesh]:
+        return [] if self.small else props.room(self.rng, 1.5)
+
+    def bodies(self, count: int) -> Iterator[Body]:
+        for _ in track(range(count), "Simulating", transient=True):
+            yield Body.draw(self.model, self.rng)
+
+    def staged(self, moments: Sequence[clips.Moment]) -> Iterator[list[Mesh]]:
+        """In a narrow view, people are moved to its middle."""
+        shift = -self.small * np.mean([moment.pose.nose for moment in moments], 0) * [1, 1, 0]
+        for moment in moments:
+            yield replace(moment, pose=Pose(moment.pose.rotation, moment.pose.nose + shift)).meshes()
+
+    def write(self, folder: str, scenes: Iterable[list[Mesh]]) -> int:
+        frames = (
+            self._sensor.capture([*scene, *self._room], self.rng, i * FRAME_INTERVAL) for i, scene in enumerate(scenes)
+        )
+        return write_clip(self.out / folder, frames)
+
+
+def write_sets(order: Order) -> int:
+    return sum(
+        order.write(f"p{number:02}/{name}", order.staged(clips.thesis_set(body, name, order.rng, order.frames)))
+        for number, body in enumerate(order.bodies(order.people), 1)
+        for name in clips.SETS
+    )
+
+
+def write_visits(order: Order) -> int:
+    """In `visit` they come one by one, the stranger last but one."""
+    rng = order.rng
+    *members, stranger = order.bodies(order.people + 1)
+    names = [*_NAMES, *(f"p{number:02}" for number in range(len(_NAMES) + 1, order.people + 1))]
+    folders = [*(f"people/{name}" for name in names[: order.people]), "stranger"]
+    written = sum(
+        order.write(folder, order.staged(clips.enrolment(body, rng, min(order.frames, 16))))
+        for folder, body in zip(folders, [*members, stranger], strict=True)
+    )
+
+    def coming_and_going() -> Iterator[list[Mesh]]:
+        for body in [*members[:-1], stranger, members[-1]]:
+            frames = order.frames * (2 if body is stranger else 1)  # nobody is called a stranger in haste
+            yield from order.staged(clips.visit(body.another_day(rng), rng, frames, rng.uniform(0.75, 0.9)))
+            yield from [[]] * _GAP_FRAMES
+
+    return written + order.write("visit", coming_and_going())
+
+
+def write_no_faces(order: Order) -> int:
+    rng = order.rng
+    written = order.write("clutter", (props.tabletop(rng) for _ in range(order.frames)))
+    for kind in props.DECOYS:
+        decoy, path = props.decoy(rng, kind), clips.wander(rng, order.frames, [0.03, 0.03, 0.05, 10, 10, 10])
+        poses = (Pose.from_angles(_AHEAD + step[:3], *step[3:]) for step in path)
+        written += order.write(kind.replace(" ", "-"), ([decoy.moved(pose.rotation, pose.nose)] for pose in poses))
+    for number, body in enumerate(order.bodies(order.people), 1):
+        turns = clips.wander(rng, order.frames, [25, 5, 3])
+        moments = [clips.Moment(body, Pose.from_angles(_AHEAD * 1.3, 180 + yaw, *rest)) for yaw, *rest in turns]
+        written += order.write(f"facing-away-{number}", order.staged(moments))
+    return written
