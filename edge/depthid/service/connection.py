@@ -182,7 +182,7 @@ class Connection:
         self._settle(packet_id, reasons)
 
     def _on_message(self, _client: Client, _data: None, message: MQTTMessage) -> None:
-        self._receive(Message(message.topic, message.payload, bool(message.retain)))
+        self._receive(Message(message.topic, bytes(message.payload), bool(message.retain)))
 
     def _settle(self, packet_id: int, reasons: list[ReasonCode]) -> None:
         receipt = self._receipt(packet_id)

@@ -1,0 +1,179 @@
+"""The frame loop: frames in, events out, and the chores between them."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from depthid import __version__
+from depthid.identity.models import Models
+from depthid.identity.people import Roster
+from depthid.identity.pipeline import Pipeline
+from depthid.sensors.clip import Clip
+from depthid.sensors.frame import Frame
+from depthid.service.feed import Feed, Mark
+from depthid.service.gallery_watch import GalleryWatch
+from depthid.service.health import HealthReport
+from depthid.service.home_assistant import HomeAssistant
+from depthid.service.link import Link
+from depthid.service.outbox import EXPIRY_S, Outbox
+from depthid.service.pause import PauseSwitch
+from depthid.service.payloads import GalleryState, Health, SensorState
+from depthid.service.presence import Change, Presence
+from depthid.service.settings import Settings
+from depthid.service.topics import topic
+from depthid.service.unit import Unit
+
+CHORES_S = 0.2  # how soon a new connection, command or gallery is acted on
+SETTLING_S = 0.3  # so that the first `health` can usually name the gallery, and `online` follows at once
+HEAD_START_S = 3.0  # that the broker is given before the sensor opens, lest the first events be missed
+SWAP_S = 30.0  # far longer than any turn of the loop
+CLOSING_S = 0.5  # each for the last events and for the driver; with the farewell, within two seconds
+
+log = logging.getLogger(__name__)
+
+
+class Daemon:
+    """Construct, `start`, `turn` while it returns True, and `close`: all from one thread. It is its units' `Host`."""
+
+    def __init__(self, settings: Settings, models: Models, clips: Sequence[Clip], *, loop: bool = False) -> None:
+        self.device, self.gallery_path, self.rotation = settings.device, settings.gallery, settings.rotation
+        self.models = models
+        self.units: list[Unit] = []
+        self.settings_problem: str | None = None
+        self.feed = Feed(clips, loop=loop)
+        self._link = Link(settings.broker, self.device)
+        self.subscribe, self.publish = self._link.subscribe, self._link.publish
+        self._galleries = GalleryWatch(settings.gallery, models)
+        self._gallery = self._galleries.latest
+        self._pipeline = Pipeline(models, Roster.of(), rotation=settings.rotation)
+        self._presence = Presence(settings.hold_s)
+        self._outbox = Outbox(self._link, self.device)
+        self._pause = PauseSwitch(self._link, self.device, settings.pause_marker)
+        self._home_assistant = HomeAssistant(self._link, self.device, enabled=settings.home_assistant)
+        self._health = HealthReport(self._link, self.device)
+        self._frame_problem: str | None = None
+        self._next_chores = 0.0
+        self._sensor_due: float | None = None
+
+    def start(self) -> None:
+        self._link.start()
+        self._galleries.start()
+        self.feed.pause(self._pause.on)
+        self._galleries.loaded.wait(SETTLING_S)
+        self._link.tried.wait(SETTLING_S)
+        now = time.monotonic()
+        self._sensor_due = now + HEAD_START_S
+        self._tell([], now)
+        self._do_chores(now)
+
+    def turn(self) -> bool:
+        """Handle one frame, or wait a moment for one. False when the recordings are over or the driver has hung."""
+        item, arrived = self.feed.take(CHORES_S) or (None, 0.0)
+        if isinstance(item, Frame):
+            self._observe(item, arrived)
+        elif item is Mark.BREAK:
+            self._pipeline.reset()
+            self._tell(self._presence.end(), time.monotonic())
+        elif changes := self._presence.observe((), time.monotonic()):
+            self._tell(changes, time.monotonic())
+        if (now := time.monotonic()) >= self._next_chores:
+            self._do_chores(now)
+        return item is not Mark.END and self.feed.state() is not SensorState.HUNG
+
+    def close(self, *, hurry: bool = True) -> bool:
+        """False if the driver is stuck, which only a hard exit can end."""
+        self.feed.close()
+        self._galleries.close()
+        now = time.monotonic()
+        self._tell(self._presence.end(), now)
+        self._report_health(now)
+        self._outbox.flush(CLOSING_S if hurry else EXPIRY_S)
+        for unit in self.units:
+            unit.close()
+        self._link.close()
+        return self.feed.join(CLOSING_S)
+
+    def reload_gallery(self) -> None:
+        self._galleries.refresh()
+        deadline = time.monotonic() + SWAP_S
+        while not self._galleries.latest.in_use.wait(CHORES_S) and time.monotonic() < deadline:
+            pass  # asks again, as a still newer gallery may have overtaken this one
+
+    def doubt_gallery(self) -> None:
+        self._galleries.doubt()
+
+    def sensor_state(self) -> str:
+        return self.feed.state()
+
+    def _observe(self, frame: Frame, arrived: float) -> None:
+        if self._galleries.latest is not self._gallery:
+            self._do_chores(arrived)
+        try:
+            sightings = self._pipeline.observe(frame)
+            self._frame_problem = None
+        except Exception as error:  # one frame that trips the pipeline must not blind the house
+            self._skip_frame(error)
+            sightings = []
+        now = time.monotonic()
+        if self._gallery.trusted and (changes := self._presence.observe(sightings, now)):
+            self._tell(changes, now)
+        self._health.count_frame(arrived, now)
+        for unit in self.units:
+            unit.observe(frame, sightings)
+
+    def _skip_frame(self, error: Exception) -> None:
+        if self._frame_problem is None:
+            log.error("Could not process a frame.", exc_info=error)
+        self._frame_problem = f"Frames cannot be processed ({type(error).__name__}); the log has the cause."
+        self._pipeline.reset()
+
+    def _tell(self, changes: Sequence[Change], now: float) -> None:
+        for change in changes:
+            self._outbox.send(change, now)
+        self._link.show(topic(self.device, "state"), msgspec.json.encode(self._presence.state()))
+        self._home_assistant.show(self._presence.members(), changes, now)
+
+    def _do_chores(self, now: float) -> None:
+        self._next_chores = now + CHORES_S
+        if self._galleries.latest is not self._gallery:
+            self._swap_gallery(now)
+        if self._pause.tend():
+            self.feed.pause(self._pause.on)
+        self._report_health(now)
+        self._home_assistant.tend(now, reconnected=self._link.tend())
+        self._outbox.tend(now)
+        self._gallery.in_use.set()
+        if self._sensor_due and self._ready_for_frames(now >= self._sensor_due):
+            self._sensor_due = None
+            self.feed.start()
+
+    def _ready_for_frames(self, overdue: bool) -> bool:
+        return self._gallery.state is not GalleryState.LOADING and (overdue or self._link.settled)
+
+    def _swap_gallery(self, now: float) -> None:
+        self._gallery = gallery = self._galleries.latest
+        members = gallery.roster.members
+        self._pipeline.use(gallery.roster)
+        if gallery.trusted:
+            self._home_assistant.use(members)
+            self._tell(self._presence.keep(set(members)), now)
+            self._outbox.keep({member.id for member in members})
+        else:
+            self._presence.end()  # and no word of it: a damaged gallery gives no events at all
+            self._tell([], now)
+
+    def _report_health(self, now: float) -> None:
+        sensor, gallery = self.feed.state(), self._gallery
+        problems = (
+            "The sensor's driver has hung." if sensor is SensorState.HUNG else self.feed.problem,
+            gallery.problem,
+            self._frame_problem,
+            self._link.problem(),
+            self._pause.problem,
+            self.settings_problem,
+        )
+        people = len(gallery.roster.members)
+        health = Health(sensor, gallery.state, gallery.revision, people, tuple(filter(None, problems)), __version__)
+        self._health.tend(health, {key: value for unit in self.units for key, value in unit.health().items()}, now)

@@ -1,0 +1,95 @@
+"""Reads the gallery whenever its file changes, in a thread of its own, since renewing old codes can take minutes."""
+
+import logging
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from depthid.errors import DepthidError
+from depthid.identity.gallery_file import read_index_and_roster
+from depthid.identity.models import Models
+from depthid.identity.people import Roster
+from depthid.service.payloads import GalleryState
+
+LOOK_S = 0.5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    state: GalleryState
+    roster: Roster = field(default_factory=Roster.of)
+    revision: str | None = None
+    problem: str | None = None
+    in_use: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def trusted(self) -> bool:
+        """Whether names, and their absence, mean anything."""
+        return self.state in (GalleryState.OK, GalleryState.NONE)
+
+
+class GalleryWatch:
+    def __init__(self, path: Path, models: Models) -> None:
+        self.latest = Reading(GalleryState.LOADING)
+        self.loaded = threading.Event()
+        self._path = path
+        self._models = models
+        self._stamp: object = None
+        self._reading = threading.Lock()
+        self._closed = threading.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._watch, name="gallery", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def doubt(self) -> None:
+        """Read the file again soon, even if it looks the same."""
+        self._stamp = None
+
+    def refresh(self) -> Reading:
+        with self._reading:
+            if (stamp := self._look()) != self._stamp:
+                self._stamp = stamp
+                self._offer(read(self._path, self._models))
+            return self.latest
+
+    def _watch(self) -> None:
+        self.refresh()
+        self.loaded.set()
+        while not self._closed.wait(LOOK_S):
+            self.refresh()
+
+    def _look(self) -> object:
+        try:
+            status = self._path.stat()
+        except OSError as error:
+            return error.errno
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def _offer(self, new: Reading) -> None:
+        old = self.latest
+        if (new.state, new.revision, new.problem) == (old.state, old.revision, old.problem):
+            return  # a swap would cost everyone in view their name for a moment
+        self.latest = new
+        if new.state is GalleryState.DAMAGED:
+            log.error("%s No identity events until it is mended.", new.problem)
+        elif new.revision:
+            log.info("Gallery %s has %d people.", new.revision, len(new.roster.members))
+        else:
+            log.info("No gallery at %s yet: everyone is unknown.", self._path)
+
+
+def read(path: Path, models: Models) -> Reading:
+    try:
+        if not path.exists():
+            return Reading(GalleryState.NONE)
+        index, roster = read_index_and_roster(path, models)
+    except DepthidError as error:
+        return Reading(GalleryState.DAMAGED, problem=str(error))
+    except OSError as error:
+        return Reading(GalleryState.DAMAGED, problem=f"Cannot read {path}: {error.strerror}.")
+    return Reading(GalleryState.OK, roster, index.revision, index.set_aside(models.fingerprint))

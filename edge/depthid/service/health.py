@@ -1,0 +1,49 @@
+"""Measures the frame loop, and publishes `health` when something changes, or else now and then."""
+
+import mmap
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from depthid.service.link import Link
+from depthid.service.payloads import Health
+from depthid.service.topics import topic
+
+PERIOD_S = 30.0  # every message is a row in Home Assistant's database
+WINDOW = 60  # frames over which rate and latency are taken
+SETTLED = 10  # frames after which they mean something
+STALE_S = 2.0
+
+
+class HealthReport:
+    def __init__(self, link: Link, device: str) -> None:
+        self._link = link
+        self._topic = topic(device, "health")
+        self._frames: deque[tuple[float, float]] = deque(maxlen=WINDOW)
+        self._reported: object = None
+        self._due = 0.0
+
+    def count_frame(self, arrived: float, finished: float) -> None:
+        self._frames.append((arrived, finished))
+
+    def tend(self, health: Health, extra: Mapping[str, object], now: float) -> None:
+        if self._frames and now - self._frames[-1][1] > STALE_S:
+            self._frames.clear()
+        flowing = len(self._frames) >= SETTLED
+        if (health, extra, flowing) == self._reported and now < self._due:
+            return
+        self._reported, self._due = (health, extra, flowing), now + PERIOD_S
+        fields = msgspec.structs.asdict(health) | {"memory_mb": resident_mb()}
+        if flowing:
+            span = self._frames[-1][1] - self._frames[0][1]
+            latency = sum(finished - arrived for arrived, finished in self._frames) / len(self._frames)
+            fields |= {"fps": round((len(self._frames) - 1) / span, 1), "latency_ms": round(1000 * latency, 1)}
+        self._link.show(self._topic, msgspec.json.encode({**fields, **extra}))
+
+
+def resident_mb(process: int | str = "self") -> float | None:
+    """None away from Linux."""
+    statm = Path(f"/proc/{process}/statm")
+    return round(int(statm.read_text().split()[1]) * mmap.PAGESIZE / 1e6, 1) if statm.exists() else None

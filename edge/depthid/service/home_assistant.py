@@ -1,0 +1,101 @@
+"""Keeps Home Assistant's entities, and the topics that feed them, in step with the gallery."""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from depthid.identity.people import Member
+from depthid.service import discovery
+from depthid.service.connection import Message
+from depthid.service.link import Link
+from depthid.service.payloads import timestamp
+from depthid.service.presence import Change
+from depthid.service.topics import ONLINE, topic
+
+MAX_PEOPLE = 100  # with entities of their own; the config then passes a broker limited to 256 KB, whatever the names
+MAX_REMEMBERED = 2 * MAX_PEOPLE
+REPEAT_S = 1.0  # the least time between two answers to Home Assistant's "online"
+
+
+class HomeAssistant:
+    """What the broker retains is read back on every connection, so a removal made while it was away is completed.
+
+    Switched off, it only clears what it once left on the broker.
+    """
+
+    def __init__(self, link: Link, device: str, *, enabled: bool) -> None:
+        self._link = link
+        self._device = device
+        self._enabled = enabled
+        self._members: dict[str, Member] | None = None  # by id; None until a gallery has been read
+        # Told again after every reconnect, ours or Home Assistant's, since it may not have been listening.
+        self._removed_ids: deque[str] = deque(maxlen=MAX_REMEMBERED)
+        self._retained: deque[Message] = deque(maxlen=2 * MAX_REMEMBERED)
+        self._due = self._woken = False
+        self._next_repeat = 0.0
+        link.subscribe(discovery.config_topic(device), self._note_retained)
+        link.subscribe(topic(device, "last_seen", "+"), self._note_retained)
+        if enabled:
+            link.subscribe(f"{discovery.PREFIX}/status", self._note_birth)
+
+    def use(self, members: Sequence[Member]) -> None:
+        earlier = self._members or {}
+        nameable = [member for member in members if self._enabled and not member.never_name]
+        self._members = {member.id: member for member in nameable[:MAX_PEOPLE]}
+        self._removed_ids = deque((key for key in self._removed_ids if key not in self._members), MAX_REMEMBERED)
+        self._remove(earlier)
+        self._due = True
+
+    def show(self, in_view: Sequence[Member], changes: Sequence[Change], now: float) -> None:
+        if self._enabled:
+            self._link.show(topic(self._device, "in_view"), msgspec.json.encode(sorted(m.id for m in in_view)))
+        for glimpse in (change.glimpse for change in changes):
+            if glimpse.member and glimpse.member.id in (self._members or ()):
+                seen = timestamp(time.time() - (now - glimpse.time))
+                self._link.show(topic(self._device, "last_seen", glimpse.member.id), seen.encode())
+
+    def tend(self, now: float, *, reconnected: bool) -> None:
+        if self._members is None:
+            return
+        while self._retained:
+            self._reconcile(self._retained.popleft(), self._members)
+        repeat = self._woken and now >= self._next_repeat
+        if self._enabled and (self._due or reconnected or repeat):
+            self._announce(list(self._members.values()))
+        if repeat:
+            self._woken, self._next_repeat = False, now + REPEAT_S
+            self._link.repeat()
+
+    def _announce(self, members: list[Member]) -> None:
+        name = discovery.config_topic(self._device)
+        if self._removed_ids:
+            self._link.publish(name, discovery.config(self._device, members, self._removed_ids))
+        self._link.publish(name, discovery.config(self._device, members), retain=True)
+        self._due = False
+
+    def _reconcile(self, message: Message, members: dict[str, Member]) -> None:
+        if message.topic != discovery.config_topic(self._device):
+            if message.topic.rpartition("/")[2] not in members:
+                self._link.withdraw(message.topic)
+        elif self._enabled:
+            self._remove(discovery.member_ids_in(message.payload))
+        else:
+            self._link.withdraw(message.topic)
+            self._link.withdraw(topic(self._device, "in_view"))
+
+    def _remove(self, known_ids: Iterable[str]) -> None:
+        for member_id in known_ids:
+            if member_id not in (self._members or ()) and member_id not in self._removed_ids:
+                self._removed_ids.append(member_id)
+                self._link.withdraw(topic(self._device, "last_seen", member_id))
+                self._due = True
+
+    def _note_retained(self, message: Message) -> None:
+        if message.retained:
+            self._retained.append(message)
+
+    def _note_birth(self, message: Message) -> None:
+        if message.payload == ONLINE and not message.retained:
+            self._woken = True

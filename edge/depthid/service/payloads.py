@@ -1,0 +1,64 @@
+"""What the daemon publishes, as JSON."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+
+import msgspec
+
+
+class EventType(StrEnum):
+    IDENTIFIED = "identified"
+    UNKNOWN = "unknown"
+    LEFT = "left"
+
+
+class SensorState(StrEnum):
+    STARTING = "starting"
+    STREAMING = "streaming"
+    ABSENT = "absent"
+    PAUSED = "paused"
+    HUNG = "hung"
+
+
+class GalleryState(StrEnum):
+    LOADING = "loading"
+    OK = "ok"
+    NONE = "none"
+    DAMAGED = "damaged"
+
+
+class Event(msgspec.Struct, frozen=True):
+    event_type: EventType
+    person: str | None
+    confidence: float
+    track: int
+    distance_m: float
+    time: str
+    id: str
+
+
+class Missed(Event, frozen=True):
+    dropped: int  # events just before this one that no longer fitted the queue
+
+
+class State(msgspec.Struct, frozen=True):
+    people: tuple[str, ...] = ()
+    unknown: int = 0
+
+
+class Health(msgspec.Struct, frozen=True):
+    """Units add fields of their own. The states are plain text, so that a later release's still decode."""
+
+    sensor: str
+    gallery: str
+    gallery_revision: str | None
+    people: int
+    problems: tuple[str, ...]
+    version: str
+    fps: float = 0.0
+    latency_ms: float | None = None
+    memory_mb: float | None = None
+
+
+def timestamp(unix_time: float) -> str:
+    return datetime.fromtimestamp(unix_time, UTC).isoformat(timespec="milliseconds")

@@ -1,0 +1,101 @@
+"""The daemon as a process: signals, reloading, and how it ends."""
+
+import logging
+import os
+import signal
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from depthid.errors import DepthidError
+from depthid.identity.models import Models
+from depthid.sensors.sources import open_clips
+from depthid.service.connection import tls_context
+from depthid.service.daemon import Daemon
+from depthid.service.payloads import SensorState
+from depthid.service.settings import Settings
+from depthid.service.supervisor import Supervisor
+
+DRIVER_HUNG = 75  # EX_TEMPFAIL: start me again
+
+log = logging.getLogger(__name__)
+
+
+class Process:
+    def __init__(self, read_settings: Callable[[], Settings], *, loop: bool) -> None:
+        self._read_settings = read_settings
+        self._loop = loop
+        self._supervisor = Supervisor()
+        self._stopping = self._reloading = False
+        for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+            if name in signal.Signals.__members__:  # Windows, where the demo may run, has no SIGHUP
+                signal.signal(signal.Signals[name], self._note_signal)
+        settings = read_settings()
+        self._models = Models.load()
+        self._daemon = self._assemble(settings)
+        self._basis = _basis(settings)
+
+    def run(self) -> None:
+        self._daemon.start()
+        self._supervisor.tell("READY=1")
+        while not self._stopping and self._daemon.turn():
+            self._supervisor.feed_watchdog(time.monotonic())
+            if self._reloading:
+                self._reloading = False
+                self._reload()
+        self._supervisor.tell("STOPPING=1")
+        feed = self._daemon.feed
+        hung = feed.state() is SensorState.HUNG
+        if not self._daemon.close(hurry=self._stopping or hung) or hung:
+            _abandon_driver(0 if self._stopping else DRIVER_HUNG)
+        if feed.failure:
+            raise feed.failure
+
+    def _assemble(self, settings: Settings) -> Daemon:
+        """Checks all that the settings name, and starts nothing."""
+        if settings.broker.tls:
+            tls_context(settings.broker)
+        daemon = Daemon(settings, self._models, open_clips(settings.source, settings.camera), loop=self._loop)
+        if settings.key:
+            from depthid.service.remote.unit import Remote
+
+            daemon.units.append(Remote(daemon, settings.key))
+        return daemon
+
+    def _reload(self) -> None:
+        try:
+            settings = self._read_settings()
+            basis = _basis(settings)
+            successor = self._assemble(settings) if basis != self._basis else None
+        except (DepthidError, OSError) as error:
+            self._daemon.settings_problem = f"{error} The earlier settings still apply."
+            log.error("%s", self._daemon.settings_problem)
+            successor = None
+        else:
+            self._daemon.settings_problem = None
+        if successor is None:
+            self._daemon.doubt_gallery()
+            return
+        log.info("The settings changed.")
+        if not self._daemon.close():
+            _abandon_driver(DRIVER_HUNG)
+        self._daemon, self._basis = successor, basis
+        successor.start()
+
+    def _note_signal(self, number: int, _frame: object) -> None:
+        if number in (signal.SIGTERM, signal.SIGINT):
+            self._stopping = True
+        else:
+            self._reloading = True
+
+
+def _basis(settings: Settings) -> object:
+    """What a running daemon was built from. A new key must shut out the old one."""
+    return settings, settings.key and settings.key.read_bytes()
+
+
+def _abandon_driver(status: int) -> NoReturn:
+    """A thread stuck in a driver cannot be stopped, and the driver's own clean-up at exit would wait for it."""
+    log.error("The sensor's driver does not return. Exiting without it.")
+    logging.shutdown()
+    os._exit(status)

@@ -1,0 +1,152 @@
+"""The daemon's process: its main job, its signals and its supervisor."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+import time
+from datetime import datetime
+
+import pytest
+
+from tests.broker import PATIENCE_S, Daemon, until
+from tests.service.hearing import EVENT, NOBODY, STATE, event, health, state, status, story
+
+
+def test_a_recording_gives_its_visits_and_ends(broker, demo, household):
+    with broker.listen() as heard, Daemon(broker, "--source", demo / "visit", "--gallery", household) as daemon:
+        assert daemon.wait() == 0
+        offline = status(heard, "offline")
+    events = heard.on(EVENT)
+    arrivals = [("identified", "ada"), ("identified", "ben"), ("unknown", None), ("identified", "cy")]
+    assert [told for told in story(events) if told[0] != "left"] == arrivals
+    assert sorted(str(name) for kind, name in story(events) if kind == "left") == ["None", "ada", "ben", "cy"]
+    first = events[0].json
+    assert list(first) == ["event_type", "person", "confidence", "track", "distance_m", "time", "id"]
+    assert 0.5 < first["confidence"] <= 1
+    assert 0.4 < first["distance_m"] < 2
+    assert abs(datetime.fromisoformat(first["time"]).timestamp() - time.time()) < 600
+    assert len({message.json["id"] for message in events}) == len(events)
+    assert state(heard).index < status(heard, "online").index < events[0].index < events[-1].index < offline.index
+    retained = broker.retained()
+    assert json.loads(retained[STATE]) == NOBODY
+    assert EVENT not in retained
+    assert not {"ada", "ben", "cy"} & set(daemon.log.replace(".", " ").split())
+
+
+def test_a_damaged_recording_ends_the_run_with_its_cause(broker, demo, tmp_path):
+    frame = next((demo / "stranger").glob("*.png"))
+    (tmp_path / "cut.png").write_bytes(frame.read_bytes()[:200])
+    with Daemon(broker, "--source", tmp_path / "cut.png", "--camera", "kinect-v1") as daemon:
+        assert daemon.wait() == 1
+    assert "cut.png" in daemon.log.splitlines()[-1]
+    assert "Traceback" not in daemon.log
+
+
+def test_without_a_gallery_everyone_is_unknown_and_the_file_is_followed(hall, broker):
+    content = hall.gallery.read_bytes()
+    hall.gallery.unlink()
+    hall.show("ada")
+    heard = hall.listen(broker)
+    hall.start(broker)
+    health(heard, gallery="none", gallery_revision=None)
+    event(heard, "unknown", None)
+    state(heard, unknown=1)
+
+    hall.gallery.with_name("new").write_bytes(content)
+    hall.gallery.with_name("new").replace(hall.gallery)
+    event(heard, "identified", "ada")
+    named = state(heard, "ada")
+    assert health(heard, gallery="ok", people=3).json["gallery_revision"]
+
+    hall.gallery.write_bytes(content[:-100])
+    damaged = health(heard, gallery="damaged")
+    assert "home.gallery" in damaged.json["problems"][0]
+    state(heard, after=named)
+    hall.show("stranger")
+    time.sleep(1.5)  # time in which nothing may happen
+    assert [message for message in heard.on(EVENT) if message.index > damaged.index] == []
+    assert hall.gallery.read_bytes() == content[:-100]
+
+    hall.gallery.write_bytes(content)
+    event(heard, "unknown", None, after=damaged)
+
+
+def test_sigterm_says_goodbye_and_sigkill_leaves_no_ghost(hall, broker):
+    hall.settings.write_text("hold_s = 600")
+    hall.show("ada")
+    heard = hall.listen(broker)
+    daemon = hall.start(broker)
+    state(heard, "ada")
+    daemon.kill()
+    killed = status(heard, "offline")
+
+    hall.show("nobody")
+    daemon = hall.start(broker)
+    assert state(heard, after=killed).index < status(heard, "online", after=killed).index
+    hall.show("ben")
+    event(heard, "identified", "ben")
+    assert daemon.stop() == 0
+    assert event(heard, "left", "ben").index < status(heard, "offline", after=killed).index
+    assert json.loads(broker.retained()[STATE]) == NOBODY
+
+
+def test_a_clock_jump_changes_no_timeout(hall, broker):
+    hall.settings.write_text("hold_s = 2")
+    hall.show("ada")
+    heard = hall.listen(broker)
+    hall.start(broker)
+    event(heard, "identified", "ada")
+    gone = time.monotonic()
+    hall.show("nobody")
+    for jump in (86400, -86400):
+        (hall.folder / "clock-jump").write_text(str(jump))
+        time.sleep(0.4)  # long enough for a timeout on the wall clock to misfire
+    left = event(heard, "left", "ada")
+    assert left.time - gone > 1
+    assert datetime.fromisoformat(left.json["time"]).timestamp() < time.time() - 80000
+
+
+def test_sighup_applies_good_settings_and_survives_bad_ones(hall, broker):
+    heard = hall.listen(broker)
+    daemon = hall.start(broker)
+    health(heard, sensor="streaming")
+    hall.settings.write_text("hodl_s = 1")
+    daemon.process.send_signal(signal.SIGHUP)
+    complaint = heard.wait("depthid/hall/health", lambda message: message.json["problems"])
+    assert '"hold_s"' in complaint.json["problems"][0]
+
+    hall.settings.write_text("home_assistant = false")
+    daemon.process.send_signal(signal.SIGHUP)
+    health(heard, sensor="streaming", problems=[], after=status(heard, "offline"))
+    until(lambda: not any(name.startswith("homeassistant/") for name in broker.retained()))
+
+
+def test_systemd_hears_of_readiness_and_life_without_sensor_or_broker(hall, broker):
+    pytest.importorskip("systemd.daemon")
+    broker.stop()
+    hall.show("absent")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("")
+        systemd.settimeout(PATIENCE_S)
+        address = "@" + systemd.getsockname()[1:].decode()
+        daemon = hall.start(broker, env={"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "400000"})
+        assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+        assert daemon.stop() == 0
+        until(lambda: systemd.recv(99) == b"STOPPING=1")
+
+
+def test_the_daemon_imports_neither_the_tools_nor_cryptography_that_it_has_no_key_for():
+    code = "import sys, depthid.cli.run, depthid.service.process; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "depthid.service.daemon" in modules
+    assert not {"depthid_tools", "nacl", "asyncio"} & set(modules)
+
+
+def test_bad_settings_end_the_start_with_one_line(tmp_path):
+    (tmp_path / "hall.toml").write_text('brokre = "mqtt://127.0.0.1"')
+    command = [sys.executable, "-m", "depthid", "run", "--config", tmp_path / "hall.toml"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert '"broker"' in result.stderr

@@ -1,0 +1,85 @@
+"""`depthid demo`: the real daemon on simulated people, with a broker embedded for the purpose."""
+
+import argparse
+import asyncio
+import logging
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from amqtt.broker import Broker as EmbeddedBroker
+
+from depthid.cli.main import main
+from depthid.errors import DepthidError
+from depthid.service.broker import Broker
+from depthid.service.connection import Connection, Message
+from depthid.service.topics import OFFLINE, topic
+
+HOST = "127.0.0.1"
+DEVICE = "demo"
+SETTINGS = "hold_s = 1\nhome_assistant = false\n"  # the clip's visits follow each other closely
+LAST_WORD_S = 5.0
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", nargs="?", type=Path, default=Path("demo"), help="holds people/ and visit/ (default: demo)"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    people, visit = args.folder / "people", args.folder / "visit"
+    if not (people.is_dir() and visit.is_dir()):
+        raise DepthidError(f"{args.folder} lacks people/ or visit/. Give the demo folder of depthid's checkout.")
+    with tempfile.TemporaryDirectory(prefix="depthid-demo-") as scratch:
+        gallery, settings = Path(scratch, "demo.gallery"), Path(scratch, "demo.toml")
+        print(f"Enrolling the simulated people in {people}", flush=True)
+        if status := main(["gallery", "export", str(people), "--gallery", str(gallery)]):
+            return status
+        settings.write_text(SETTINGS)
+        print(f"\nPlaying {visit}, where they and a stranger come and go.", end=" ")
+        return asyncio.run(_play(["--config", str(settings), "--gallery", str(gallery), "--source", str(visit)]))
+
+
+async def _play(options: list[str]) -> int:
+    logging.getLogger("amqtt").setLevel(logging.CRITICAL)  # it logs the daemon's first try, in MQTT 5, as an error
+    address = Broker(HOST, _free_port())
+    broker = EmbeddedBroker(
+        {
+            "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{address.port}"}},
+            "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
+        }
+    )
+    await broker.start()
+    try:
+        return await asyncio.to_thread(_subscribe_and_run, address, options)
+    finally:
+        await broker.shutdown()
+
+
+def _subscribe_and_run(broker: Broker, options: list[str]) -> int:
+    signed_off = threading.Event()
+
+    def show(message: Message) -> None:
+        print(f"{message.topic:20} {message.payload.decode()}", flush=True)
+        if message.payload == OFFLINE:
+            signed_off.set()
+
+    with Connection(broker, show) as subscriber:
+        subscriber.subscribe(*(topic(DEVICE, kind) for kind in ("status", "event", "state")))
+        print(f"A subscriber at {broker} receives:\n", flush=True)
+        command = [sys.executable, "-m", "depthid", "run", "--broker", str(broker), "--device", DEVICE, *options]
+        daemon = subprocess.run(command, stderr=subprocess.PIPE, text=True)
+        if daemon.returncode:
+            print(daemon.stderr, end="", file=sys.stderr)
+        else:
+            signed_off.wait(LAST_WORD_S)
+    return daemon.returncode
+
+
+def _free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
