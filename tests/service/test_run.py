@@ -115,7 +115,7 @@ def test_sighup_applies_good_settings_and_survives_bad_ones(hall, broker):
     hall.settings.write_text("hodl_s = 1")
     daemon.process.send_signal(signal.SIGHUP)
     complaint = heard.wait("depthid/hall/health", lambda message: message.json["problems"])
-    assert '"hold_s"' in complaint.json["problems"][0]
+    assert "'hold_s'" in complaint.json["problems"][0]
 
     hall.settings.write_text("home_assistant = false")
     daemon.process.send_signal(signal.SIGHUP)
@@ -149,4 +149,4 @@ def test_bad_settings_end_the_start_with_one_line(tmp_path):
     command = [sys.executable, "-m", "depthid", "run", "--config", tmp_path / "hall.toml"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-    assert '"broker"' in result.stderr
+    assert "'broker'" in result.stderr

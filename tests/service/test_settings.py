@@ -62,9 +62,9 @@ def test_systemd_supplies_secrets_and_state(load, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('borker = "x"', "'borker'. Did you mean \"broker\""),
-        (BROKER + "hold = 5", 'Did you mean "hold_s"'),
-        (BROKER + 'password = "x"', 'Did you mean "password_file"'),
+        ('borker = "x"', "'borker'. Did you mean 'broker'"),
+        (BROKER + "hold = 5", "Did you mean 'hold_s'"),
+        (BROKER + 'password = "x"', "Did you mean 'password_file'"),
         (BROKER + "rotation = 45", "rotation should be 0, 90, 180 or 270"),
         (BROKER + "hold_s = nan", "hold_s should be a number"),
         (BROKER + "hold_s = 2,5", "line 2"),
@@ -75,7 +75,7 @@ def test_systemd_supplies_secrets_and_state(load, tmp_path, monkeypatch):
         (BROKER + 'ca_file = "ca.crt"', "unencrypted"),
         (BROKER + 'password_file = "gone"', "Cannot read the password file"),
         (BROKER.encode("utf-16"), "not UTF-8"),
-        pytest.param("#" * 100_000, "no settings file", id="huge"),
+        pytest.param("#" * 100_000, "over .* KB", id="huge"),
         pytest.param("a = " + "[" * 5000, "hall.toml", id="nested"),
     ],
 )

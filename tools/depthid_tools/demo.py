@@ -1,24 +1,19 @@
 """`depthid demo`: the real daemon on simulated people, with a broker embedded for the purpose."""
 
 import argparse
-import asyncio
-import logging
-import socket
 import subprocess
 import sys
 import tempfile
 import threading
 from pathlib import Path
 
-from amqtt.broker import Broker as EmbeddedBroker
-
 from depthid.cli.main import main
 from depthid.errors import DepthidError
 from depthid.service.broker import Broker
 from depthid.service.connection import Connection, Message
 from depthid.service.topics import OFFLINE, topic
+from depthid_tools.embedded_broker import embedded_broker
 
-HOST = "127.0.0.1"
 DEVICE = "demo"
 SETTINGS = "hold_s = 1\nhome_assistant = false\n"  # the clip's visits follow each other closely
 LAST_WORD_S = 5.0
@@ -40,27 +35,12 @@ def run(args: argparse.Namespace) -> int:
         if status := main(["gallery", "export", str(people), "--gallery", str(gallery)]):
             return status
         settings.write_text(SETTINGS)
-        print(f"\nPlaying {visit}, where they and a stranger come and go.", end=" ")
-        return asyncio.run(_play(["--config", str(settings), "--gallery", str(gallery), "--source", str(visit)]))
+        print(f"\nPlaying {visit}, where they and a stranger come and go.")
+        with embedded_broker() as broker:
+            return _play(broker, ["--config", str(settings), "--gallery", str(gallery), "--source", str(visit)])
 
 
-async def _play(options: list[str]) -> int:
-    logging.getLogger("amqtt").setLevel(logging.CRITICAL)  # it logs the daemon's first try, in MQTT 5, as an error
-    address = Broker(HOST, _free_port())
-    broker = EmbeddedBroker(
-        {
-            "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{address.port}"}},
-            "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
-        }
-    )
-    await broker.start()
-    try:
-        return await asyncio.to_thread(_subscribe_and_run, address, options)
-    finally:
-        await broker.shutdown()
-
-
-def _subscribe_and_run(broker: Broker, options: list[str]) -> int:
+def _play(broker: Broker, options: list[str]) -> int:
     signed_off = threading.Event()
 
     def show(message: Message) -> None:
@@ -70,7 +50,7 @@ def _subscribe_and_run(broker: Broker, options: list[str]) -> int:
 
     with Connection(broker, show) as subscriber:
         subscriber.subscribe(*(topic(DEVICE, kind) for kind in ("status", "event", "state")))
-        print(f"A subscriber at {broker} receives:\n", flush=True)
+        print(f"A subscriber at {broker.host}:{broker.port} receives:\n", flush=True)
         command = [sys.executable, "-m", "depthid", "run", "--broker", str(broker), "--device", DEVICE, *options]
         daemon = subprocess.run(command, stderr=subprocess.PIPE, text=True)
         if daemon.returncode:
@@ -78,8 +58,3 @@ def _subscribe_and_run(broker: Broker, options: list[str]) -> int:
         else:
             signed_off.wait(LAST_WORD_S)
     return daemon.returncode
-
-
-def _free_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
-        return int(probe.getsockname()[1])

@@ -11,6 +11,8 @@ import msgspec
 from depthid.errors import DepthidError
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
+# For brokers that stop short of MQTT 5, as the demo's does. Messages then have no expiry, and denials are silent.
+OLD_PROTOCOL = "protocol=3.1.1"
 PASSWORD_VARIABLE = "DEPTHID_PASSWORD"
 
 
@@ -25,11 +27,12 @@ class Broker(msgspec.Struct, frozen=True):
     ca_file: str | None = None
     cert_file: str | None = None
     cert_key_file: str | None = None
+    mqtt5: bool = True
 
     def __repr__(self) -> str:
         """The address alone, so that no log or message can hold the password."""
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
+        return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}{'' if self.mqtt5 else f'?{OLD_PROTOCOL}'}"
 
     @classmethod
     def at(
@@ -54,7 +57,8 @@ class Broker(msgspec.Struct, frozen=True):
             host.encode("idna")
         except ValueError:
             raise unreadable from None
-        if parts.scheme not in PORTS or not host or parts.path.strip("/") or parts.query or parts.fragment:
+        stray = parts.path.strip("/") or parts.query not in ("", OLD_PROTOCOL) or parts.fragment
+        if parts.scheme not in PORTS or not host or stray:
             raise unreadable
         tls = parts.scheme == "mqtts"
         if not tls and (ca_file or cert_file):
@@ -65,9 +69,11 @@ class Broker(msgspec.Struct, frozen=True):
             password = _read_password(Path(password_file))
         else:
             password = unquote(parts.password or "") or os.environ.get(PASSWORD_VARIABLE, "")
-        files = (str(Path(file).absolute()) if file else None for file in (ca_file, cert_file, cert_key_file))
+        ca, cert, key = (str(Path(file).absolute()) if file else None for file in (ca_file, cert_file, cert_key_file))
         username = username or unquote(parts.username or "")
-        return cls(host, port or PORTS[parts.scheme], tls, username or None, password or None, *files)
+        return cls(
+            host, port or PORTS[parts.scheme], tls, username or None, password or None, ca, cert, key, not parts.query
+        )
 
 
 def add_broker_options(parser: argparse.ArgumentParser) -> None:

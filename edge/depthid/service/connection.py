@@ -16,7 +16,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from depthid.errors import DepthidError
-from depthid.service.broker import Broker
+from depthid.service.broker import OLD_PROTOCOL, Broker
 
 PATIENCE_S = 5.0  # for the broker's answer to a connection or subscription
 KEEPALIVE_S = 10  # a silent peer is noticed, on either side, within about twice this
@@ -32,10 +32,6 @@ class BrokerError(DepthidError):
 
 class DeniedError(BrokerError):
     """The broker's ACL forbids a topic."""
-
-
-class _OldProtocolError(BrokerError):
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,15 +53,20 @@ class Connection:
         will: tuple[str, bytes] | None = None,
     ) -> None:
         self.broker = broker
+        self.lost = threading.Event()
         self._receive = receive
         self._lock = threading.Lock()
         self._receipts: dict[int, Future[None]] = {}
         self._unconfirmed_bytes = 0
+        self._greeting: Future[ReasonCode] = Future()
+        self._client = self._configure(client_id, will)
+        self._dial()
+        self._client.loop_start()
         try:
-            self._open(MQTTProtocolVersion.MQTTv5, client_id, will)
-        except _OldProtocolError:
-            # Embedded brokers, the demo's among them, stop at 3.1.1, which lacks expiry and word of denied topics.
-            self._open(MQTTProtocolVersion.MQTTv311, client_id, will)
+            self._await_greeting()
+        except BrokerError:
+            self.abort()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -94,7 +95,7 @@ class Connection:
             self._reserve(-size - MESSAGE_COST_BYTES)
             return failed(f"The broker at {self.broker} is not keeping up.")
         properties = None
-        if expiry_s is not None and self._client.protocol == MQTTProtocolVersion.MQTTv5:
+        if expiry_s is not None and self.broker.mqtt5:
             properties = _properties(PacketTypes.PUBLISH, MessageExpiryInterval=expiry_s)
         receipt = self._receipt(self._client.publish(topic, payload, min(qos, self._max_qos), retain, properties).mid)
         receipt.add_done_callback(lambda _: self._reserve(-size - MESSAGE_COST_BYTES))
@@ -113,11 +114,10 @@ class Connection:
             with suppress(OSError):
                 socket.socket.shutdown(line, socket.SHUT_RDWR)  # beneath TLS, whose own shutdown is not thread-safe
 
-    def _open(self, protocol: MQTTProtocolVersion, client_id: str, will: tuple[str, bytes] | None) -> None:
+    def _configure(self, client_id: str, will: tuple[str, bytes] | None) -> Client:
         broker = self.broker
-        self.lost = threading.Event()
-        self._greeting: Future[ReasonCode] = Future()
-        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id, None, None, protocol, "tcp", False)
+        protocol = MQTTProtocolVersion.MQTTv5 if broker.mqtt5 else MQTTProtocolVersion.MQTTv311
+        client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=protocol, reconnect_on_failure=False)
         client.connect_timeout = PATIENCE_S
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
         client.on_publish, client.on_subscribe = self._on_publish, self._on_subscribe
@@ -128,10 +128,13 @@ class Connection:
             client.tls_set_context(tls_context(broker))
         if will:
             client.will_set(*will, qos=1, retain=True)
+        return client
+
+    def _dial(self) -> None:
+        broker, client = self.broker, self._client
         limits = _properties(PacketTypes.CONNECT, MaximumPacketSize=MAX_INCOMING_BYTES)
         try:
-            modern = protocol == MQTTProtocolVersion.MQTTv5
-            client.connect(broker.host, broker.port, KEEPALIVE_S, properties=limits if modern else None)
+            client.connect(broker.host, broker.port, KEEPALIVE_S, properties=limits if broker.mqtt5 else None)
             if isinstance(line := client.socket(), socket.socket):
                 line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except ssl.SSLCertVerificationError as error:
@@ -142,20 +145,13 @@ class Connection:
         except OSError as error:
             cause = error.strerror or error
             raise BrokerError(f"Cannot reach {broker}: {cause}. Check the address and that it is running.") from error
-        client.loop_start()
-        try:
-            self._await_greeting()
-        except BrokerError:
-            self.abort()
-            client.loop_stop()
-            raise
 
     def _await_greeting(self) -> None:
         if not wait([self._greeting], PATIENCE_S).done:
             raise BrokerError(f"The broker at {self.broker} does not answer.")
         reason = self._greeting.result()
         if reason == "Unsupported protocol version":
-            raise _OldProtocolError(f"The broker at {self.broker} speaks neither MQTT 5 nor 3.1.1.")
+            raise BrokerError(f"{self.broker} does not speak MQTT 5. Add ?{OLD_PROTOCOL} to its address.")
         if reason.is_failure:
             raise BrokerError(f"{self.broker} refused the login ({reason}). Check the username and password.")
 

@@ -6,19 +6,19 @@ import socket
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from depthid.errors import DepthidError
+from depthid.sensors.calibration import small_text, unknown_key
+from depthid.sensors.sources import is_live
 from depthid.service.broker import Broker
 from depthid.service.topics import check_device
 
 INSTALLED_SETTINGS = Path("/etc/depthid")
 INSTALLED_STATE = Path("/var/lib/depthid")
-MAX_BYTES = 64 << 10
 HOLD_S = 10.0  # long enough to turn away and hang up a coat
 
 Text = Annotated[str, msgspec.Meta(pattern=r"^[^\x00-\x1f]*\Z")]
@@ -85,11 +85,7 @@ def installed_files() -> list[Path]:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise DepthidError(f"{file} is over {MAX_BYTES >> 10} KB, so it is no settings file.")
-        written = tomllib.loads(data.decode("utf-8-sig"))
+        written = tomllib.loads(small_text(file))
     except OSError as error:
         raise DepthidError(f"Cannot read the settings in {file}: {error.strerror}.") from error
     except UnicodeError as error:
@@ -103,9 +99,8 @@ def _read(file: Path) -> dict[str, Any]:
 def _checked(file: Path, key: str, value: object) -> Any:
     if isinstance(value, dict):
         raise DepthidError(f"{file}: the settings have no sections. Remove [{key}] and keep its keys.")
-    if key not in KEYS:
-        nearest = get_close_matches(key.lower(), KEYS, n=1, cutoff=0)[0]
-        raise DepthidError(f'{file}: there is no setting {key[:40]!r}. Did you mean "{nearest}"?')
+    if complaint := unknown_key([key], tuple(KEYS)):
+        raise DepthidError(f"{file}: {complaint}")
     kind, description = KEYS[key]
     try:
         return msgspec.convert(value.strip() if isinstance(value, str) else value, kind, strict=False)
@@ -116,8 +111,6 @@ def _checked(file: Path, key: str, value: object) -> Any:
 def _located(file: Path, key: str, value: Any) -> Any:
     """A path in the file starts from the file's folder."""
     if key == "source":
-        from depthid.sensors.sources import is_live  # brings numpy, which `watch` can mostly do without
-
         is_path = not is_live(value)
     else:
         is_path = KEYS[key] is _FILE or (key == "camera" and value.endswith(".toml"))

@@ -1,0 +1,105 @@
+"""Runs the daemon for a very long clip while its sensor, broker and gallery misbehave, and watches what it holds."""
+
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+from depthid.identity.export import export_people
+from depthid.identity.models import Models
+
+from depthid.errors import DepthidError
+from depthid.identity.gallery_file import edit_gallery
+from depthid.identity.people import Member, Person
+from depthid_tools.bench import soak_daemon
+from depthid_tools.bench.soak_daemon import SAMPLES, STOPS, Sample
+from depthid_tools.embedded_broker import LOOPBACK, free_port
+from depthid_tools.evaluate.report import Table
+
+FRAMES = 500_000
+MIN_FRAMES = 1000
+ROUND = 20  # samples in which every fault happens once; growth counts from the end of the first round
+
+
+class _Mosquitto:
+    def __init__(self) -> None:
+        program = shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
+        if not program:
+            raise DepthidError("The soak needs mosquitto, to kill and freeze. Install it: sudo apt install mosquitto")
+        self.port = free_port()
+        self._command = [program, "-p", str(self.port)]  # with no settings file it listens on loopback alone
+        self.start()
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+def soak(demo: Path, frames: int = FRAMES) -> Table:
+    """`demo` holds people/ to enrol and visit/ to play again and again. Linux only."""
+    if frames < MIN_FRAMES:
+        raise DepthidError(f"A soak takes at least {MIN_FRAMES} frames.")
+    models = Models.load()
+    people = export_people(models, demo / "people", None, ())
+    began = time.monotonic()
+    samples: list[Sample] = []
+    told: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as scratch, closing(_Mosquitto()) as broker:
+        path = Path(scratch, "soak.gallery")
+        edit_gallery(path, models, lambda gallery: gallery.with_people(people))
+        faults: dict[int, Callable[[], object]] = {
+            2: broker.close,
+            4: broker.start,
+            8: lambda: broker.process.send_signal(signal.SIGSTOP),
+            13: lambda: broker.process.send_signal(signal.SIGCONT),
+            15: lambda: edit_gallery(
+                path, models, lambda gallery: gallery.without(gallery.named(people[-1].member.name))
+            ),
+            17: lambda: edit_gallery(path, models, lambda gallery: gallery.with_person(_afresh(people[-1]))),
+        }
+        for line in _run([f"mqtt://{LOOPBACK}:{broker.port}", str(path), str(demo / "visit"), str(frames)]):
+            if line.startswith("{"):
+                samples.append(msgspec.json.decode(line, type=Sample))
+                faults.get(len(samples) % ROUND, lambda: None)()
+            else:
+                told.update(events=" on track " in line, connections=line.startswith("Connected"))
+    settled, last = samples[ROUND - 1], samples[-1]
+    rows: list[list[str | int | float]] = [
+        ["Frames", last.frames],
+        ["Minutes", round((time.monotonic() - began) / 60, 1)],
+        ["Events", told["events"]],
+        ["Sensor stops", STOPS],
+        ["Broker kills, freezes and gallery removals, each", SAMPLES // ROUND],
+        ["Connections made", told["connections"]],
+        ["Growth after the first tenth, MB", round(last.memory_mb - settled.memory_mb, 1)],
+        ["Highest growth on the way, MB", round(max(s.memory_mb for s in samples[ROUND:]) - settled.memory_mb, 1)],
+        ["Bytes written to disk after the start", last.written_bytes - samples[0].written_bytes],
+    ]
+    return Table("Soak, on simulated frames", ["Measure", "Value"], rows)
+
+
+def _afresh(person: Person) -> Person:
+    return Person(Member(secrets.token_hex(8), person.member.name), person.views)
+
+
+def _run(arguments: list[str]) -> Iterator[str]:
+    """The daemon's samples and log, which a pipe keeps off the disk."""
+    command = [sys.executable, "-m", soak_daemon.__name__, *arguments]
+    line = ""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as daemon:
+        for line in daemon.stdout or ():
+            yield line
+    if daemon.returncode:
+        raise DepthidError(f"The daemon did not survive the soak: {line.strip()}")

@@ -1,0 +1,97 @@
+"""The soak's subject: the daemon in a process of its own, fed as fast as it can go by a sensor that has faults.
+
+It prints a `Sample` every so often: python -m depthid_tools.bench.soak_daemon BROKER GALLERY CLIP FRAMES
+"""
+
+import itertools
+import logging
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from depthid.identity.models import Models
+
+from depthid.errors import DepthidError
+from depthid.identity.sighting import Sighting
+from depthid.sensors.clip import Frames
+from depthid.sensors.frame import FRAME_INTERVAL, Frame, linear_metres
+from depthid.sensors.sources import open_clips
+from depthid.service import presence
+from depthid.service.broker import Broker
+from depthid.service.daemon import Daemon
+from depthid.service.health import resident_mb
+from depthid.service.settings import Settings
+
+DEVICE = "soak"
+SAMPLES = 200
+STOPS = 20
+GARBAGE_EVERY = 997  # frames; a prime, so that it falls on every part of the clip
+HOLD_S = 0.05  # at the soak's pace, about what half a second is to a camera
+
+
+class Sample(msgspec.Struct):
+    frames: int
+    memory_mb: float
+    written_bytes: int
+
+
+class FaultySensor:
+    """A live clip. It is also the daemon's unit, to learn when the last frame is done, so that none is dropped."""
+
+    name, live = "faulty", True
+
+    def __init__(self, clip: Sequence[Frame], stop_every: int) -> None:
+        self.processed = 0
+        self._clip = clip
+        self._stop_every = stop_every
+        self._numbers = itertools.count(1)
+        self._done = threading.Semaphore()
+        noise = np.random.default_rng(0).integers(400, 1500, (720, 1280), np.uint16)
+        images = (np.zeros_like(clip[0].values), noise, noise[:5, :7].copy())
+        self._garbage = itertools.cycle(
+            [replace(clip[0], values=image, metres=linear_metres(0.001)) for image in images]
+        )
+
+    def frames(self) -> Frames:
+        for number in self._numbers:
+            if number % self._stop_every == 0:
+                raise DepthidError("The sensor stopped.")
+            frame = next(self._garbage) if number % GARBAGE_EVERY == 0 else self._clip[number % len(self._clip)]
+            self._done.acquire()
+            yield replace(frame, values=frame.values.copy(), time=number * FRAME_INTERVAL)
+
+    def observe(self, frame: Frame, sightings: Sequence[Sighting]) -> None:
+        self.processed += 1
+        self._done.release()
+
+    def health(self) -> Mapping[str, object]:
+        return {}
+
+    def close(self) -> None:
+        self._done.release()
+
+
+def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    presence.DOUBT_S = HOLD_S
+    sensor = FaultySensor(list(open_clips(clip)[0].frames()), frames // STOPS)
+    settings = Settings(DEVICE, Broker.at(broker), gallery, gallery.with_suffix(".paused"), hold_s=HOLD_S)
+    daemon = Daemon(settings, Models.load(), [sensor])
+    daemon.units.append(sensor)
+    daemon.start()
+    for sample in range(1, SAMPLES + 1):
+        while sensor.processed < frames * sample // SAMPLES:
+            if not daemon.turn():
+                raise SystemExit("The daemon stopped.")
+        counters = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
+        reading = Sample(sensor.processed, resident_mb() or 0, int(counters["write_bytes"]))
+        print(msgspec.json.encode(reading).decode(), flush=True)
+    daemon.close()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))
