@@ -19,9 +19,7 @@ THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Prints the line to run on the laptop. It holds the key, so pass it on as you would a password."
-    parser.add_argument(
-        "file", type=Path, metavar="FILE", help=f"an installed board's is {INSTALLED_SETTINGS}/NAME/key"
-    )
+    parser.add_argument("file", type=Path, metavar="FILE", help=f"once installed, {INSTALLED_SETTINGS}/NAME/key")
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--keep", action="store_true", help="if there is a key already, print its line again")
     existing.add_argument("--force", action="store_true", help="replace the key, shutting out every paired laptop")

@@ -11,7 +11,7 @@ from depthid.errors import DepthidError
 from depthid.identity.gallery_format import StoredView
 from depthid.identity.gallery_index import ADAPTATION, MAX_PEOPLE, Block, Edits, Entry, Index, Section, trace
 from depthid.identity.gallery_index import check_name as check_name
-from depthid.identity.people import CODE_LENGTH, REGIONS, Person, Roster
+from depthid.identity.people import CODE_LENGTH, REGIONS, Person, Roster, View
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,25 +99,17 @@ class Gallery:
         return Entry(member.id, member.name, member.never_name, edits, len(person.views), *blocks)
 
 
+def stored(view: View) -> StoredView:
+    yaw, pitch, roll, distance_m, pixel_m = map(float, (view.yaw, view.pitch, view.roll, view.distance_m, view.pixel_m))
+    return StoredView(view.surface, yaw, pitch, roll, distance_m, pixel_m, view.sensor)
+
+
 def _codes(person: Person) -> bytes:
     return b"".join(view.codes.tobytes() for view in person.views)
 
 
 def _views(person: Person) -> bytes:
-    return msgspec.msgpack.encode(
-        [
-            StoredView(
-                view.surface,
-                float(view.yaw),
-                float(view.pitch),
-                float(view.roll),
-                float(view.distance_m),
-                float(view.pixel_m),
-                view.sensor,
-            )
-            for view in person.views
-        ]
-    )
+    return msgspec.msgpack.encode([stored(view) for view in person.views])
 
 
 def _edits_between(old: Person | None, new: Person) -> Edits:

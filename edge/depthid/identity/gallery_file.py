@@ -53,13 +53,18 @@ def edit_gallery(path: Path, models: Models | None, change: Callable[[Gallery], 
     path = Path(path)
     with locked(path):
         gallery = change(read_gallery(path, models) if path.exists() or not models else Gallery(models.fingerprint))
-        try:
-            with Draft(path) as draft:
-                write(draft.file, gallery.index, gallery.blocks())
-                draft.commit()
-        except OSError as error:
-            raise DepthidError(f"Cannot write {path}: {error.strerror}. Check its folder and the disk.") from error
+        write_gallery(path, gallery)
     return gallery
+
+
+def write_gallery(path: Path, gallery: Gallery) -> None:
+    """For a caller that holds the lock."""
+    try:
+        with Draft(path) as draft:
+            write(draft.file, gallery.index, gallery.blocks())
+            draft.commit()
+    except OSError as error:
+        raise DepthidError(f"Cannot write {path}: {error.strerror}. Check its folder and the disk.") from error
 
 
 def gallery_from(reader: Reader, models: Models | None) -> Gallery:

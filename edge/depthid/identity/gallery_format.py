@@ -9,13 +9,13 @@ import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, BinaryIO, TypeVar
+from typing import Annotated, Any, BinaryIO
 
 import msgspec
 from msgspec import Meta, Struct
 
 from depthid.errors import DepthidError
-from depthid.identity.gallery_index import MAX_BLOCK_BYTES, MAX_VIEWS_IN_ALL, Block, Entry, Index, Label
+from depthid.identity.gallery_index import MAX_BLOCK_BYTES, MAX_VIEWS_EACH, MAX_VIEWS_IN_ALL, Block, Entry, Index, Label
 
 MAGIC = b"depthid gallery\n"
 FORMAT = 1
@@ -24,7 +24,6 @@ MAX_GALLERY_BYTES = 256 << 20  # about 3,000 people
 
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
 Metres = Annotated[float, Meta(ge=0, le=100)]
-T = TypeVar("T")
 
 
 class DamagedError(DepthidError):
@@ -43,8 +42,11 @@ class StoredView(Struct, frozen=True, array_like=True):
     sensor: Label
 
 
+_Views = Annotated[list[StoredView], Meta(max_length=MAX_VIEWS_EACH)]
+
+
 class Reader:
-    """Checks all that it hands out. Use either `people` and then `sections`, or `verify`."""
+    """Checks all that it hands out. It reads forward, once: `people` and then `sections`, or `views_of`, or `verify`."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._file, self._name = file, name
@@ -62,7 +64,7 @@ class Reader:
             raise self.damaged("its header is wrong")
         if size > MAX_GALLERY_BYTES:
             raise DepthidError(f"{name} is larger than the {MAX_GALLERY_BYTES >> 20} MB that a gallery may be.")
-        self.index = self._decode(self._read(Block(index_size, index_sha256)), Index)
+        self.index: Index = self._decode(self._read(Block(index_size, index_sha256)), Index)
         if flaw := _flaw(self.index):
             raise self.damaged(flaw)
         expected = HEADER.size + index_size + sum(block.size for block in _blocks(self.index))
@@ -71,10 +73,15 @@ class Reader:
 
     def people(self) -> Iterator[tuple[Entry, bytes, list[StoredView]]]:
         for entry in self.index.people:
-            codes, views = self._read(entry.codes), self._decode(self._read(entry.views), list[StoredView])
-            if len(views) != entry.view_count:
-                raise self.damaged("a person's views do not match their count")
-            yield entry, codes, views
+            yield entry, self._read(entry.codes), self._views(entry)
+
+    def views_of(self, person_id: str) -> list[StoredView]:
+        for entry in self.index.people:
+            self._file.seek(entry.codes.size, os.SEEK_CUR)
+            if entry.id == person_id:
+                return self._views(entry)
+            self._file.seek(entry.views.size, os.SEEK_CUR)
+        raise DepthidError(f"That person is no longer in {self._name}.")
 
     def sections(self) -> dict[str, bytes]:
         return {section.name: self._read(section.data) for section in self.index.sections}
@@ -87,13 +94,19 @@ class Reader:
     def damaged(self, cause: str) -> DamagedError:
         return DamagedError(f"{self._name} is damaged: {cause}. Restore a copy, or push or pull a whole one.")
 
+    def _views(self, entry: Entry) -> list[StoredView]:
+        views: list[StoredView] = self._decode(self._read(entry.views), _Views)
+        if len(views) != entry.view_count:
+            raise self.damaged("a person's views do not match their count")
+        return views
+
     def _read(self, block: Block) -> bytes:
         data = self._file.read(block.size)
         if Block.of(data) != block:
             raise self.damaged("it is cut short" if len(data) < block.size else "a checksum is wrong")
         return data
 
-    def _decode(self, data: bytes, kind: type[T]) -> T:
+    def _decode(self, data: bytes, kind: Any) -> Any:
         try:
             return msgspec.msgpack.decode(data, type=kind)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -88,6 +88,8 @@ def chosen_boards(args: argparse.Namespace) -> list[Board]:
     flags: dict[str, object] = {}
     if broker := broker_from(args):
         flags["broker"] = broker
+    elif args.username or args.password_file or args.ca_file or args.cert_file:
+        raise DepthidError("A login is given without its broker. Add --broker URL.")
     if args.key:
         flags["key"] = read_key(args.key)
     if args.gallery:

@@ -102,7 +102,7 @@ class Gate:
         if session in self._greeted:
             return "it lacks the current challenge."
         if len(self._counters) >= MAX_SESSIONS:
-            self._challenge, self._counters = secrets.token_bytes(CHALLENGE_BYTES), {}
+            self._challenge, self._counters, self._greeted = secrets.token_bytes(CHALLENGE_BYTES), {}, {}
         if len(self._greeted) >= MAX_SESSIONS:
             del self._greeted[next(iter(self._greeted))]
         self._greeted[session] = None

@@ -121,6 +121,7 @@ class Progress(Answer, frozen=True):
 class Captured(Answer, frozen=True):
     models: str
     views: list[tuple[bytes, StoredView]]  # each with its codes
+    covered: tuple[str, ...]
 
 
 AnyRequest = Offer | Chunk | Commit | Describe | Fetch | Peek | BeginEnrolment | FollowEnrolment | EndEnrolment

@@ -1,0 +1,25 @@
+"""`depthid pull`"""
+
+import argparse
+from pathlib import Path
+
+from depthid.identity.gallery_changes import summary
+from depthid.service.remote.boards import add_board_options, chosen_board
+from depthid_tools.remote.cli.terminal import progress_bar, remember_galleries
+from depthid_tools.remote.line import Line
+from depthid_tools.remote.pull import pull
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Changes that were not yet pushed are kept, and nobody who was removed comes back."
+    add_board_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    board = chosen_board(args)
+    with Line(board) as line, progress_bar("Pulling") as show:
+        pulled = pull(line, Path(board.gallery), show)
+    print(f"{board.gallery}: {summary(pulled.changes) or 'no changes'}", *pulled.conflicts, sep="\n")
+    if pulled.unpushed:
+        print(f"Still to push to {board.device}: {summary(pulled.unpushed)}")
+    remember_galleries([board])

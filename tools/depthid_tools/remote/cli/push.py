@@ -1,0 +1,19 @@
+"""`depthid push`"""
+
+import argparse
+
+from depthid.errors import DepthidError
+from depthid.service.remote.boards import add_board_options, chosen_board, chosen_boards
+from depthid_tools.remote.cli.terminal import push_and_tell
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="to every paired board, in parallel")
+    parser.add_argument("--force", action="store_true", help="overwrite changes that this gallery has not seen")
+    add_board_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.all and args.device:
+        raise DepthidError("Give either --all or --device.")
+    push_and_tell(chosen_boards(args) if args.all else [chosen_board(args)], force=args.force)

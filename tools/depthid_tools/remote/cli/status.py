@@ -1,0 +1,79 @@
+"""`depthid status`"""
+
+import argparse
+from collections.abc import Iterator
+
+import msgspec
+
+from depthid.errors import DepthidError
+from depthid.service.broker import broker_from
+from depthid.service.remote.boards import NONE_PAIRED, add_board_options, paired
+from depthid_tools.remote.fleet import Fleet, Standing, revision_of
+
+COLUMNS = ("board", "status", "sensor", "fps", "ms", "MB", "people", "gallery", "version", "")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Needs no key. A board lags if its gallery's revision is not that of the gallery here."
+    parser.add_argument("--json", action="store_true")
+    add_board_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    standings = list(_standings(args))
+    if args.json:
+        print(msgspec.json.encode(standings).decode())
+        return
+    if not standings:
+        raise DepthidError("No board has been heard of on that broker. Check the address, and the broker's ACL.")
+    rows = [COLUMNS, *map(_row, standings)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    for standing in standings:
+        for note in standing.notes:
+            print(f"{standing.device}: {_printable(note)}")
+    if any(standing.lags for standing in standings):
+        print('A board that lags has another revision than the gallery here: "depthid push --all", or pull.')
+
+
+def _standings(args: argparse.Namespace) -> Iterator[Standing]:
+    known, named = paired(), broker_from(args)
+    if not known and not named:
+        raise DepthidError(f"{NONE_PAIRED}, or give --broker.")
+    brokers = {str(broker): broker for broker in ([named] if named else [board.broker for board in known])}
+    for address, broker in brokers.items():
+        galleries = {board.device: board.gallery for board in known if str(board.broker) == address}
+        try:
+            fleet = Fleet(broker)
+        except DepthidError as error:
+            if len(brokers) == 1:
+                raise
+            yield from (Standing(device, "unheard of", None, False, [str(error)]) for device in galleries)
+            continue
+        fleet.connection.close()
+        for device in [args.device] if args.device else sorted({*galleries, *fleet.devices()}):
+            yield fleet.standing(device, revision_of(args.gallery or galleries.get(device)))
+
+
+def _row(standing: Standing) -> tuple[str, ...]:
+    health = standing.health
+    if health is None:
+        return standing.device, standing.status, *["-"] * (len(COLUMNS) - 3), ""
+    live = (health.sensor, health.fps, health.latency_ms, health.memory_mb)
+    flags = ["LAGS"] * standing.lags + ["watched"] * health.preview + ["enrolling"] * health.enrolling
+    cells = (
+        standing.device,
+        standing.status,
+        *(live if standing.status == "online" else [None] * len(live)),
+        health.people,
+        health.gallery_revision or health.gallery,
+        health.version,
+        " ".join(flags),
+    )
+    return tuple("-" if cell is None else _printable(str(cell)) for cell in cells)
+
+
+def _printable(text: str) -> str:
+    """Any client of the broker could have put a terminal's control codes there."""
+    return "".join(filter(str.isprintable, text))

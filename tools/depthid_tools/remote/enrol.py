@@ -1,0 +1,86 @@
+"""Enrols whoever stands in front of a board's sensor into the laptop's gallery."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from depthid.identity.encode import Encoder
+from depthid.identity.enrol import enrol
+from depthid.identity.models import Models
+from msgspec.structs import astuple
+
+from depthid.errors import DepthidError
+from depthid.identity.gallery import Gallery, check_name
+from depthid.identity.gallery_file import edit_gallery
+from depthid.identity.gallery_format import read_index
+from depthid.identity.people import CODE_LENGTH, REGIONS, View
+from depthid.service.remote.boards import Board, paired
+from depthid.service.remote.guidance import shortfall
+from depthid.service.remote.messages import Answer, BeginEnrolment, Captured, EndEnrolment, FollowEnrolment, Progress
+from depthid_tools.remote.line import Line
+from depthid_tools.remote.pull import NoGalleryError, pull
+
+FOLLOW_S = 0.1  # between hints
+
+
+def enrol_at(
+    board: Board,
+    name: str,
+    show: Callable[[Progress], None],
+    *,
+    replace: bool = False,
+    force: bool = False,
+    never_name: bool = False,
+    cancelled: threading.Event | None = None,
+) -> str:
+    """Returns what to tell the user. The gallery is saved but not yet pushed."""
+    name, path, models = check_name(name), Path(board.gallery), Models.load()
+    with Line(board) as line:
+        if path.exists():
+            read_index(path)  # better to learn of damage before the person has posed
+        else:
+            with suppress(NoGalleryError):
+                pull(line, path)  # a new laptop starts from what the board has
+        captured = _capture(line, show, cancelled or threading.Event())
+    views = _views(captured, models)
+
+    def add(gallery: Gallery) -> Gallery:
+        person = enrol(models, gallery.people, name, views, replace=replace, force=force, never_name=never_name)
+        return gallery.with_person(person)
+
+    person = edit_gallery(path, models, add).named(name)
+    return f"Enrolled {person.member.name}, with {len(person.views)} views. {shortfall(captured.covered) or ''}".strip()
+
+
+def sharing(board: Board) -> list[Board]:
+    """The board, and every paired one that has the same gallery."""
+    gallery = Path(board.gallery).resolve()
+    others = (other for other in paired() if other.device != board.device)
+    return [board, *(other for other in others if Path(other.gallery).resolve() == gallery)]
+
+
+def _capture(line: Line, show: Callable[[Progress], None], cancelled: threading.Event) -> Captured:
+    answer: Answer = line.ask(BeginEnrolment(), Progress)
+    try:
+        while not isinstance(answer, Captured):
+            if isinstance(answer, Progress):
+                show(answer)
+            if cancelled.wait(FOLLOW_S):
+                raise DepthidError("The enrolment was cancelled.")
+            answer = line.ask(FollowEnrolment(), Answer)
+    finally:
+        line.tell(EndEnrolment())
+    show(Progress("done", answer.covered))
+    return answer
+
+
+def _views(captured: Captured, models: Models) -> tuple[View, ...]:
+    if captured.models != models.fingerprint:
+        blank, encoder = np.zeros((REGIONS, CODE_LENGTH), np.int8), Encoder(models)
+        return tuple(encoder.renew(View(blank, *astuple(view))) for _, view in captured.views)
+    return tuple(
+        View(np.frombuffer(codes, np.int8).reshape(REGIONS, CODE_LENGTH), *astuple(view))
+        for codes, view in captured.views
+    )

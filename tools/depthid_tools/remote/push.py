@@ -1,0 +1,87 @@
+"""Sends gallery files to boards. The codes go as they are: a board with other models renews them itself."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+from depthid.errors import DepthidError
+from depthid.identity.gallery_changes import summary
+from depthid.identity.gallery_format import FORMAT, Reader, open_gallery
+from depthid.service.remote.boards import Board
+from depthid.service.remote.messages import CHUNK_BYTES, Chunk, Commit, Done, Offer, Stored, Wanted
+from depthid_tools.remote.line import BoardError, Line, OfflineError
+
+MAX_AT_ONCE = 32  # each takes two threads and three descriptors, of the 256 that macOS allows
+
+Report = Callable[[float], None]  # takes the share that has arrived
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    """A gallery as it was at one moment, checked."""
+
+    data: bytes
+    offer: Offer
+
+    @classmethod
+    def of(cls, path: Path) -> "Parcel":
+        with open_gallery(path):  # refuses a foreign or oversized file before it is read
+            data = path.read_bytes()
+        index = Reader(BytesIO(data), str(path)).verify()
+        return cls(data, Offer(len(data), FORMAT, index.revision, index.models))
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    device: str
+    text: str
+    stored: bool
+    offline: bool = False
+
+
+def push(line: Line, parcel: Parcel, *, force: bool = False, report: Report = lambda share: None) -> Stored:
+    """Returns once the board has the gallery on its disk and in use."""
+    if line.ask(parcel.offer, Wanted).chunks:
+        starts = range(0, len(parcel.data), CHUNK_BYTES)
+        chunks = (Chunk(parcel.data[start : start + CHUNK_BYTES]) for start in starts)
+        for count, _ in enumerate(line.ask_each(chunks, Done), 1):
+            report(count / len(starts))
+    stored = line.ask(Commit(force), Stored)
+    if stored.revision != parcel.offer.revision:
+        raise BoardError(line.board, f"It reports revision {stored.revision}, not {parcel.offer.revision}. Push again.")
+    report(1.0)
+    return stored
+
+
+def push_all(boards: Sequence[Board], *, force: bool = False, report: Report = lambda share: None) -> list[Outcome]:
+    """Each board gets its own gallery, and one's failure does not hold up the others."""
+    parcels: dict[str, Parcel | DepthidError] = {}
+    for gallery in {board.gallery for board in boards}:
+        try:
+            parcels[gallery] = Parcel.of(Path(gallery))
+        except DepthidError as error:
+            parcels[gallery] = error
+
+    shares = dict.fromkeys((board.device for board in boards), 0.0)
+
+    def serve(board: Board) -> Outcome:
+        def report_own(share: float) -> None:
+            shares[board.device] = share
+            report(sum(shares.values()) / len(shares))
+
+        if isinstance(parcel := parcels[board.gallery], DepthidError):
+            return Outcome(board.device, f"{board.device}: {parcel}", False)
+        try:
+            with Line(board) as line:
+                stored = push(line, parcel, force=force, report=report_own)
+        except DepthidError as error:
+            return Outcome(board.device, str(error), False, isinstance(error, OfflineError))
+        changes = summary(stored.changes) or "no changes"
+        return Outcome(board.device, f"{board.device}: {changes}; at revision {stored.revision}", True)
+
+    if len(boards) == 1:  # on this thread, where Ctrl-C ends it at once
+        return [serve(boards[0])]
+    with ThreadPoolExecutor(MAX_AT_ONCE) as pool:
+        return list(pool.map(serve, boards))
