@@ -14,7 +14,7 @@ from msgspec.structs import astuple
 from depthid.errors import DepthidError
 from depthid.identity.gallery import Gallery
 from depthid.identity.gallery_disk import Draft, locked
-from depthid.identity.gallery_format import Reader, open_gallery, write
+from depthid.identity.gallery_format import Reader, no_gallery, open_gallery, write
 from depthid.identity.gallery_index import ADAPTATION, Index
 from depthid.identity.people import CODE_LENGTH, REGIONS, Member, Person, Roster, View
 
@@ -51,8 +51,10 @@ def read_index_and_roster(path: Path, models: Models) -> tuple[Index, Roster]:
 def edit_gallery(path: Path, models: Models | None, change: Callable[[Gallery], Gallery]) -> Gallery:
     """The lock is held from reading to renaming, so `change` always sees the revision that it replaces."""
     path = Path(path)
+    if not models and not path.exists():
+        raise no_gallery(path)
     with locked(path):
-        gallery = change(read_gallery(path, models) if path.exists() or not models else Gallery(models.fingerprint))
+        gallery = change(Gallery(models.fingerprint) if models and not path.exists() else read_gallery(path, models))
         write_gallery(path, gallery)
     return gallery
 

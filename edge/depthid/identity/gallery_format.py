@@ -46,7 +46,7 @@ _Views = Annotated[list[StoredView], Meta(max_length=MAX_VIEWS_EACH)]
 
 
 class Reader:
-    """Checks all that it hands out. It reads forward, once: `people` and then `sections`, or `views_of`, or `verify`."""
+    """Checks all it hands out, in one pass: `people` and then `sections`, or `views_of`, or `verify`."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._file, self._name = file, name
@@ -113,10 +113,14 @@ class Reader:
             raise self.damaged(f"it breaks the format ({str(error)[:100]!r})") from error
 
 
+def no_gallery(path: Path) -> DepthidError:
+    return DepthidError(f'There is no gallery at {path}. "depthid enroll", "gallery export" or "pull" makes one.')
+
+
 @contextmanager
 def open_gallery(path: Path) -> Iterator[Reader]:
     if not path.is_file():
-        raise DepthidError(f'There is no gallery at {path}. Make one with "depthid enroll" or "gallery export".')
+        raise no_gallery(path)
     with path.open("rb") as file:
         yield Reader(file, str(path))
 

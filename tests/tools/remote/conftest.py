@@ -1,0 +1,1 @@
+from tests.tools.remote.house import family, house  # noqa: F401

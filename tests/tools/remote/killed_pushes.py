@@ -1,0 +1,60 @@
+"""Receives a push again and again in a forked process, which is killed at a seeded line of its work each time.
+
+Prints the revision that a board would find after each: killed_pushes.py OLD NEW FOLDER
+"""
+
+import os
+import random
+import shutil
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from depthid.identity import packing  # noqa: F401  (loaded once, before the forks)
+from depthid.identity.gallery_format import read_index
+from depthid.service.remote import messages
+from depthid.service.remote.transfer import Transfers
+from depthid_tools.remote.push import Parcel
+
+POINTS = 100
+CHUNK = 20_000
+old, new, folder = map(Path, sys.argv[1:])
+held, parcel = folder / "people.gallery", Parcel.of(new)
+
+
+def receive(fatal_line=None):
+    """Returns how many lines of the transfer and of the file's replacement were run."""
+    lines = 0
+
+    def trace(frame, event, _):
+        nonlocal lines
+        if not frame.f_code.co_filename.endswith(("transfer.py", "gallery_disk.py")):
+            return None
+        lines += event == "line"
+        if lines == fatal_line:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return trace
+
+    transfers = Transfers(held, "hall", lambda: None)
+    threading.settrace(trace)
+    sys.settrace(trace)
+    transfers.offer("laptop", parcel.offer, 0)
+    for start in range(0, len(parcel.data), CHUNK):
+        transfers.chunk("laptop", messages.Chunk(parcel.data[start : start + CHUNK]), 0)
+    while isinstance(transfers.commit("laptop", messages.Commit(False), 0), messages.Wait):
+        pass
+    sys.settrace(None)
+    threading.settrace(None)
+    return lines
+
+
+shutil.copy(old, held)
+for point in random.Random(5).sample(range(1, receive()), POINTS):
+    shutil.copy(old, held)
+    if not (child := os.fork()):
+        receive(point)
+        os._exit(0)
+    killed = os.WIFSIGNALED(os.waitpid(child, 0)[1])
+    Transfers(held, "hall", lambda: None)
+    print(read_index(held).revision, killed, *os.listdir(folder))  # noqa: PTH208

@@ -1,0 +1,133 @@
+"""Times the whole `depthid push` command against running daemons and mosquitto, on loopback. Linux only."""
+
+import os
+import re
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from depthid.identity.export import export_people
+from depthid.identity.models import Models
+
+from depthid.errors import DepthidError
+from depthid.identity.gallery import Gallery
+from depthid.identity.gallery_file import write_gallery
+from depthid.identity.people import MAX_VIEWS, Member, Person
+from depthid.sensors.recording import write_clip
+from depthid.sensors.sources import open_clips
+from depthid.service.remote.keys import write_new_key
+from depthid_tools.bench import push_daemon
+from depthid_tools.bench.soak import Mosquitto
+from depthid_tools.embedded_broker import LOOPBACK
+from depthid_tools.evaluate.report import Cell, Table
+
+SIZES = (20, 1000)
+FLEET = 20
+SETTLED_FRAMES = 60  # before a push, by which memory has stopped growing
+AFTERMATH_S = 0.5  # frames and memory are followed for this long after it
+PATIENCE_S = 120.0
+COLUMNS = ("Push", "MB", "Seconds", "Frames/s before", "Frames/s during", "Longest gap, ms", "Peak growth, MB")
+
+
+class _Bench:
+    def __init__(self, folder: Path, port: int) -> None:
+        self.folder, self.key = folder, folder / "key"
+        self.reach = ["--broker", f"mqtt://{LOOPBACK}:{port}", "--key", str(self.key)]
+        self._environment = os.environ | {"XDG_CONFIG_HOME": str(folder)}  # leaves the user's paired boards alone
+        write_new_key(self.key)
+
+    def seconds(self, *words: str | Path) -> float:
+        began = time.monotonic()
+        command = [sys.executable, "-m", "depthid", *words]
+        ended = subprocess.run(command, env=self._environment, capture_output=True, text=True)
+        if ended.returncode:
+            raise DepthidError(f"The benchmark's {words[0]} failed: {ended.stderr.strip()}")
+        return time.monotonic() - began
+
+    @contextmanager
+    def daemon(self, device: str, clip: Path, frames: int) -> Iterator[int]:
+        """Its process id, once it has seen so many frames."""
+        options = ["--device", device, "--source", str(clip), "--gallery", str(self.folder / device / "gallery")]
+        command = [sys.executable, "-m", push_daemon.__name__, "run", "--loop", *options, *self.reach]
+        with (
+            (self.folder / f"{device}.frames").open("w") as times,
+            subprocess.Popen(command, stdout=times, stderr=subprocess.DEVNULL) as process,
+        ):
+            try:
+                _until(lambda: len(self.frame_times(device)) >= frames)
+                yield process.pid
+            finally:
+                process.kill()
+
+    def frame_times(self, device: str) -> list[float]:
+        return [float(line) for line in (self.folder / f"{device}.frames").read_text().split("\n")[:-1]]
+
+
+def push_figures(demo: Path, sizes: Sequence[int] = SIZES, fleet: int = FLEET) -> Table:
+    """`demo` holds people/, whose views are copied to fill the galleries, and one of whom stays in view."""
+    models = Models.load()
+    people = export_people(models, demo / "people", None, ())
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto()) as broker:
+        bench = _Bench(Path(scratch), broker.port)
+        clip, paths = min((demo / "people").iterdir()), [bench.folder / f"{size}.gallery" for size in sizes]
+        for size, path in zip(sizes, paths, strict=True):
+            write_gallery(path, Gallery(models.fingerprint).with_people(_copies(people, size)))
+            rows.append(_one_board(bench, f"{size:,} people", path, clip))
+        rows.append(_many_boards(bench, f"{sizes[0]:,} people to {fleet} boards", paths[0], clip, fleet))
+    return Table("Pushes on loopback, with simulated people", COLUMNS, rows)
+
+
+def _one_board(bench: _Bench, title: str, gallery: Path, clip: Path) -> list[Cell]:
+    device = f"board-{gallery.stem}"
+    with bench.daemon(device, clip, SETTLED_FRAMES) as pid:
+        Path(f"/proc/{pid}/clear_refs").write_text("5")  # starts the peak afresh
+        resting_mb, began = _peak_mb(pid), time.monotonic()
+        seconds = bench.seconds("push", "--gallery", gallery, "--device", device, *bench.reach)
+        time.sleep(AFTERMATH_S)
+        growth_mb, times = _peak_mb(pid) - resting_mb, np.array(bench.frame_times(device))
+    gaps, during = np.diff(times), times[1:] > began
+    rates = [round(1 / float(part.mean()), 1) for part in (gaps[~during][-SETTLED_FRAMES // 2 :], gaps[during])]
+    longest_ms = round(1000 * float(gaps[during].max()))
+    return [title, _size_mb(gallery), round(seconds, 2), *rates, longest_ms, round(growth_mb, 1)]
+
+
+def _many_boards(bench: _Bench, title: str, gallery: Path, clip: Path, count: int) -> list[Cell]:
+    """They share this machine's cores, so each looks at a small, empty room."""
+    frame, room = next(open_clips(clip)[0].frames()), bench.folder / "room"
+    write_clip(room, [replace(frame, values=np.zeros((48, 64), np.uint16))] * 30)
+    with ExitStack() as running:
+        for device in (f"board{number}" for number in range(count)):
+            running.enter_context(bench.daemon(device, room, 1))
+            bench.seconds("pair", "--gallery", gallery, "--device", device, *bench.reach)
+        seconds = bench.seconds("push", "--all")
+    return [title, _size_mb(gallery), round(seconds, 2), None, None, None, None]
+
+
+def _copies(people: Sequence[Person], count: int) -> Iterator[Person]:
+    for number in range(count):
+        views = (people[number % len(people)].views * MAX_VIEWS)[:MAX_VIEWS]
+        yield Person(Member(secrets.token_hex(8), f"person {number}"), views)
+
+
+def _peak_mb(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def _size_mb(path: Path) -> float:
+    return round(path.stat().st_size / 1e6, 1)
+
+
+def _until(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        if time.monotonic() > deadline:
+            raise DepthidError('The benchmark\'s daemon gives no frames. See whether "depthid demo" runs.')
+        time.sleep(0.05)

@@ -1,0 +1,20 @@
+"""The push benchmark's subject: `depthid run`, which also prints the time at which it finishes each frame."""
+
+import time
+from collections.abc import Sequence
+
+from depthid.cli.main import main
+from depthid.identity.sighting import Sighting
+from depthid.sensors.frame import Frame
+from depthid.service.remote import unit
+
+
+class TimedRemote(unit.Remote):
+    def observe(self, frame: Frame, sightings: Sequence[Sighting]) -> None:
+        super().observe(frame, sightings)
+        print(time.monotonic(), flush=True)
+
+
+if __name__ == "__main__":
+    unit.Remote = TimedRemote  # type: ignore[misc]
+    raise SystemExit(main())
