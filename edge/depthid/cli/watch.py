@@ -1,6 +1,7 @@
 """`depthid watch`"""
 
 import argparse
+import json
 import re
 import sys
 import time
@@ -84,7 +85,7 @@ def _show(message: Message, standing: dict[str, str], *, as_json: bool) -> None:
         if as_json:
             if kind == "event":
                 event = msgspec.structs.asdict(msgspec.json.decode(message.payload, type=Event))
-                print(msgspec.json.encode({"device": device, **event}).decode(), flush=True)
+                print(json.dumps({"device": device, **event}), flush=True)
             return
         text = _describe(kind, message.payload)
     except (ValueError, RecursionError):

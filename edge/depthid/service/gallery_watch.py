@@ -90,6 +90,6 @@ def read(path: Path, models: Models) -> Reading:
         index, roster = read_index_and_roster(path, models)
     except DepthidError as error:
         return Reading(GalleryState.DAMAGED, problem=str(error))
-    except OSError as error:
-        return Reading(GalleryState.DAMAGED, problem=f"Cannot read {path}: {error.strerror}.")
+    except Exception as error:  # whatever it is, the watch must live to see the file mended
+        return Reading(GalleryState.DAMAGED, problem=f"Cannot read {path}: {error!r}.")
     return Reading(GalleryState.OK, roster, index.revision, index.set_aside(models.fingerprint))

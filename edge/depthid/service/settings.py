@@ -91,7 +91,8 @@ def _read(file: Path) -> dict[str, Any]:
     except UnicodeError as error:
         raise DepthidError(f"{file} is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, RecursionError) as error:
-        raise DepthidError(f'{file}: {error}. Lines read key = "text", key = 1.5 or key = true.') from error
+        advice = 'Lines read key = "text", key = 1.5 or key = true; retype any pasted quotes and spaces.'
+        raise DepthidError(f"{file}: {error}. {advice}") from error
     values = {key: _checked(file, key, value) for key, value in written.items()}
     return {key: _located(file, key, value) for key, value in values.items() if value != ""}
 

@@ -53,6 +53,7 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
         raise DepthidError(f"A soak takes at least {MIN_FRAMES} frames.")
     models = Models.load()
     people = export_people(models, demo / "people", None, ())
+    leaver = people[-1]
     began = time.monotonic()
     samples: list[Sample] = []
     told: Counter[str] = Counter()
@@ -64,10 +65,8 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
             4: broker.start,
             8: lambda: broker.process.send_signal(signal.SIGSTOP),
             13: lambda: broker.process.send_signal(signal.SIGCONT),
-            15: lambda: edit_gallery(
-                path, models, lambda gallery: gallery.without(gallery.named(people[-1].member.name))
-            ),
-            17: lambda: edit_gallery(path, models, lambda gallery: gallery.with_person(_afresh(people[-1]))),
+            15: lambda: edit_gallery(path, models, lambda gallery: gallery.without(gallery.named(leaver.member.name))),
+            17: lambda: edit_gallery(path, models, lambda gallery: gallery.with_person(_afresh(leaver))),
         }
         for line in _run([f"mqtt://{LOOPBACK}:{broker.port}", str(path), str(demo / "visit"), str(frames)]):
             if line.startswith("{"):
