@@ -39,8 +39,9 @@ def esf(points: F32x2, seed: int = 0) -> F32x2:
     if not len(corners):
         return np.full((1, LENGTH), np.nan, np.float32)
     met, crossed = _trace(voxels, corners, _surface(voxels), SIDEWAYS)
-    histograms: F32x2 = _count(sides, met, crossed) * WEIGHTS[:, None]
-    return (histograms / histograms.sum()).reshape(1, LENGTH)
+    histograms = _count(sides, met, crossed) * WEIGHTS[:, None]
+    histograms /= histograms.sum()
+    return histograms.reshape(1, LENGTH)
 
 
 @kernel

@@ -3,13 +3,25 @@
 Points are sorted along y, so a ball lies within one run of them, which is scanned with vector instructions.
 """
 
+from collections.abc import Callable
+from typing import TypeVar, cast
+
 import numpy as np
 from numba import njit
 
 from depthid.kernels.arrays import F32x1, F32x2, I32x1
 
-# Reordered sums let loops vectorise. Unlike full fastmath, this keeps NaN, which marks what could not be computed.
-kernel = njit(cache=True, error_model="numpy", fastmath={"reassoc", "nsz"})
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def kernel(function: Function) -> Function:
+    """Reordered sums let loops vectorise. Unlike full fastmath, this keeps NaN, which marks what is unknown."""
+    return cast(Function, njit(cache=True, error_model="numpy", fastmath={"reassoc", "nsz"})(function))
+
+
+def exact_kernel(function: Function) -> Function:
+    """Rounds as written, also when a `kernel` calls it."""
+    return cast(Function, njit(cache=True, error_model="numpy", fastmath=False)(function))
 
 
 def by_height(points: F32x2, *others: F32x2) -> tuple[F32x2, ...]:

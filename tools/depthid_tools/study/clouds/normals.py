@@ -14,7 +14,7 @@ def normals_and_curvature(
     points: F32x2, radius: float = NORMAL_RADIUS, viewpoint: tuple[float, float, float] = (0, 0, 0)
 ) -> tuple[F32x2, F32x1]:
     """Unit normals that face `viewpoint`, and the smallest eigenvalue's share of the scatter; NaN for lone points."""
-    normals, curvature = _planes(*by_height(points), points, radius)
+    normals, curvature = _planes(by_height(points)[0], points, radius)
     normals[np.einsum("ij,ij->i", normals, np.array(viewpoint, np.float32) - points) < 0] *= -1
     return normals, curvature
 

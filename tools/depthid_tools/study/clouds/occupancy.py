@@ -10,8 +10,7 @@ CELLS = 8  # along each edge; the thesis leaves this open
 
 def occupancy(points: F32x2, keypoints: F32x2, radius: float) -> F32x2:
     """Ones and zeros for a cube of half-edge `radius` on the cloud's own axes, plane by plane along z."""
-    cubes: F32x2 = _describe(*by_height(points), np.ascontiguousarray(keypoints), radius)
-    return cubes
+    return _describe(by_height(points)[0], np.ascontiguousarray(keypoints), radius)
 
 
 @kernel

@@ -3,11 +3,10 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from depthid.kernels.arrays import F32x1, F32x2, I32x1
-from depthid_tools.study.clouds.neighbours import by_height, kernel, within
+from depthid_tools.study.clouds.neighbours import by_height, exact_kernel, kernel, within
 
 STEPS = 5  # for each of three angles
 LENGTH = STEPS**3
@@ -22,8 +21,7 @@ def pfh(points: F32x2, normals: F32x2, keypoints: F32x2, radius: float) -> F32x2
     usable = np.isfinite(normals[:, 0])
     order = np.argsort(_tree_order(points)).astype(np.float32)
     columns, directions, places = by_height(points[usable], normals[usable], order[usable, None])
-    histograms: F32x2 = _describe(columns, directions, places[0], np.ascontiguousarray(keypoints), radius)
-    return histograms
+    return _describe(columns, directions, places[0], np.ascontiguousarray(keypoints), radius)
 
 
 @kernel
@@ -49,7 +47,7 @@ def _describe(columns: F32x2, normals: F32x2, places: F32x1, keypoints: F32x2, r
     return histograms
 
 
-@njit(cache=True, error_model="numpy", fastmath=False)  # the rounding of a sum can decide which point is the source
+@exact_kernel  # the rounding of a sum can decide which point is the source
 def _pair_bins(near: F32x2, i: int, bins: I32x1) -> None:
     """The bin of point `i` paired with each before it.
 

@@ -19,8 +19,8 @@ FEWEST_NEIGHBOURS = 5  # also how many, around the median distance, settle an ax
 
 def shot(points: F32x2, normals: F32x2, keypoints: F32x2, radius: float) -> tuple[F32x2, F32x3]:
     """Each keypoint's descriptor, of unit length, and its frame as rows x, y, z; NaN with under five neighbours."""
-    result: tuple[F32x2, F32x3] = _describe(*by_height(points, normals), np.ascontiguousarray(keypoints), radius)
-    return result
+    columns, directions = by_height(points, normals)
+    return _describe(columns, directions, np.ascontiguousarray(keypoints), radius)
 
 
 @kernel
