@@ -59,9 +59,8 @@ def _kinect(options: kinect.KinectOptions, root: Path) -> Iterator[Check]:
         else:
             yield Check("sensor", False, kinect.ABSENT)
         return
-    # Later models' cameras give only zeros as a serial number; libfreenect then takes the audio chip's.
-    parts = cameras + [device for device in devices if device.id in usb.KINECT_AUDIO]
-    serials = sorted({serial for part in parts if (serial := part.attribute("serial")).strip("0")})
+    # Only the 1414's camera has a serial number; the later ones give zeros.
+    serials = [serial for camera in cameras if (serial := camera.attribute("serial")).strip("0")]
     listed = ", ".join(serials) or "none"
     if options.serial and options.serial not in serials:
         yield Check("sensor", False, f"no Kinect has the serial number {options.serial}. Found: {listed}.")

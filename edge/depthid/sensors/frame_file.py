@@ -113,4 +113,4 @@ def _frame(values: NDArray[Any], unit_m: float, camera: Camera, name: str) -> Fr
         if values.max() > np.iinfo(np.uint16).max:
             raise ValueError("its values exceed 16 bits")
         values = values.clip(0)
-    return Frame(np.require(values, np.uint16, "CAW"), linear_metres(unit_m), camera, name=name)
+    return Frame(np.require(values, np.uint16, ["C", "ALIGNED", "WRITEABLE"]), linear_metres(unit_m), camera, name=name)

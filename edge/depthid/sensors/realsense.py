@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from depthid.errors import DepthidError
+from depthid.kernels.arrays import F32x1, U16x2
 from depthid.sensors.clip import Frames
 from depthid.sensors.frame import FRAME_INTERVAL, Camera, Frame, linear_metres
 from depthid.sensors.live import SILENCE_S, Serial
@@ -36,15 +37,22 @@ class RealSense:
     live = True
 
     def frames(self) -> Frames:
-        with _failing_as("the RealSense failed", 'Check its cable, and run "depthid doctor".'):
+        with _failing_as("the RealSense failed", 'Check its cable, and run "depthid doctor".'), ExitStack() as undo:
             device = find_camera(self.serial)
             sensor = device.first_depth_sensor()
             self._configure(device, sensor)
-            with _streaming(sensor, min(_depth_modes(sensor), key=self._unlikeness)) as take:
-                while True:
-                    if (taken := take(round(SILENCE_S * 1000))) is None:
-                        raise DepthidError("the RealSense stopped sending. Check its cable and the board's power.")
-                    yield Frame(*taken[0], time.monotonic(), "realsense")
+            mode = min(_depth_modes(sensor), key=self._unlikeness)
+            camera, metres = _geometry(sensor, mode)
+            newest = library().frame_queue(1)  # a new frame pushes out one that was not taken
+            sensor.open(mode)
+            undo.callback(_if_still_there, sensor.close)
+            sensor.start(newest)
+            undo.callback(_if_still_there, sensor.stop)
+            while True:
+                came, image = newest.try_wait_for_frame(round(SILENCE_S * 1000))
+                if not came:
+                    raise DepthidError("the RealSense stopped sending. Check its cable and the board's power.")
+                yield Frame(_values(image), metres, camera, time.monotonic(), "realsense")
 
     def _configure(self, device: Any, sensor: Any) -> None:
         rs = library()
@@ -72,22 +80,43 @@ class RealSenseRecording:
     live = False
 
     def frames(self) -> Frames:
-        rs = library()
-        with _failing_as(f"{self.name} is cut short, damaged or no RealSense recording", "Replace or remove it."):
-            # A context of its own: in the shared one, the recording would pass for a connected camera.
-            playback = rs.context(NO_NETWORK).load_device(self.name)
-            playback.set_real_time(False)
-            streams = [(sensor, mode) for sensor in playback.sensors for mode in _depth_modes(sensor)]
-            count, seconds, stamp_before = 0, 0.0, 0.0
-            if streams:
-                with _streaming(*streams[0]) as take:
-                    for image, stamp in _until(lambda: playback.current_status() == rs.playback_status.stopped, take):
-                        if count:
-                            seconds += stamp - stamp_before if stamp > stamp_before else FRAME_INTERVAL
-                        yield Frame(*image, seconds, f"{self.name}#{count}")
-                        count, stamp_before = count + 1, stamp
+        count, seconds, stamp_before = 0, 0.0, 0.0
+        with _failing_as(f"{self.name} is cut short, damaged or has no depth stream", "Replace or remove it."):
+            for values, metres, camera, stamp in self._play():
+                if count:
+                    seconds += stamp - stamp_before if stamp > stamp_before else FRAME_INTERVAL
+                yield Frame(values, metres, camera, seconds, f"{self.name}#{count}")
+                count, stamp_before = count + 1, stamp
         if not count:
             raise DepthidError(f"{self.name} holds no depth frames. Record again with the depth stream on.")
+
+    def _play(self) -> Iterator[tuple[U16x2, F32x1, Camera, float]]:
+        """Through a pipeline: with a bare queue, the player would hold the GIL while it waits for room."""
+        rs = library()
+        # A context of its own: in the shared one, the recording would pass for a connected camera.
+        pipeline, config = rs.pipeline(rs.context(NO_NETWORK)), rs.config()
+        config.enable_device_from_file(self.name, repeat_playback=False)
+        config.enable_stream(rs.stream.depth)
+        resolved = config.resolve(pipeline)
+        playback = resolved.get_device().as_playback()
+        playback.set_real_time(False)  # before it starts, or the first frames could be dropped
+        camera, metres = _geometry(playback.first_depth_sensor(), resolved.get_stream(rs.stream.depth))
+        pipeline.start(config)
+        try:
+            while True:
+                ended = playback.current_status() == rs.playback_status.stopped
+                came, images = pipeline.try_wait_for_frames(POLL_MS)
+                if came:
+                    image = images.get_depth_frame()
+                    yield _values(image), metres, camera, image.get_timestamp() / 1000
+                elif ended:
+                    return
+        finally:
+            pipeline.stop()
+            # The player's thread stops a moment later, and crashes the process if the player is freed before.
+            deadline = time.monotonic() + SILENCE_S
+            while playback.current_status() != rs.playback_status.stopped and time.monotonic() < deadline:
+                time.sleep(0.005)
 
 
 def library() -> Any:
@@ -117,39 +146,14 @@ def find_camera(serial: str) -> Any:
     return cameras[serial or next(iter(cameras))]
 
 
-Taken = tuple[tuple[Any, Any, Camera], float]  # a frame's values, metres and camera, and the device's seconds
+def _geometry(sensor: Any, mode: Any) -> tuple[Camera, F32x1]:
+    lens = mode.as_video_stream_profile().get_intrinsics()
+    return Camera(lens.fx, lens.fy, lens.ppx, lens.ppy, "realsense"), linear_metres(round(sensor.get_depth_scale(), 9))
 
 
-@contextmanager
-def _streaming(sensor: Any, mode: Any) -> Iterator[Callable[[int], Taken | None]]:
-    """Gives a function that waits some milliseconds for a frame."""
-    # With room for one frame, a camera's newest replaces the last, and a recording waits.
-    queue = library().frame_queue(1)
-    lens = mode.get_intrinsics()
-    camera = Camera(lens.fx, lens.fy, lens.ppx, lens.ppy, "realsense")
-    metres = linear_metres(round(sensor.get_option(library().option.depth_units), 9))
-
-    def take(wait_ms: int) -> Taken | None:
-        came, frame = queue.try_wait_for_frame(wait_ms)
-        if not came:
-            return None
-        return (np.array(frame.get_data(), np.uint16, order="C"), metres, camera), frame.get_timestamp() / 1000
-
-    with ExitStack() as undo:
-        sensor.open(mode)
-        undo.callback(_if_still_there, sensor.close)
-        sensor.start(queue)
-        undo.callback(_if_still_there, sensor.stop)
-        yield take
-
-
-def _until(ended: Callable[[], bool], take: Callable[[int], Taken | None]) -> Iterator[Taken]:
-    while True:
-        last_call = ended()
-        if taken := take(POLL_MS):
-            yield taken
-        elif last_call:
-            return
+def _values(image: Any) -> U16x2:
+    """A copy, since the library lends its buffers."""
+    return np.array(image.get_data(), np.uint16, order="C")
 
 
 def _depth_modes(sensor: Any) -> list[Any]:

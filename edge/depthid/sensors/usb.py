@@ -5,7 +5,6 @@ from pathlib import Path
 
 KINECT_CAMERA, KINECT_1414_MOTOR = "045e:02ae", "045e:02b0"
 KINECT_FOR_WINDOWS_CAMERA, KINECT_HUB = "045e:02bf", "045e:02c2"
-KINECT_AUDIO = ("045e:02ad", "045e:02be", "045e:02c3", "045e:02bb")
 KINECT_V2 = ("045e:02c4", "045e:02d8")
 KINECT_1414_RELEASE = "010b"  # the only way to tell its camera from the 1473's
 REALSENSE_IN_RECOVERY = ("8086:0adb", "8086:0adc")
