@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from depthid.identity.export import export_people
 
 from depthid.cli.main import main
+from depthid.identity.export import export_people
 from depthid.identity.gallery import Gallery
 from depthid.service.broker import Broker
 from depthid.service.connection import Connection
@@ -15,6 +15,9 @@ from depthid.service.remote.boards import Board
 from depthid.service.remote.keys import read_key, write_new_key
 from depthid.service.remote.unit import Remote
 from tests.broker import Daemon, Mosquitto
+
+# The daemon, but an enrolment ends sooner: the short clips do not show every direction for long enough.
+HURRIED = "-c", "import depthid.service.remote.guidance as guidance; guidance.TURN_S = 1.5; import depthid.__main__"
 
 
 class BareBoard:
@@ -61,11 +64,11 @@ class House:
         self.cleanup.callback(board.close)
         return board
 
-    def daemon(self, scene="people/ada", device="hall", *, key=True, **options):
+    def daemon(self, scene="people/ada", device="hall", *, key=True):
         """The real one, once it is online."""
         before = self.heard.messages[-1] if self.heard.messages else None
         words = ["--source", self._demo / scene, "--loop", "--gallery", self.held(device), *["--key", self.key] * key]
-        daemon = self.cleanup.enter_context(Daemon(self.broker, *words, device=device, **options))
+        daemon = self.cleanup.enter_context(Daemon(self.broker, *words, device=device, program=HURRIED))
         self.heard.wait(f"depthid/{device}/status", lambda message: message.payload == b"online", after=before)
         return daemon
 

@@ -6,24 +6,20 @@ from collections.abc import Sequence
 from io import BytesIO
 
 import numpy as np
-from depthid.identity.packing import unpack
-from numpy.typing import NDArray
 from PIL import Image
 
 from depthid.errors import DepthidError
 from depthid.identity.gallery_format import StoredView
+from depthid.identity.packing import unpack
 from depthid.service.remote.messages import Picture
 from depthid.vision.grid import SPACING
+from depthid_tools.relief import Floats, lit, smoothed
 
 NEAR_M, FAR_M = 0.5, 1.5  # the range in which faces are named
 FACE_WIDTH_M = 0.19
-LIGHT = np.array([0.35, 0.5, 0.79])  # towards the upper left, in slopes of depth
 IN_RANGE, OUT_OF_RANGE, NO_READING = (168, 226, 214), (92, 100, 110), (16, 19, 23)
 CLAY = (226, 218, 206)
-EDGE_M = 0.05  # a larger step between neighbours is one thing in front of another, not a slope
 PORTRAIT_SCALE = 4
-
-Floats = NDArray[np.floating]
 
 
 def live_view(picture: Picture) -> dict[str, object]:
@@ -35,7 +31,7 @@ def live_view(picture: Picture) -> dict[str, object]:
     depth = np.frombuffer(data, "<u2").reshape(rows, columns).astype(np.float32) / 1000
     fx, fy, cx, cy = picture.camera
     usable = ((depth >= NEAR_M) & (depth <= FAR_M))[..., None]
-    colours = np.where(usable, IN_RANGE, OUT_OF_RANGE) * _lit(_smoothed(depth), np.maximum(depth, 0.1) / fx)[..., None]
+    colours = np.where(usable, IN_RANGE, OUT_OF_RANGE) * lit(smoothed(depth), np.maximum(depth, 0.1) / fx)[..., None]
     colours[depth == 0] = NO_READING
     faces = [
         {
@@ -56,26 +52,11 @@ def live_view(picture: Picture) -> dict[str, object]:
 def portrait(views: Sequence[StoredView]) -> str:
     """From the view that faces the sensor most squarely."""
     surface = unpack(min(views, key=lambda view: np.hypot(view.yaw, view.pitch) + 20 * view.distance_m).surface)
-    height, mask = (_enlarged(layer) for layer in (_smoothed(surface.height + 1), surface.mask))
-    colours = np.array(CLAY) * _lit(height, np.array(SPACING / PORTRAIT_SCALE))[..., None]
+    height, mask = (_enlarged(layer) for layer in (smoothed(surface.height + 1), surface.mask))
+    colours = np.array(CLAY) * lit(height, np.array(SPACING / PORTRAIT_SCALE))[..., None]
     y, x = np.meshgrid(*(np.linspace(-1, 1, size) for size in height.shape), indexing="ij")
     opacity = np.clip(4 * mask - 2, 0, 1) * np.clip(8 * (1 - np.hypot(x / 0.9, y)), 0, 1)
     return _data_url(Image.fromarray(np.dstack([colours, 255 * opacity]).astype(np.uint8)), "png")
-
-
-def _lit(depth: Floats, pixel_m: Floats) -> Floats:
-    down, across = (np.where(np.abs(step) < EDGE_M, step, 0) / pixel_m for step in np.gradient(depth))
-    facing = (LIGHT[2] - LIGHT[0] * across - LIGHT[1] * down) / np.sqrt(1 + across**2 + down**2)
-    brightness: Floats = 0.25 + 0.75 * np.clip(facing, 0, 1)
-    return brightness
-
-
-def _smoothed(depth: Floats) -> Floats:
-    """The mean of each pixel's neighbours on the same surface: sensor noise would otherwise drown the relief."""
-    padded, (rows, columns) = np.pad(depth, 1, mode="edge"), depth.shape
-    around = np.stack([padded[y : y + rows, x : x + columns] for y in range(3) for x in range(3)])
-    mean: Floats = around.mean(axis=0, where=np.abs(around - depth) < EDGE_M)
-    return mean
 
 
 def _enlarged(layer: Floats) -> Floats:
