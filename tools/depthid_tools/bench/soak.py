@@ -30,7 +30,7 @@ MIN_FRAMES = 1000
 ROUND = 20  # samples in which every fault happens once; growth counts from the end of the first round
 
 
-class _Mosquitto:
+class Mosquitto:
     def __init__(self) -> None:
         program = shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
         if not program:
@@ -57,7 +57,7 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
     began = time.monotonic()
     samples: list[Sample] = []
     told: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as scratch, closing(_Mosquitto()) as broker:
+    with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto()) as broker:
         path = Path(scratch, "soak.gallery")
         edit_gallery(path, models, lambda gallery: gallery.with_people(people))
         faults: dict[int, Callable[[], object]] = {
