@@ -16,6 +16,8 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
+from depthid.kernels.dot import teach_numba
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -57,6 +59,7 @@ class Kernel(Generic[P, R]):
         from numba import njit
         from numba.extending import register_jitable
 
+        teach_numba()
         while _unregistered:
             register_jitable(**OPTIONS, forceinline=True)(_unregistered.pop())
         compiled: Callable[P, R] = njit(cache=True, nogil=True, **OPTIONS)(self.source)
@@ -85,8 +88,8 @@ def kernel_sources() -> dict[str, bytes]:
 
 def build_name() -> str:
     """Names all that a build depends on, so a stale one, or one for another processor, is never even found."""
-    digest = hashlib.sha256(repr((_processor(), sys.version, np.__version__)).encode())
-    for text in (Path(__file__).read_bytes(), *kernel_sources().values()):
+    digest = hashlib.sha256(repr((_processor(), sys.implementation.cache_tag, np.__version__)).encode())
+    for text in (*(file.read_bytes() for file in sorted(FOLDER.glob("*.py"))), *kernel_sources().values()):
         digest.update(text)
     return f"built_{digest.hexdigest()[:16]}"
 

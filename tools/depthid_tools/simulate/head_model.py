@@ -16,6 +16,7 @@ FACE_VERTICES = 6706  # the first ones; the skull and neck follow
 SKIN_VERTICES = 11248
 EYE_VERTICES = range(21451, 24591)
 IDENTITY_MODES = 100
+_MOUTH_VERTEX = 14062  # gums, teeth and eyeballs start here; only their fronts can ever be seen
 _VERTICES = EYE_VERTICES.stop  # later ones are lashes and tear films, which no depth sensor sees
 _LAST_PART, _POLYGONS = 8, 24692
 _UPSTREAM_UNIT_M = 0.01
@@ -35,9 +36,12 @@ def load_head_model(path: Path) -> HeadModel:
     try:
         mean, triangles, identity, expressions = _read_checkout(path) if path.is_dir() else _read_packed(path)
         turn = np.array([1, -1, -1], np.float32)
+        mean = (mean[:_VERTICES] - mean[NOSE_VERTEX]) * turn
+        first = triangles[:, 0]
+        hidden = (first >= _MOUTH_VERTEX) & (mean[first, 2] > np.where(first < EYE_VERTICES.start, 0.036, 0.046))
         return HeadModel(
-            (mean[:_VERTICES] - mean[NOSE_VERTEX]) * turn,
-            triangles.astype(np.int32),
+            mean,
+            triangles[~hidden].astype(np.int32),
             identity[:, :_VERTICES] * turn,
             {name: delta[:_VERTICES] * turn for name, delta in expressions.items()},
         )

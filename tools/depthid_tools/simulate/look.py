@@ -46,7 +46,11 @@ class Look:
             scalp = np.maximum(_ramp(outside, 1, 1.06), _ramp(z, 0.085, 0.095)) * skin
             thickness = 0.008 + 0.012 * _ramp(z, 0.06, 0.12) + 0.002 * _ripples(model.mean, rng, 0.05)
         else:
-            parting = rng.normal(0, 0.15) * x + 0.004 * _ripples(model.mean * [1, 0.2, 0.2], rng, 0.03)
+            parting = (
+                rng.normal(0, 0.25) * x
+                + rng.uniform(0, 12) * x**2 * (self.hair_length_m > 0)
+                + 0.004 * _ripples(model.mean * [1, 0.2, 0.2], rng, 0.03)
+            )
             edge = self.hairline_y + parting + 0.065 * _ramp(z, 0.06, 0.11) + 0.08 * _ramp(z, 0.14, 0.18)
             scalp = _ramp(edge - y, 0, 0.004) * skin * (self.hair_m > 0)
             thickness = (0.003 + self.hair_m * _ramp(edge - y, 0, 0.04)) * (1 + 0.25 * _ripples(model.mean, rng, 0.04))
@@ -67,7 +71,7 @@ class Look:
         if self.headscarf:
             extras.append(_curtain(width + 0.008, 0.2, rng))
         elif self.hair_length_m and self.hair_m:
-            extras.append(_curtain(width + self.hair_m / 2, self.hair_length_m, rng).made_of(Material.HAIR))
+            extras.append(_curtain(width + 0.005 + self.hair_m, self.hair_length_m, rng).made_of(Material.HAIR))
         return head, extras
 
 
@@ -122,10 +126,13 @@ def _glasses(bare: F32x2, rng: Generator) -> Mesh:
 
 def _curtain(half_width: float, length: float, rng: Generator) -> Mesh:
     """Long hair or cloth, hanging round the head and open at the face."""
-    opening = rng.uniform(0.8, 1.4)
-    y, angle = np.meshgrid(np.linspace(-0.08, length, 14), np.linspace(opening, 2 * np.pi - opening, 60), indexing="ij")
-    reach = 1 + rng.uniform(-0.5, 1) * (y + 0.08) + rng.normal(0, 0.025, 60)
-    return sheet(np.stack([half_width * reach * np.sin(angle), y, 0.125 - 0.105 * reach * np.cos(angle)], -1))
+    left, right = rng.uniform(0.7, 1.3) + rng.normal(0, 0.08, 2)
+    y, angle = np.meshgrid(np.linspace(-0.08, length, 14), np.linspace(right, 2 * np.pi - left, 60), indexing="ij")
+    reach = 1 + rng.uniform(-0.6, 1.2) * (y + 0.08) + rng.normal(0, 0.02, 60)
+    reach[:, [0, -1]] *= 0.8  # it curls in against the cheeks
+    return sheet(
+        np.stack([half_width * reach * np.sin(angle), y, 0.125 - rng.uniform(0.1, 0.13) * reach * np.cos(angle)], -1)
+    )
 
 
 def _ramp(values: F32x1, start: float, end: float) -> F32x1:

@@ -50,7 +50,7 @@ def decoy(rng: Generator, kind: str) -> Mesh:
     if kind.endswith("board"):
         return _board(rng.uniform(0.07, 0.15), rng.uniform(0.1, 0.2), rng.uniform(3, 8) * (kind == "curved board"))
     base = _board(0.2, 0.2, rng.uniform(0, 3)) if kind == "cloth" else decoy(rng, "ball")
-    grain = rng.uniform(1.5, 4, 2)
+    grain = rng.uniform(1.2, 4.5, 2)
     bumps = ndimage.gaussian_filter(rng.standard_normal((48, 49)), grain, mode="wrap").ravel()
     base.vertices[:, 2] += rng.uniform(0.003, 0.012) * bumps / bumps.std()
     return base

@@ -21,7 +21,7 @@ from depthid_tools.simulate.sensor import Sensor
 
 _STREAM = 1  # keeps these people apart from training's, whatever the seeds
 _NAMES = ("ada", "ben", "cy")
-_GAP_FRAMES = 12
+_GAP_FRAMES = 33
 _AHEAD = np.array([0, 0, 0.8])
 
 
@@ -69,7 +69,7 @@ class Order:
         frames = (
             self._sensor.capture([*scene, *self._room], self.rng, i * FRAME_INTERVAL) for i, scene in enumerate(scenes)
         )
-        return write_clip(self.out / folder, frames)
+        return write_clip(self.out / folder, frames, compression=9 if self.small else 1)
 
 
 def write_sets(order: Order) -> int:
@@ -87,7 +87,7 @@ def write_visits(order: Order) -> int:
     names = [*_NAMES, *(f"p{number:02}" for number in range(len(_NAMES) + 1, order.people + 1))]
     folders = [*(f"people/{name}" for name in names[: order.people]), "stranger"]
     written = sum(
-        order.write(folder, order.staged(clips.enrolment(body, rng, min(order.frames, 16))))
+        order.write(folder, order.staged(clips.enrolment(body, rng, min(order.frames, 20))))
         for folder, body in zip(folders, [*members, stranger], strict=True)
     )
 

@@ -1,0 +1,66 @@
+"""`depthid enroll`"""
+
+import argparse
+
+from depthid.cli.source_options import SOURCE_HELP, add_source_options
+from depthid.errors import DepthidError
+from depthid.identity.enrol import Enrolment, enrol
+from depthid.identity.gallery import Gallery, check_name
+from depthid.identity.gallery_file import edit_gallery
+from depthid.identity.models import Models
+from depthid.identity.people import View
+from depthid.sensors.sources import open_clips
+from depthid.service.remote.boards import add_board_options, gallery_path
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("sources", metavar="SOURCE", nargs="*", help=f"{SOURCE_HELP}; with none, a paired board")
+    parser.add_argument("--replace", action="store_true", help="drop the person's earlier views")
+    parser.add_argument("--force", action="store_true", help="enrol even if the face does not fit the name")
+    parser.add_argument("--never-name", action="store_true", help="a look-alike, who is always reported as unknown")
+    add_source_options(parser)
+    add_board_options(parser)
+
+
+def run(args: argparse.Namespace) -> int | None:
+    name = check_name(args.name)
+    if not args.sources:
+        return _enrol_remotely(args)
+    path, models = gallery_path(args.gallery), Models.load()
+    views, summary = _views(args, models)
+
+    def add(gallery: Gallery) -> Gallery:
+        options = {"replace": args.replace, "force": args.force, "never_name": args.never_name}
+        return gallery.with_person(enrol(models, gallery.people, name, views, **options))
+
+    person = edit_gallery(path, models, add).named(name)
+    print(f"{person.member.name}: {len(person.views)} views in {path}{summary}")
+    return None
+
+
+def _views(args: argparse.Namespace, models: Models) -> tuple[tuple[View, ...], str]:
+    clips = [clip for source in args.sources for clip in open_clips(source, args.camera)]
+    if any(clip.live for clip in clips):
+        if len(clips) > 1:
+            raise DepthidError("A live sensor must be the only source. Enrol from the others afterwards.")
+        from depthid.service.remote.guidance import guided_views
+
+        return guided_views(models, clips[0], args.rotation), ""
+    enrolment = Enrolment(models)
+    enrolment.watch(clips, args.rotation)
+    views = enrolment.views()
+    if not views:
+        raise DepthidError(f"No usable face in {', '.join(args.sources)}: {enrolment.summary()}.")
+    return views, f"; {enrolment.summary()}"
+
+
+def _enrol_remotely(args: argparse.Namespace) -> int | None:
+    from importlib.metadata import entry_points
+
+    try:
+        enrol_remotely = entry_points(group="depthid.enrol")["remote"].load()
+    except ModuleNotFoundError as error:
+        raise DepthidError('Name a SOURCE, or install depthid\'s "tools" extra to enrol through a board.') from error
+    status: int | None = enrol_remotely(args)
+    return status

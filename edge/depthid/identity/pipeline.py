@@ -1,0 +1,26 @@
+"""All nine stages: from a frame to who is in it."""
+
+from depthid.identity.models import Models
+from depthid.identity.people import Roster
+from depthid.identity.recogniser import Recogniser
+from depthid.identity.sighting import Sighting
+from depthid.sensors.frame import Frame
+from depthid.vision.finder import Finder
+
+
+class Pipeline:
+    def __init__(self, models: Models, roster: Roster, rotation: int = 0) -> None:
+        """`rotation` is the clockwise turn, in degrees, that makes the sensor's image upright."""
+        self._finder, self._recogniser = Finder(models.vision, rotation), Recogniser(models, roster)
+
+    def observe(self, frame: Frame) -> list[Sighting]:
+        """The faces visible in the next frame of a clip."""
+        return self._recogniser.recognise(self._finder.find(frame), frame.time)
+
+    def use(self, roster: Roster) -> None:
+        self._recogniser.use(roster)
+
+    def reset(self) -> None:
+        """The clip has ended: no track goes on."""
+        self._finder.reset()
+        self._recogniser.reset()

@@ -1,0 +1,27 @@
+"""Stages 4 to 9: from faces that have been found to who they are."""
+
+from collections.abc import Sequence
+
+from depthid.identity.judge import Judge
+from depthid.identity.match import Matcher
+from depthid.identity.models import Models
+from depthid.identity.people import Roster
+from depthid.identity.sighting import Sighting
+from depthid.identity.track import Tracker
+from depthid.vision.face import Face
+
+
+class Recogniser:
+    def __init__(self, models: Models, roster: Roster) -> None:
+        self._models, self._tracker = models, Tracker(models)
+        self.use(roster)
+
+    def recognise(self, faces: Sequence[Face], time: float) -> list[Sighting]:
+        return self._judge.decide(self._tracker.observe(faces, time), time)
+
+    def use(self, roster: Roster) -> None:
+        """Every name is earned again from the new roster."""
+        self._judge = Judge(Matcher(self._models, roster))
+
+    def reset(self) -> None:
+        self._tracker.reset()

@@ -1,0 +1,139 @@
+"""Stage 9, first half: follows faces from frame to frame and fuses each one's surfaces, knowing no names."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from depthid.identity.encode import Encoder, Probe
+from depthid.identity.models import Models
+from depthid.identity.vote import Ballot
+from depthid.identity.weigh import score
+from depthid.kernels.arrays import F32x2, F32x3, F64x1
+from depthid.kernels.kernel import Kernel
+from depthid.vision.face import Face, Surface
+from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS
+from depthid.vision.relief import COVER, FITTED, HEIGHT, relief_of
+
+FORGET_S = 1.0  # a face unseen for longer comes back as a new track
+_REACH_M, _SPEED = 0.2, 1.5  # how far a nose can be from where it was last seen: at once, and per second
+_MOST_MISSED = 2  # frames; after a longer gap anybody could be standing there
+_SAME_FACE = -2.0  # a frame that scores less against its track's fused surface starts the track afresh
+_EAGER_FRAMES, _REFRESH_FRAMES = 8, 4  # a fused surface is encoded on each of its first frames, then now and again
+_ONE_VIEW = np.array([0, 1], np.int32)
+_NO_SURFACE = Surface(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32))
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    """One face in one frame."""
+
+    track: int
+    face: Face
+    single: Probe
+    fused: Probe | None  # None if the face has a flaw
+    fresh: bool  # nothing known about this track so far may count any longer
+
+    def light(self) -> "Look":
+        """Without the surfaces, which no decision needs."""
+        return replace(self, face=replace(self.face, surface=_NO_SURFACE, fitted=_NO_SURFACE.height))
+
+
+class Fusion:
+    """A running mean of reliefs, in which near frames and measured cells count most."""
+
+    def __init__(self, memory_frames: int) -> None:
+        self.frames = 0
+        self.relief = np.zeros((3, COARSE_ROWS, COARSE_COLUMNS), np.float32)
+        self._weights = np.zeros((COARSE_ROWS, COARSE_COLUMNS), np.float32)
+        self._conditions = np.zeros(4)
+        self._keep = 1 - 1 / memory_frames
+
+    def add(self, relief: F32x3, yaw: float, pitch: float, pixel_m: float) -> None:
+        weight = (0.002 / pixel_m) ** 3  # noise grows between linearly and quadratically with range
+        self._conditions = self._keep * self._conditions + [weight * yaw, weight * pitch, weight * pixel_m, weight]
+        blend(relief, weight, self._keep, self._conditions[3], self.relief, self._weights)
+        self.frames += 1
+
+    @property
+    def conditions(self) -> tuple[float, float, float, int]:
+        """Mean yaw, pitch and pixel width, and the number of frames."""
+        yaw, pitch, pixel_m, total = self._conditions.tolist()
+        return yaw / total, pitch / total, pixel_m / total, min(self.frames, round(1 / (1 - self._keep)))
+
+
+@dataclass(eq=False)
+class _Track:
+    id: int
+    fusion: Fusion
+    nose: F64x1 = field(default_factory=lambda: np.zeros(3))
+    time: float = 0.0
+    missed: int = 0
+    fused: tuple[Probe, Ballot] | None = None
+
+
+class Tracker:
+    def __init__(self, models: Models) -> None:
+        self._models, self._encoder = models, Encoder(models)
+        self._ids = itertools.count(1)
+        self._tracks: list[_Track] = []
+
+    def reset(self) -> None:
+        self._tracks = []
+
+    def observe(self, faces: Sequence[Face], time: float) -> list[Look]:
+        self._tracks = [track for track in self._tracks if 0 <= time - track.time <= FORGET_S]
+        looks = [self._look(track, face, time) for track, face in zip(self._assign(faces, time), faces, strict=True)]
+        for track in self._tracks:
+            track.missed += 1
+        return looks
+
+    def _assign(self, faces: Sequence[Face], time: float) -> list[_Track]:
+        """Closest pairs first."""
+        pairs = [
+            (math.dist(track.nose, face.pose.nose), i, track) for track in self._tracks for i, face in enumerate(faces)
+        ]
+        chosen: dict[int, _Track] = {}
+        for gap, index, track in sorted(pairs, key=lambda pair: pair[0]):
+            if gap < _REACH_M + _SPEED * (time - track.time) and index not in chosen and track not in chosen.values():
+                chosen[index] = track
+        for index in range(len(faces)):
+            if index not in chosen:
+                chosen[index] = _Track(next(self._ids), Fusion(self._models.fusion_frames))
+                self._tracks.append(chosen[index])
+        return [chosen[index] for index in range(len(faces))]
+
+    def _look(self, track: _Track, face: Face, time: float) -> Look:
+        relief, (yaw, pitch, _) = relief_of(face.surface, face.fitted), face.pose.angles()
+        single = self._encoder.probe(relief, yaw, pitch, face.pixel_m)
+        fresh = (
+            track.fused is None
+            or track.missed > _MOST_MISSED
+            or score(self._models.weighting, single, track.fused[1])[0] < _SAME_FACE
+        )
+        if fresh and track.fused:
+            track.fusion, track.fused = Fusion(self._models.fusion_frames), None
+        track.nose, track.time, track.missed = face.pose.nose, time, -1
+        if face.flaw:
+            return Look(track.id, face, single, None, bool(fresh))
+        fusion = track.fusion
+        fusion.add(relief, yaw, pitch, face.pixel_m)
+        if track.fused is None or fusion.frames <= _EAGER_FRAMES or fusion.frames % _REFRESH_FRAMES == 0:
+            fused = self._encoder.probe(fusion.relief, *fusion.conditions) if track.fused else single
+            track.fused = fused, Ballot(fused.codes[None], _ONE_VIEW)
+        return Look(track.id, face, single, track.fused[0], bool(fresh))
+
+
+@Kernel
+def blend(relief: F32x3, weight: float, keep: float, total: float, mean: F32x3, weights: F32x2) -> None:
+    """A cell is covered once it has been measured in half of what the mean remembers."""
+    for i in range(COARSE_ROWS):
+        for j in range(COARSE_COLUMNS):
+            added = np.float32(weight) * (relief[COVER, i, j] + np.float32(1e-3))
+            weights[i, j] = np.float32(keep) * weights[i, j] + added
+            share = added / weights[i, j]
+            mean[HEIGHT, i, j] += share * (relief[HEIGHT, i, j] - mean[HEIGHT, i, j])
+            mean[FITTED, i, j] += share * (relief[FITTED, i, j] - mean[FITTED, i, j])
+            mean[COVER, i, j] = min(np.float32(1), weights[i, j] * np.float32(2 / total))

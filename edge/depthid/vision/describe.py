@@ -1,0 +1,112 @@
+"""Stages 4 and 5: a descriptor for each cell of a 2 cm grid over the face.
+
+It is SHOT with the face's frame as its reference frame, followed by the heights that SHOT's histograms sum away.
+Since keypoints and samples lie on one grid, every sample's sector and shell are known beforehand.
+"""
+
+import numpy as np
+
+from depthid.kernels.arrays import F32x2, F32x3, I32x2
+from depthid.kernels.kernel import Kernel
+from depthid.vision.grid import COARSE_COLUMNS, COARSE_LEFT, COARSE_ROWS, COARSE_SPACING, COARSE_TOP
+from depthid.vision.relief import COVER, FITTED, HEIGHT
+
+RADIUS = 0.03
+SECTORS, COSINE_BINS = 8, 11
+SHOT_LENGTH = SECTORS * 2 * 2 * COSINE_BINS
+_ELEVATION_BLEND = 0.008  # over this height a sample passes from the lower volumes to the upper
+_HEIGHT_UNIT = 0.05  # makes heights about as large as SHOT's bins
+
+# x and y of each region's centre: rows across forehead, brows, eyes, cheeks, nose, lip, mouth and chin.
+_HALF_WIDTHS = {-4: 1, -3: 2, -2: 2, -1: 2, 0: 2, 1: 2, 2: 1, 3: 0}
+KEYPOINTS = 0.02 * np.array([(x, y) for y, half in _HALF_WIDTHS.items() for x in range(-half, half + 1)])
+
+
+def _sample_tables() -> tuple[I32x2, I32x2, F32x2]:
+    """Each region's cells, then for each sample its first sector and the shares of the next sector and outer shell.
+
+    Keypoints lie on the corners between cells, so all regions have the same pattern of samples.
+    """
+    steps = (np.arange(-8, 8) + 0.5) * COARSE_SPACING
+    dy, dx = (axis.ravel() for axis in np.meshgrid(steps, steps, indexing="ij"))
+    distance = np.hypot(dx, dy)
+    nearest_first = np.argsort(distance, kind="stable")[: np.sum(distance <= RADIUS)]
+    dx, dy, distance = dx[nearest_first], dy[nearest_first], distance[nearest_first]
+    rows = np.rint((KEYPOINTS[:, 1:] + dy - COARSE_TOP) / COARSE_SPACING).clip(0, COARSE_ROWS - 1)
+    columns = np.rint((KEYPOINTS[:, :1] + dx - COARSE_LEFT) / COARSE_SPACING).clip(0, COARSE_COLUMNS - 1)
+    sector = np.arctan2(dy, dx) / (2 * np.pi) * SECTORS - 0.5
+    sectors = np.column_stack([np.floor(sector), np.floor(sector) + 1]) % SECTORS
+    shares = np.column_stack([sector % 1, np.clip(2 * distance / RADIUS - 0.5, 0, 1)])
+    return (rows * COARSE_COLUMNS + columns).astype(np.int32), sectors.astype(np.int32), shares.astype(np.float32)
+
+
+CELLS, _SECTORS, _SHARES = _sample_tables()
+LENGTH = SHOT_LENGTH + CELLS.shape[1]
+QUALITIES = 3  # of each region: its measured share, its departure from the fit, and its roughness
+
+
+def describe(relief: F32x3) -> tuple[F32x2, F32x2]:
+    """Each region's descriptor and qualities."""
+    descriptors, qualities = np.zeros((len(CELLS), LENGTH), np.float32), np.empty((len(CELLS), QUALITIES), np.float32)
+    describe_regions(relief, CELLS, _SECTORS, _SHARES, descriptors, qualities)
+    return descriptors, qualities
+
+
+@Kernel
+def describe_regions(
+    relief: F32x3, cells: I32x2, sectors: I32x2, shares: F32x2, descriptors: F32x2, qualities: F32x2
+) -> None:
+    """Square roots of the histogram of the normals' cosines to z, in 8 sectors x 2 shells x 2 elevations.
+
+    A face's normals all point forwards, so the 11 bins span cosines 0 to 1. Every axis is interpolated linearly.
+    """
+    one = np.float32(1)
+    bins = np.empty(COARSE_ROWS * COARSE_COLUMNS, np.float32)
+    errors = np.empty((COARSE_ROWS * COARSE_COLUMNS, QUALITIES), np.float32)
+    z = relief[HEIGHT]
+    for i in range(COARSE_ROWS):
+        above, below = max(i - 1, 0), min(i + 1, COARSE_ROWS - 1)
+        for j in range(COARSE_COLUMNS):
+            left, right = max(j - 1, 0), min(j + 1, COARSE_COLUMNS - 1)
+            slope = ((z[i, right] - z[i, left]) ** 2 + (z[below, j] - z[above, j]) ** 2) / np.float32(
+                (2 * COARSE_SPACING) ** 2
+            )
+            cosine = one / np.sqrt(one + slope)
+            cell, departure = i * COARSE_COLUMNS + j, z[i, j] - relief[FITTED, i, j]
+            beside = z[i, right] - relief[FITTED, i, right] + z[i, left] - relief[FITTED, i, left]
+            bins[cell] = cosine * np.float32(COSINE_BINS - 1.001)
+            errors[cell, 0] = relief[COVER, i, j]
+            errors[cell, 1] = abs(departure) * cosine * np.float32(1000)
+            errors[cell, 2] = abs(departure - beside / np.float32(2)) * cosine * np.float32(1000)
+    heights, samples = z.ravel(), cells.shape[1]
+    for region in range(len(cells)):
+        out = descriptors[region]
+        centre = np.float32(0)
+        for s in range(4):
+            centre += heights[cells[region, s]] / np.float32(4)
+        cover = departure = roughness = np.float32(0)
+        for s in range(samples):
+            cell = np.uint32(cells[region, s])  # type: ignore[assignment]
+            rise = heights[cell] - centre
+            out[SHOT_LENGTH + s] = heights[cell] / np.float32(_HEIGHT_UNIT)
+            cover, departure, roughness = (
+                cover + errors[cell, 0],
+                departure + errors[cell, 1],
+                roughness + errors[cell, 2],
+            )
+            first = np.uint32(bins[cell])
+            next_bin = bins[cell] - np.float32(first)
+            upper = max(np.float32(0), min(one, np.float32(0.5) + rise / np.float32(_ELEVATION_BLEND)))
+            for side in range(2):
+                in_sector = shares[s, 0] if side else one - shares[s, 0]
+                for shell in range(2):
+                    in_shell = in_sector * (shares[s, 1] if shell else one - shares[s, 1])
+                    for elevation in range(2):
+                        weight = in_shell * (upper if elevation else one - upper)
+                        index = np.uint32((4 * sectors[s, side] + 2 * shell + elevation) * COSINE_BINS + first)
+                        out[index] += weight * (one - next_bin)
+                        out[index + 1] += weight * next_bin
+        for index in range(SHOT_LENGTH):  # type: ignore[assignment]
+            out[index] = np.sqrt(out[index] / np.float32(samples))
+        qualities[region, 0] = cover / samples
+        qualities[region, 1], qualities[region, 2] = departure / (cover + 1), roughness / (cover + 1)

@@ -1,0 +1,147 @@
+"""Stage 1: a forest looks at seed pixels about 2 cm apart, and those near a nose vote for where it is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from depthid.kernels.arrays import F32x1, F32x2, F64x2, I32x1, I32x2, U16x2
+from depthid.kernels.kernel import Kernel, part
+from depthid.sensors.frame import Frame
+
+NEAREST, FARTHEST = 0.3, 2.0
+SEED_SPACING = 0.018
+PROBE_LIMIT = 0.1  # further behind a seed than this is background, as is no reading
+THRESHOLD_UNIT = 1e-5  # metres, so that a node is four integers
+LEAF = -1
+
+_MOST_SEEDS = 1 << 15
+_MOST_CANDIDATES = 24
+_HOPELESS = 0.08  # a mean vote below which the remaining trees are not asked
+_LEAST_VOTE = 0.2
+_CLUSTER_RADIUS = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    probes: F32x2  # pairs of offsets from the seed in metres: x, y, x, y
+    nodes: I32x2  # probe, threshold, lower child, higher child; or LEAF, leaf's row, 0, 0
+    roots: I32x1
+    leaves: F32x2  # the probability of being near a nose, and the way from the seed to it
+
+    def candidates(self, frame: Frame) -> F64x2:
+        """Places that may be noses, likeliest first."""
+        seeds, camera = seed_pixels(frame), frame.camera
+        votes = np.empty((len(seeds), 4), np.float32)
+        count = forest_votes(
+            frame.values, frame.metres, camera.fx, camera.fy, camera.cx, camera.cy,
+            seeds, self.probes, self.nodes, self.roots, self.leaves, votes,
+        )  # fmt: skip
+        noses = np.empty((_MOST_CANDIDATES, 3))
+        return noses[: cluster_votes(votes[np.argsort(-votes[:count, 3], kind="stable")], noses)]
+
+
+def seed_pixels(frame: Frame) -> I32x2:
+    seeds = np.empty((_MOST_SEEDS, 2), np.int32)
+    return seeds[: sow_seeds(frame.values, frame.metres, frame.camera.fx, seeds)]
+
+
+@Kernel
+def sow_seeds(values: U16x2, metres: F32x1, focal: float, seeds: I32x2) -> int:
+    """Rows and columns on a lattice whose stride, a multiple of a base, shrinks with depth."""
+    base = max(1, int(SEED_SPACING * focal / 2.5))
+    reach = np.float32(SEED_SPACING * focal / base)
+    count = 0
+    for i in range(-(-values.shape[0] // base)):
+        for j in range(-(-values.shape[1] // base)):
+            z = metres[values[i * base, j * base]]
+            if NEAREST < z < FARTHEST and count < len(seeds):
+                stride = np.uint32(max(reach / z + np.float32(0.5), np.float32(1)))
+                if np.uint32(i) % stride == 0 and np.uint32(j) % stride == 0:
+                    seeds[count, 0], seeds[count, 1] = i * base, j * base
+                    count += 1
+    return count
+
+
+@part
+def _behind(values: U16x2, metres: F32x1, row: float, column: float, z: float) -> float:
+    """How far a pixel lies behind depth `z`, within the probes' limit."""
+    limit = np.float32(PROBE_LIMIT)
+    if row < 0 or column < 0 or row >= values.shape[0] or column >= values.shape[1]:
+        return limit  # type: ignore[return-value]
+    depth = metres[values[np.uint32(row), np.uint32(column)]]
+    return limit if depth == 0 else max(-limit, min(limit, depth - z))  # type: ignore[return-value]
+
+
+@part
+def _probe(values: U16x2, metres: F32x1, row: int, column: int, z: float, scale: float, probes: F32x2, k: int) -> float:
+    y, x = np.float32(row + 0.5), np.float32(column + 0.5)
+    first = _behind(values, metres, y + scale * probes[k, 1], x + scale * probes[k, 0], z)
+    return first - _behind(values, metres, y + scale * probes[k, 3], x + scale * probes[k, 2], z)
+
+
+@Kernel
+def probe_seeds(values: U16x2, metres: F32x1, focal: float, seeds: I32x2, probes: F32x2, features: F32x2) -> None:
+    """Every probe of every seed, for training; a search takes only those that its path asks for."""
+    for s in range(len(seeds)):
+        row, column = seeds[s, 0], seeds[s, 1]
+        z = metres[values[row, column]]
+        for k in range(len(probes)):
+            features[s, k] = _probe(values, metres, row, column, z, np.float32(focal) / z, probes, k)
+
+
+@Kernel
+def forest_votes(
+    values: U16x2, metres: F32x1, fx: float, fy: float, cx: float, cy: float,
+    seeds: I32x2, probes: F32x2, nodes: I32x2, roots: I32x1, leaves: F32x2, votes: F32x2,
+) -> int:  # fmt: skip
+    """For each seed that the trees believe in: the nose that it points to, and their mean probability."""
+    count = 0
+    for s in range(len(seeds)):
+        row, column = seeds[s, 0], seeds[s, 1]
+        z = metres[values[row, column]]
+        scale = np.float32(fx) / z
+        belief = dx = dy = dz = 0.0
+        for tree in range(len(roots)):
+            node = np.uint32(roots[tree])
+            while nodes[node, 0] != LEAF:
+                difference = _probe(values, metres, row, column, z, scale, probes, np.uint32(nodes[node, 0]))  # type: ignore[arg-type]
+                node = np.uint32(
+                    nodes[node, 2 + (difference > np.float32(THRESHOLD_UNIT) * np.float32(nodes[node, 1]))]
+                )
+            leaf = nodes[node, 1]
+            chance = leaves[leaf, 0]
+            belief += chance
+            dx, dy, dz = dx + chance * leaves[leaf, 1], dy + chance * leaves[leaf, 2], dz + chance * leaves[leaf, 3]
+            if belief < _HOPELESS * tree:
+                break
+        else:
+            if belief >= _LEAST_VOTE * len(roots):
+                votes[count, 0] = (column - cx) * z / fx + dx / belief
+                votes[count, 1] = (row - cy) * z / fy + dy / belief
+                votes[count, 2] = z + dz / belief
+                votes[count, 3] = belief / len(roots)
+                count += 1
+    return count
+
+
+@Kernel
+def cluster_votes(votes: F32x2, noses: F64x2) -> int:
+    """Each strongest vote left gathers those near it into a weighted mean. `votes` come strongest first."""
+    taken = np.zeros(len(votes), np.bool_)
+    count = 0
+    for first in range(len(votes)):
+        if taken[first] or count == len(noses):
+            continue
+        x = y = z = total = 0.0
+        for other in range(first, len(votes)):
+            gap = 0.0
+            for axis in range(3):
+                gap += (votes[other, axis] - votes[first, axis]) ** 2
+            if not taken[other] and gap < _CLUSTER_RADIUS**2:
+                taken[other] = True
+                weight = votes[other, 3] ** 2
+                x, y, z = x + weight * votes[other, 0], y + weight * votes[other, 1], z + weight * votes[other, 2]
+                total += weight
+        noses[count, 0], noses[count, 1], noses[count, 2] = x / total, y / total, z / total
+        count += 1
+    return count

@@ -1,0 +1,114 @@
+"""Stages 1 to 3 together: follows the faces that it knows of, and searches for others when that can be worth it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from depthid.sensors.frame import Frame
+from depthid.vision.aim import aim
+from depthid.vision.change import ChangeWatch
+from depthid.vision.crop import crop
+from depthid.vision.detect import Forest
+from depthid.vision.face import Face, Pose
+from depthid.vision.network import Network
+from depthid.vision.register import MorphableFace
+from depthid.vision.verify import flaw_of, verifier_inputs
+
+LEAST_SCORE = 2.0  # the verifier's log odds
+_SURE_SCORE = 6.0  # below this a followed face is also tried from a fresh aim
+_ONE_HEAD_M = 0.12  # no two noses are closer
+_MOST_FITS = 8  # in one search, so that no scene can stall the loop
+_NEWCOMER_FRAMES = 5  # between searches while a face is followed
+_IDLE_FRAMES = 64  # searches of an unchanged scene back off to this
+
+
+@dataclass(frozen=True, eq=False)
+class VisionModels:
+    forest: Forest
+    aimer: Network
+    shape: MorphableFace
+    verifier: Network
+
+
+class Finder:
+    def __init__(self, models: VisionModels, rotation: int = 0, *, thorough: bool = False) -> None:
+        """`rotation` turns frames upright, clockwise in degrees. `thorough` searches every frame."""
+        self._models, self._rotation, self._thorough = models, rotation, thorough
+        self.reset()
+
+    def reset(self) -> None:
+        self._watch = ChangeWatch()
+        self._followed: list[tuple[Pose, np.ndarray]] = []  # each with its nose's last movement
+        self._waited = self._patience = 0
+
+    def find(self, frame: Frame) -> list[Face]:
+        """The faces in the next frame of a clip."""
+        faces: list[Face] = []
+        followed = []
+        upright = cache(lambda: frame.turned(self._rotation)) if self._rotation else lambda: frame
+        for pose, movement in self._followed:
+            face = self._follow(upright(), Pose(pose.rotation, pose.nose + movement))
+            if face and _apart(face.pose, faces):
+                faces.append(face)
+                followed.append((face.pose, face.pose.nose - pose.nose))
+        if self._thorough or self._search_is_due(frame, lost=len(faces) < len(self._followed), following=bool(faces)):
+            newcomers = self.search(upright(), faces)
+            followed += [(face.pose, np.zeros(3)) for face in newcomers]
+            faces += newcomers
+        self._followed = followed
+        return faces
+
+    def search(self, frame: Frame, known: Sequence[Face] = ()) -> list[Face]:
+        """Every face in this upright frame alone, other than those `known`."""
+        places = self._models.forest.candidates(frame)
+        for face in known:
+            places = places[np.linalg.norm(places - face.pose.nose, axis=1) > _ONE_HEAD_M]
+        faces: list[Face] = []
+        tried: list[Pose] = []
+        for start in aim(self._models.aimer, frame, places):
+            # Several candidates are often aimed at one spot, and a fit that failed there would fail again.
+            fresh = all(math.dist(start.nose, other.nose) > 0.005 for other in tried)
+            if fresh and len(tried) < _MOST_FITS and _apart(start, [*known, *faces]):
+                tried.append(start)
+                face = self.examine(frame, start)
+                if face.score > LEAST_SCORE and _apart(face.pose, [*known, *faces]):
+                    faces.append(face)
+        return faces
+
+    def examine(self, frame: Frame, start: Pose, *, close: bool = False) -> Face:
+        """Registers whatever is at `start`; its `score` says whether it is a face."""
+        shape = self._models.shape
+        pose, fitted, surface = shape.register(crop(frame, start), start, close=close)
+        inputs, cover = verifier_inputs(surface, fitted, shape.mean, shape.trust)
+        score = float(self._models.verifier(inputs[None])[0, 0])
+        pixel = float(pose.nose[2]) / frame.camera.fx
+        return Face(pose, surface, fitted, pixel, frame.camera.sensor, score, flaw_of(pose, cover))
+
+    def _follow(self, frame: Frame, expected: Pose) -> Face | None:
+        face = self.examine(frame, expected, close=True)
+        # The crop was made round the expected place, so after a long move a part of the face is missing from it.
+        if face.score < _SURE_SCORE or math.dist(face.pose.nose, expected.nose) > 0.015:
+            for start in aim(self._models.aimer, frame, expected.nose[None]):
+                face = max(self.examine(frame, start), face, key=lambda tried: tried.score)
+        return face if face.score > LEAST_SCORE else None
+
+    def _search_is_due(self, frame: Frame, *, lost: bool, following: bool) -> bool:
+        self._waited += 1
+        if following and not lost and self._waited < _NEWCOMER_FRAMES:
+            return False
+        if self._watch.changed(frame) or lost:
+            self._patience = 1
+        elif self._waited >= self._patience:
+            self._patience = min(2 * self._patience + 1, _IDLE_FRAMES)
+        else:
+            return False
+        self._watch.settle()
+        self._waited = 0
+        return True
+
+
+def _apart(pose: Pose, faces: Sequence[Face]) -> bool:
+    return all(math.dist(pose.nose, face.pose.nose) > _ONE_HEAD_M for face in faces)

@@ -1,0 +1,31 @@
+"""A face's surface on the coarse grid, which is what gets verified, fused and described."""
+
+import numpy as np
+
+from depthid.kernels.arrays import F32x2, F32x3
+from depthid.kernels.kernel import Kernel
+from depthid.vision.face import Surface
+from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS
+
+# The layers of a relief: measured height, the share of each cell that was measured, and the fitted height.
+HEIGHT, COVER, FITTED = range(3)
+
+
+def relief_of(surface: Surface, fitted: F32x2) -> F32x3:
+    relief = np.empty((3, COARSE_ROWS, COARSE_COLUMNS), np.float32)
+    halve(surface.height, relief[HEIGHT])
+    halve(surface.mask, relief[COVER])
+    relief[FITTED] = fitted
+    return relief
+
+
+@Kernel
+def halve(fine: F32x2, coarse: F32x2) -> None:
+    """The mean of each 2 x 2 block."""
+    for i in range(COARSE_ROWS):
+        for j in range(COARSE_COLUMNS):
+            upper, lower = (
+                fine[2 * i, 2 * j] + fine[2 * i, 2 * j + 1],
+                fine[2 * i + 1, 2 * j] + fine[2 * i + 1, 2 * j + 1],
+            )
+            coarse[i, j] = (upper + lower) * np.float32(0.25)

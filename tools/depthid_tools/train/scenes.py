@@ -1,0 +1,66 @@
+"""Single frames that teach the detector: faces under every condition, and things that are not faces."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from depthid.sensors.frame import Frame
+from depthid.vision.face import Pose, line_of_sight, rotation_of
+from depthid_tools.simulate import props
+from depthid_tools.simulate.anatomy import draw_expression
+from depthid_tools.simulate.body import Body
+from depthid_tools.simulate.clips import somewhere
+from depthid_tools.simulate.head_model import NOSE_VERTEX, HeadModel
+from depthid_tools.simulate.sensor import Sensor
+
+FACE_TURN = 62.0  # a face turned less than this must be found
+AWAY_TURN = 80.0  # and one turned more must not; between them either will do
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    frame: Frame
+    pose: Pose | None  # None where no face shows
+
+    @property
+    def has_face(self) -> bool:
+        return self.pose is not None and self.pose.turn < FACE_TURN
+
+
+def draw_scenes(model: HeadModel, rng: Generator) -> list[Scene]:
+    scenes = []
+    for _ in range(40):
+        body = Body.draw(model, rng)
+        scenes += [_person(body, rng, away=index == 0) for index in range(5)] + [_things(rng), _things(rng)]
+    return scenes
+
+
+def _person(body: Body, rng: Generator, *, away: bool) -> Scene:
+    sensor = Sensor.draw(rng, calibration=0.015)
+    nose = somewhere(rng, rng.uniform(0.45, 1.3) if rng.random() < 0.75 else rng.uniform(1.3, 1.9), 1.1)
+    yaw, pitch, roll = np.clip(rng.normal(0, [27, 20, 17]), [-70, -52, -52], [70, 52, 52])
+    if away:
+        yaw, pitch, roll = rng.uniform(85, 275), pitch / 2, roll / 2
+    pose = Pose.from_angles(nose, yaw, pitch, roll)
+    trunk = line_of_sight(nose) @ rotation_of(yaw + rng.normal(0, 18), pitch / 2 + rng.normal(0, 8), roll / 3)
+    meshes = body.posed(pose, draw_expression(body.model, rng, min(1.0, 1.2 * rng.random())), trunk)
+    pose = Pose(pose.rotation, meshes[0].vertices[NOSE_VERTEX].astype(np.float64))
+    if rng.random() < 0.15:
+        meshes.append(props.hand_before(pose, rng))
+    if rng.random() < 0.5:
+        meshes += props.room(rng, nose[2] + rng.uniform(0.05, 0.5), 3)
+    middle = nose + pose.rotation @ [0, 0, 0.1 * away] + [0, rng.uniform(0, 0.06), 0]
+    half_side = rng.uniform(0.12, 0.16) if rng.random() < 0.25 else rng.uniform(0.2, 0.33)
+    frame = sensor.around(middle, half_side).capture(meshes, rng)
+    return Scene(frame, replace(pose, nose=sensor.apparent(pose.nose)) if pose.turn < AWAY_TURN else None)
+
+
+def _things(rng: Generator) -> Scene:
+    sensor, place = Sensor.draw(rng), somewhere(rng, rng.uniform(0.5, 1.9))
+    if rng.random() < 0.2:
+        return Scene(sensor.around(np.array([0, 0, 1.0]), 0.35).capture(props.tabletop(rng), rng), None)
+    pose = Pose.from_angles(place, *rng.normal(0, [25, 25, 40]))
+    kind = rng.choice([*props.DECOYS, "hand", "cloth", "lumps", "lumps", "lumps"])
+    decoy = props.decoy(rng, kind).moved(pose.rotation * rng.uniform(0.85, 1.5 if kind == "lumps" else 1.1), place)
+    return Scene(sensor.around(place, 0.22).capture([decoy, *props.room(rng, place[2], 3)], rng), None)

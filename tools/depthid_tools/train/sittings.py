@@ -1,0 +1,81 @@
+"""Registered faces of simulated people, each enrolled on one day and seen again on others."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from depthid.sensors.frame import Frame
+from depthid.vision.crop import crop
+from depthid.vision.face import Pose, rotation_of
+from depthid.vision.register import MorphableFace
+from depthid.vision.relief import relief_of
+from depthid_tools.simulate import clips, props
+from depthid_tools.simulate.anatomy import Anatomy, draw_expression
+from depthid_tools.simulate.body import Body
+from depthid_tools.simulate.head_model import HeadModel
+from depthid_tools.simulate.look import Look
+from depthid_tools.simulate.sensor import Sensor
+
+HOUSE = 16  # people who share a sensor, and often a family likeness: each other's hardest impostors
+ENROLLED, GLIMPSES, VISIT = slice(0, 5), slice(5, 11), slice(11, 15)  # each person's frames
+FRAMES = VISIT.stop
+
+
+def draw_house(model: HeadModel, rng: Generator, shape: MorphableFace) -> tuple[np.ndarray, ...]:
+    """By person and frame: reliefs, and yaw, pitch and the width of a pixel."""
+    sensor, ancestor = Sensor.draw(rng, calibration=0.007), Anatomy.draw(rng)
+    likeness = rng.choice([0, 0.45, 0.7])
+    reliefs, conditions = [], []
+    for _ in range(HOUSE):
+        body = Body.draw(model, rng)
+        body = replace(body, anatomy=replace(ancestor.relative(rng, likeness), youth=body.anatomy.youth))
+        for moments, device in _days(body, sensor, rng):
+            for moment in moments:
+                frame = device.around(moment.pose.nose, 0.14).capture(moment.meshes(), rng)
+                relief, pose = _registered(frame, device, moment.pose, shape, rng)
+                reliefs.append(relief)
+                conditions.append([*pose.angles()[:2], pose.nose[2] / frame.camera.fx])
+    return (
+        np.array(reliefs, np.float16).reshape(HOUSE, FRAMES, *reliefs[0].shape),
+        np.array(conditions, np.float32).reshape(HOUSE, FRAMES, 3),
+    )
+
+
+def _days(body: Body, sensor: Sensor, rng: Generator) -> list[tuple[Sequence[clips.Moment], Sensor]]:
+    def later() -> tuple[Body, Sensor]:
+        changed, other = body.another_day(rng), Look.draw(rng)
+        look = replace(body.look, hair_seed=other.hair_seed) if rng.random() < 0.7 else other
+        anatomy = replace(body.anatomy, growth=rng.uniform(1, 1.05)) if rng.random() < 0.1 else body.anatomy
+        device = Sensor.draw(rng, calibration=0.012) if rng.random() < 0.2 else sensor
+        return replace(changed, look=look, anatomy=anatomy), device
+
+    first, second, third = later(), later(), later()
+    half = (GLIMPSES.stop - GLIMPSES.start) // 2
+    return [
+        ([_glimpse(body, rng, 0.6, rng.uniform(0.55, 1.0)) for _ in range(ENROLLED.stop)], sensor),
+        *(
+            ([_glimpse(who, rng, 1, rng.uniform(0.5, 1.5)) for _ in range(half)], device)
+            for who, device in (first, second)
+        ),
+        (clips.visit(third[0], rng, 12, rng.uniform(0.55, 1.5))[::3], third[1]),
+    ]
+
+
+def _glimpse(body: Body, rng: Generator, daring: float, distance: float) -> clips.Moment:
+    angles = np.clip(rng.normal(0, [23, 15, 12]) * np.sqrt(daring), -48, 48)
+    expression = draw_expression(body.model, rng, rng.random() ** (0.7 / daring**2))
+    moment = clips.act(body, clips.somewhere(rng, distance)[None], angles[None], [expression])[0]
+    return replace(moment, props=(props.hand_before(moment.pose, rng),)) if rng.random() < 0.15 * daring**4 else moment
+
+
+def _registered(
+    frame: Frame, sensor: Sensor, truth: Pose, shape: MorphableFace, rng: Generator
+) -> tuple[np.ndarray, Pose]:
+    """From a start about as wrong as the aiming network's."""
+    start = Pose(
+        truth.rotation @ rotation_of(*rng.normal(0, 4, 3)), sensor.apparent(truth.nose) + rng.normal(0, 0.002, 3)
+    )
+    pose, fitted, surface = shape.register(crop(frame, start), start)
+    return relief_of(surface, fitted), pose
