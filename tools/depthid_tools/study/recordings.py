@@ -63,7 +63,7 @@ class Daemon:
         """Probes x people; minus infinity for a frame with no face, and for a person who could not be enrolled."""
         people = np.unique(self._person[enrolled])
         matcher = matcher_of({str(one): self._enrol(enrolled[self._person[enrolled] == one]) for one in people})
-        columns = [int(member.name) for member in matcher.roster.members]
+        columns = [int(member.name) for member in matcher.members]
         scores = np.full((len(probes), self._person.max() + 1), -np.inf, np.float32)
         for row, frame in enumerate(probes):
             if columns and (probe := self._probes[frame]):
