@@ -86,12 +86,25 @@ class Report:
 
     def write(self, folder: Path) -> Path:
         """Writes `report.html` and `results.json`, and returns the page's path."""
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # the page may show faces
         content = {"title": self.title, "version": __version__, **self.results, "sections": self.sections}
         (folder / "results.json").write_bytes(msgspec.json.format(msgspec.json.encode(_plain(content)), indent=1))
         page = folder / "report.html"
         page.write_text(self._html(), encoding="utf-8")
         return page
+
+    def summary(self) -> str:
+        """For the terminal: the first section, and each table that bears its section's title."""
+        tables = [
+            Table(section.title, ["Measure", "Result"], list(block.values.items()))
+            if isinstance(block, Figures)
+            else block
+            for section in self.sections
+            for block in section.blocks
+            if (isinstance(block, Figures) and section is self.sections[0])
+            or (isinstance(block, Table) and block.title == section.title)
+        ]
+        return "\n".join([f"{self.title}. {self.text}\n", *map(markdown, tables)])
 
     def _html(self) -> str:
         import jinja2  # here, since `depthid bench` prints tables on boards that have no "tools" extra

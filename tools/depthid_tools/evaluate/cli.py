@@ -1,0 +1,72 @@
+"""`depthid evaluate`"""
+
+import argparse
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from depthid.cli.source_options import add_source_options
+from depthid.errors import DepthidError
+
+if TYPE_CHECKING:
+    from depthid_tools.evaluate.report import Report
+
+PROTOCOLS = ("sets", "household", "thousand", "walk", "changes", "linger", "decoys", "sensors")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("folder", nargs="?", type=Path, metavar="FOLDER", help="laid out as person/condition/frames")
+    what.add_argument(
+        "--simulated", type=Path, metavar="HEAD_MODEL", help="simulate people from an ICT-FaceKit checkout, or its .npz"
+    )
+    parser.add_argument("--out", type=Path, default=Path("evaluation"), metavar="DIR", help="default: evaluation")
+    parser.add_argument("--ablation", action="store_true", help="also measure with each learned part taken out")
+    parser.add_argument("--jobs", type=int, default=-1, metavar="N", help="processes (default: all cores)")
+    add_source_options(parser)
+
+    folder = parser.add_argument_group("with a folder")
+    folder.add_argument(
+        "--enrol", "--enroll", nargs="+", default=(), metavar="CONDITION", help="what households are enrolled from"
+    )
+    folder.add_argument("--draws", type=int, default=60, metavar="N", help="households of each size (default: 60)")
+
+    simulated = parser.add_argument_group("with --simulated")
+    simulated.add_argument("--only", nargs="*", choices=PROTOCOLS, default=PROTOCOLS, help="the protocols to run")
+    simulated.add_argument("--size", type=float, default=1.0, help="a share of the full number of people, as 0.1")
+    simulated.add_argument("--seed", type=int, default=0, help="picks other people; none was ever trained on")
+    simulated.add_argument("--cache", type=Path, metavar="DIR", help="keeps their codes, for a quicker second run")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.draws < 1 or args.seed < 0 or args.jobs == 0 or not 0 < args.size < math.inf:
+        raise DepthidError("--draws and --jobs start at 1 and --seed at 0, and --size must be above 0.")
+    if args.out.is_file():
+        raise DepthidError(f"{args.out} is a file. --out takes a folder, for report.html and results.json.")
+    from joblib import parallel_config
+
+    with parallel_config(n_jobs=args.jobs):
+        report = _simulated(args) if args.simulated else _recorded(args)
+    page = report.write(args.out)
+    print(report.summary())
+    print(f"Wrote {page} and {page.with_name('results.json')}")
+
+
+def _recorded(args: argparse.Namespace) -> "Report":
+    from depthid_tools.evaluate.recorded import evaluate_folder
+    from depthid_tools.evaluate.reference import Reference
+    from depthid_tools.evaluate.scenes import add_scenes
+
+    data = Reference.at(args.folder)
+    options = {name: getattr(args, name) for name in ("camera", "rotation", "enrol", "draws", "ablation")}
+    report = evaluate_folder(data.faces if data else args.folder, **options)
+    if data:
+        add_scenes(report, data)
+    return report
+
+
+def _simulated(args: argparse.Namespace) -> "Report":
+    from depthid_tools.evaluate.simulated.protocols import evaluate_simulated
+    from depthid_tools.evaluate.simulated.studio import Studio
+
+    return evaluate_simulated(Studio.open(args.simulated, args.seed, args.size, args.cache), args.only, args.ablation)

@@ -1,0 +1,75 @@
+"""The evaluation of a folder of recordings."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from depthid.errors import DepthidError
+from depthid_tools.evaluate.ablation import ablation_of_folder, variant_names
+from depthid_tools.evaluate.errors import pictures_of, worst_errors
+from depthid_tools.evaluate.folder import read_folder
+from depthid_tools.evaluate.found import found_rate, read_noses
+from depthid_tools.evaluate.household import DRAWS, household_test
+from depthid_tools.evaluate.pairs import one_shot, pair_test
+from depthid_tools.evaluate.plan import comparable, plan_for
+from depthid_tools.evaluate.report import Cell, Figures, Report, Share
+from depthid_tools.evaluate.sections import add_pairs, add_visits
+from depthid_tools.evaluate.subjects import SHIPPED, observe
+from depthid_tools.evaluate.visits import Tally
+
+
+def evaluate_folder(
+    folder: Path,
+    *,
+    camera: str | None = None,
+    rotation: int = 0,
+    enrol: Sequence[str] = (),
+    draws: int = DRAWS,
+    ablation: bool = False,
+) -> Report:
+    takes, remark = comparable(read_folder(folder, camera))
+    plan = plan_for(takes, enrol, rotation)
+    noses = {} if rotation else read_noses(folder)
+    observed = observe(takes, plan, variant_names() if ablation else [SHIPPED])
+    subjects = observed[SHIPPED]
+    stills = [still for subject in subjects for still in subject.stills]
+    if not any(subject.household_views and subject.visits for subject in subjects):
+        raise DepthidError(
+            f"Nobody in {folder} has both a usable face in {', '.join(plan.enrol)} and another condition. "
+            "Check --enrol, --camera and --rotation."
+        )
+    found, pairs, shots = found_rate(stills, noses), pair_test(subjects, plan), one_shot(subjects, plan)
+    households = household_test(subjects, plan, draws)
+    tallies = {size: Tally.of(outcomes) for size, outcomes in households.items()}
+
+    text = f"{len(subjects)} people, {len(plan.conditions)} conditions, {len(stills):,} frames. {remark}"
+    if unenrolled := [subject.name for subject in subjects if not subject.household_views]:
+        text += f" Could not be enrolled, so never named: {', '.join(unenrolled)}."
+    report = Report(f"Recognition on {folder.resolve().name}", text.strip())
+    figures: dict[str, Cell] = {
+        "Found": found,
+        f"Pairs, mean of {len(pairs.pair_rates())}": Share(pairs.mean_of_pairs()),
+        "One shot": shots.rate(),
+    }
+    figures |= {f"Household of {size}: members named": tally.named for size, tally in tallies.items()}
+    figures |= {f"Household of {size}: wrong names": tally.wrong for size, tally in tallies.items()}
+    meaning = "the nose lies within 15 mm of its landmark" if noses else "a face is reported"
+    one_frame = f"{plan.shot}/{plan.shot_frame}" if plan.shot_frame else f"the middle frame of {plan.shot}"
+    report.add("Summary", f"Found: {meaning}. One shot: everyone is enrolled from {one_frame}.", Figures(figures))
+
+    results = report.results
+    results |= {"people": pairs.people, "plan": plan, "found": found, "one_shot": shots.rate(), "household": tallies}
+    results["pairs"] = add_pairs(report, pairs, plan.conditions)
+    results["calibration"] = add_visits(
+        report,
+        f"Up to {draws} households of each size are enrolled from {', '.join(plan.enrol)}; everyone else is a "
+        "stranger. Each clip of another condition is a visit, at default settings.",
+        {f"Household of {size}": outcomes for size, outcomes in households.items()},
+    )
+    outcomes = [outcome for outcomes in households.values() for outcome in outcomes]
+    if faults := worst_errors(stills, noses, pairs, outcomes):
+        report.add(
+            "Worst errors", "These show real faces: mind whom you send this page.", pictures_of(faults, rotation)
+        )
+    if ablation:
+        ablation_of_folder(report, observed, plan, draws)
+    return report

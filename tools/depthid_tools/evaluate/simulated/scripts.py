@@ -1,0 +1,155 @@
+"""Who is filmed, doing what, by which device. The same script always gives the same frames."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+
+from depthid.sensors.clip import Frames
+from depthid.sensors.frame import FRAME_INTERVAL, Frame
+from depthid.vision.face import Pose, rotation_of
+from depthid_tools.simulate import clips, props
+from depthid_tools.simulate.anatomy import draw_expression
+from depthid_tools.simulate.body import Body
+from depthid_tools.simulate.clips import Moment
+from depthid_tools.simulate.head_model import load_head_model
+from depthid_tools.simulate.look import Look
+from depthid_tools.simulate.sensor import KINDS, Sensor
+
+_STREAM = 0xE7A1  # keeps these people apart from training's, whatever the seeds
+
+HOUSEHOLD = 5
+DOORS = 10  # devices of each kind; a household and its visitors share one
+CHANGES = ("new hair", "a beard", "glasses", "5% growth")
+CALIBRATION_ERROR = 0.02
+
+HEIGHTS_M = (1.1, 1.9)
+ADULT_M = 1.55  # anyone shorter has a child's face
+NOSE_BELOW_CROWN_M = 0.14
+WALK_FROM_M, WALK_TO_M, WALK_SPEED = 3.0, 0.3, 1.2
+MOUNT_HEIGHT_M, MOUNT_TILT, MOUNT_PAN = 1.2, 10.0, 15.0  # tilted up, and turned towards the path
+PATH_BESIDE_M = (0.25, 0.45)
+
+
+@dataclass(frozen=True)
+class Script:
+    """It is a `Clip`. `scene` is "enrolment", "visit", "walk", a thesis set, a change, a decoy, or as `_moments` says."""
+
+    head_model: Path
+    seed: int
+    cast: str  # each has people of its own; every third "stranger" is unlike any that training saw, as is their device
+    number: int
+    scene: str
+    length: int = 30
+    kind: str = KINDS[0]
+    door: int | None = None  # by default their household's
+    miscalibrated: bool = False
+    live = False
+
+    @property
+    def person(self) -> str:
+        return f"{self.cast} {self.number}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.person}, {self.scene}"
+
+    @property
+    def unusual(self) -> bool:
+        return self.cast == "stranger" and self.number % 3 == 0
+
+    def frames(self) -> Frames:
+        rng, sensor = self._rng(self.name, self.kind), self._sensor()
+        if self.scene in props.DECOYS:
+            yield from self._decoy(sensor, rng)
+        else:
+            room = props.room(rng, WALK_FROM_M + 0.5 if self.scene == "walk" else 1.5, things=2)
+            yield from clips.film(self._moments(rng), sensor, rng, scenery=room, crop=True)
+
+    def enters_view(self) -> bool:
+        """Whether the nose is ever inside the image."""
+        sensor = self._sensor()
+        camera, (rows, columns) = sensor.camera, sensor.shape
+        x, y, z = np.array([moment.pose.nose for moment in self._moments(self._rng(self.name, self.kind))]).T
+        across, down = camera.cx + camera.fx * x / z, camera.cy + camera.fy * y / z
+        return bool(np.any((across >= 0) & (across < columns) & (down >= 0) & (down < rows)))
+
+    def _rng(self, *purpose: object) -> Generator:
+        return np.random.default_rng([_STREAM, self.seed, *(zlib.crc32(str(word).encode()) for word in purpose)])
+
+    def _sensor(self) -> Sensor:
+        door = self.number // HOUSEHOLD % DOORS if self.door is None else self.door
+        sensor = Sensor.draw(self._rng("door", self.kind, door), self.kind, unusual=self.unusual)
+        if not self.miscalibrated:
+            return sensor
+        error = 1 + CALIBRATION_ERROR * (-1) ** self.number
+        return replace(sensor, focal_error=error) if self.number % 4 < 2 else replace(sensor, depth_error=error)
+
+    def _height(self) -> float:
+        return self._rng(self.person, "height").uniform(*HEIGHTS_M)
+
+    def _body(self) -> Body:
+        body = Body.draw(load_head_model(self.head_model), self._rng(self.person), unusual=self.unusual)
+        if self.cast == "walker":
+            youth = max(0.0, (ADULT_M - self._height()) / (ADULT_M - HEIGHTS_M[0]))
+            look = replace(body.look, beard_m=0.0) if youth else body.look
+            return replace(body, anatomy=replace(body.anatomy, youth=youth), look=look)
+        if self.cast == "changer":  # so that each change is a real one
+            return replace(body, look=replace(body.look, beard_m=0.0, glasses=False, headscarf=False))
+        return body
+
+    def _moments(self, rng: Generator) -> list[Moment]:
+        body = self._body()
+        if self.scene in clips.SETS:  # one sitting, as in the thesis
+            return clips.thesis_set(body, self.scene, rng, self.length)
+        if self.scene == "enrolment":
+            return clips.enrolment(body, rng)
+        body = _changed(body.another_day(rng), self.scene, rng)
+        if self.scene == "walk":
+            return _walk(body, self._height(), rng)
+        if self.scene in ("expression", "occlusion"):
+            return [_hard_moment(body, self.scene, rng) for _ in range(self.length)]
+        return clips.visit(body, rng, self.length)
+
+    def _decoy(self, sensor: Sensor, rng: Generator) -> Iterator[Frame]:
+        thing, place = props.decoy(rng, self.scene), clips.somewhere(rng, rng.uniform(0.6, 1.2), 0.8)
+        for number, step in enumerate(clips.wander(rng, self.length, [0.02, 0.02, 0.03, 12, 12, 12])):
+            pose = Pose.from_angles(place + step[:3], *step[3:])
+            meshes = [thing.moved(pose.rotation, pose.nose)]
+            yield sensor.around(pose.nose).capture(meshes, rng, number * FRAME_INTERVAL)
+
+
+def _changed(body: Body, scene: str, rng: Generator) -> Body:
+    if scene == "5% growth":
+        return replace(body, anatomy=replace(body.anatomy, growth=1.05))
+    looks = {
+        "new hair": replace(Look.draw(rng), beard_m=0.0, glasses=False, headscarf=False),
+        "a beard": replace(body.look, beard_m=rng.uniform(0.004, 0.016)),
+        "glasses": replace(body.look, glasses=True),
+    }
+    return replace(body, look=looks.get(scene, body.look))
+
+
+def _hard_moment(body: Body, scene: str, rng: Generator) -> Moment:
+    moment = clips.visit(body, rng, 1)[0]
+    if scene == "expression":
+        return replace(moment, expression=draw_expression(body.model, rng, rng.uniform(0.8, 1)))
+    return replace(moment, props=(props.hand_before(moment.pose, rng),))
+
+
+def _walk(body: Body, height_m: float, rng: Generator) -> list[Moment]:
+    """They look where they are going, not at the sensor. The room's axes are those of a level, unturned camera."""
+    ahead = np.arange(WALK_FROM_M, WALK_TO_M, -WALK_SPEED * FRAME_INTERVAL)
+    stride = 2 * np.pi * ahead / (0.42 * height_m) + rng.uniform(0, 4 * np.pi)  # a step is 42% of one's height
+    beside = rng.uniform(*PATH_BESIDE_M) + 0.02 * np.sin(stride / 2)
+    below = MOUNT_HEIGHT_M - height_m + NOSE_BELOW_CROWN_M + 0.02 * np.sin(stride)
+    to_camera = rotation_of(-MOUNT_PAN, -MOUNT_TILT, 0).T
+    angles = rng.normal([0, -3, 0], [8, 6, 3]) + clips.wander(rng, len(ahead), [5, 3, 2])
+    expressions = clips.chatter(body, rng, len(ahead), 0.5)
+    return [
+        Moment(body, Pose(to_camera @ rotation_of(*turn), to_camera @ place), expression, to_camera)
+        for place, turn, expression in zip(np.column_stack([beside, below, ahead]), angles, expressions, strict=True)
+    ]

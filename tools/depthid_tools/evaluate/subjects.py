@@ -1,0 +1,160 @@
+"""Runs each person's frames through the stages that no gallery changes, once, and keeps what the protocols need."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from depthid.errors import DepthidError
+from depthid.identity.encode import Encoder, Probe
+from depthid.identity.enrol import Enrolment
+from depthid.identity.match import Matcher
+from depthid.identity.models import Models
+from depthid.identity.people import Member, Person, Roster, View
+from depthid.identity.track import Tracker
+from depthid.sensors.frame import Camera, Frame
+from depthid.vision.face import Face, Pose
+from depthid.vision.finder import Finder
+from depthid_tools.evaluate.folder import Take
+from depthid_tools.evaluate.parallel import spread
+from depthid_tools.evaluate.plan import Plan, by_person
+from depthid_tools.evaluate.visits import Trace, looks_in
+
+SHIPPED = "as shipped"
+Views = tuple[View, ...]
+
+
+@dataclass(frozen=True)
+class Still:
+    """One frame, searched alone. Without a face, the last two are None."""
+
+    take: Take
+    number: int  # in its clip
+    name: str
+    camera: Camera
+    pose: Pose | None
+    probe: Probe | None
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    views: dict[str, Views] = field(default_factory=dict)  # enrolled from each condition alone
+    household_views: Views = ()
+    shot_views: Views = ()
+    stills: list[Still] = field(default_factory=list)
+    visits: list[tuple[Take, Trace]] = field(default_factory=list)
+
+
+@cache
+def models_of(variant: str = SHIPPED) -> Models:
+    """Processes pass each other the name, and load the models once."""
+    if variant == SHIPPED:
+        return Models.load()
+    from depthid_tools.train.ablate import variants
+
+    return variants(models_of(SHIPPED))[variant]
+
+
+def observe(takes: Sequence[Take], plan: Plan, variants: Sequence[str] = (SHIPPED,)) -> dict[str, list[Subject]]:
+    """Everyone, as each variant of the models sees them."""
+    tasks = [(own, plan, variants) for own in by_person(takes).values()]
+    people = spread("Finding faces", _observe_person, tasks)
+    return {variant: [person[variant] for person in people] for variant in variants}
+
+
+def matcher_of(views: Mapping[str, Views], variant: str = SHIPPED) -> Matcher:
+    """Whoever has no view is left out, as enrolling would refuse them."""
+    return Matcher(models_of(variant), roster_of(views))
+
+
+def roster_of(views: Mapping[str, Views]) -> Roster:
+    people = (Person(Member(f"{n:x}", name), own) for n, (name, own) in enumerate(views.items()))
+    return Roster.of([person for person in people if person.views])
+
+
+def views_from(frames_faces: Iterable[Sequence[Face]], models: Models) -> Views:
+    enrolment = Enrolment(models)
+    for faces in frames_faces:
+        enrolment.add(faces)
+    return _views_of(enrolment)
+
+
+def enrolled(clips: Iterable[Iterable[Frame]]) -> Views:
+    """As `depthid enroll` would."""
+    finders = ((Finder(models_of().vision, thorough=True), clip) for clip in clips)
+    return views_from((finder.find(frame) for finder, clip in finders for frame in clip), models_of())
+
+
+def nearest_face(frame: Frame, finder: Finder) -> Face | None:
+    return min(finder.search(frame), key=lambda face: face.pose.distance, default=None)
+
+
+def _views_of(enrolment: Enrolment) -> Views:
+    """A refusal is a result like any other: that person's trials all fail."""
+    try:
+        return enrolment.views()
+    except DepthidError:
+        return ()
+
+
+def _observe_person(takes: Sequence[Take], plan: Plan, variants: Sequence[str]) -> dict[str, Subject]:
+    observers = {variant: _Observer(takes[0].person, plan, models_of(variant)) for variant in variants}
+    for take in takes:
+        finder, enrolling = Finder(models_of().vision), Finder(models_of().vision, thorough=True)
+        for observer in observers.values():
+            observer.begin(take)
+        for number, recorded in enumerate(take.clip.frames()):
+            frame = recorded.turned(plan.rotation)
+            alone, to_enrol = nearest_face(frame, finder), enrolling.find(frame)
+            followed = None if take.condition in plan.enrol else finder.find(frame)
+            for observer in observers.values():
+                observer.see(take, number, frame, alone, to_enrol, followed)
+    shot = _one_shot_faces(takes, plan)
+    return {variant: observer.finish(shot) for variant, observer in observers.items()}
+
+
+def _one_shot_faces(takes: Sequence[Take], plan: Plan) -> list[Face]:
+    take = next((take for take in takes if take.condition == plan.shot), None)
+    names = [Path(frame.name).name for frame in take.clip.frames()] if take else []
+    if not (take and names):
+        return []
+    number = names.index(plan.shot_frame) if plan.shot_frame in names else (len(names) - 1) // 2
+    return Finder(models_of().vision, plan.rotation, thorough=True).find(next(islice(take.clip.frames(), number, None)))
+
+
+class _Observer:
+    """Builds a `Subject` frame by frame, so that no surface is held for longer than enrolment holds it."""
+
+    def __init__(self, name: str, plan: Plan, models: Models) -> None:
+        self._subject, self._plan, self._models = Subject(name), plan, models
+        self._encoder, self._tracker = Encoder(models), Tracker(models)
+        self._enrolments: dict[tuple[str, ...], Enrolment] = defaultdict(lambda: Enrolment(models))  # by conditions
+
+    def begin(self, take: Take) -> None:
+        self._tracker.reset()
+        if take.condition not in self._plan.enrol:
+            self._subject.visits.append((take, []))
+
+    def see(
+        self, take: Take, number: int, frame: Frame, alone: Face | None, to_enrol: list[Face], visit: list[Face] | None
+    ) -> None:
+        """The frame's faces as found by itself, by enrolment, and by the daemon if this take is a visit."""
+        seen = (alone.pose, self._encoder.encode(alone)) if alone else (None, None)
+        self._subject.stills.append(Still(take, number, frame.name, frame.camera, *seen))
+        for conditions in {(take.condition,), self._plan.enrol}:
+            if take.condition in conditions:
+                self._enrolments[conditions].add(to_enrol)
+        if visit is not None:
+            self._subject.visits[-1][1].append(looks_in(visit, frame.time, self._tracker))
+
+    def finish(self, shot: list[Face]) -> Subject:
+        views = {conditions: _views_of(enrolment) for conditions, enrolment in self._enrolments.items()}
+        return replace(
+            self._subject,
+            views={conditions[0]: own for conditions, own in views.items() if len(conditions) == 1},
+            household_views=views.get(self._plan.enrol, ()),
+            shot_views=views_from([shot], self._models),
+        )

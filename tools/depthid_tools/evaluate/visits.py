@@ -1,0 +1,103 @@
+"""Plays visits to a gallery, and counts how they end."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from depthid.identity.judge import Judge
+from depthid.identity.match import Matcher
+from depthid.identity.models import Models
+from depthid.identity.track import Look, Tracker
+from depthid.kernels.arrays import F32x2
+from depthid.sensors.frame import Frame
+from depthid.service.payloads import EventType
+from depthid.service.presence import Presence
+from depthid.vision.face import Face
+from depthid.vision.finder import Finder
+from depthid_tools.evaluate.metrics import Rate
+
+Trace = list[tuple[float, list[Look]]]  # all of the pipeline's work on a clip that no gallery changes
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    clip: str
+    person: str
+    member: bool
+    named_at: int | None  # frames from the start to the first right name
+    named_at_end: bool
+    wrong: tuple[int, str] | None  # the frame of the first wrong name, and that name
+    unknown_first: bool  # an `unknown` event came before any right `identified`
+    ending: str  # the state of the last frame, in words
+    claims: F32x2  # per sighting: its confidence, and 1 if the person it is about is the visitor
+
+
+@dataclass(frozen=True)
+class Tally:
+    named: Rate  # members' visits that end with the right name
+    ever_named: Rate
+    wrong: Rate  # visits of anyone that ever show a wrong name
+    strangers_named: Rate
+    unknown_first: Rate  # members' visits in which `unknown` is announced first
+    median_frames: float | None  # to the right name, over all members' visits; None if most get none
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> "Tally":
+        members = [outcome for outcome in outcomes if outcome.member]
+        strangers = [outcome for outcome in outcomes if not outcome.member]
+        waits = [np.inf if outcome.named_at is None else outcome.named_at for outcome in members]
+        median = float(np.median(waits or [np.inf]))
+        return cls(
+            _rate(members, "named_at_end"),
+            _rate(members, "named_at"),
+            _rate(outcomes, "wrong"),
+            _rate(strangers, "wrong"),
+            _rate(members, "unknown_first"),
+            median if np.isfinite(median) else None,
+        )
+
+
+def trace(frames: Iterable[Frame], models: Models) -> Trace:
+    finder, tracker = Finder(models.vision), Tracker(models)
+    return [looks_in(finder.find(frame), frame.time, tracker) for frame in frames]
+
+
+def looks_in(faces: Sequence[Face], time: float, tracker: Tracker) -> tuple[float, list[Look]]:
+    return time, [look.light() for look in tracker.observe(faces, time)]
+
+
+def play(clip: str, person: str, visit: Trace, matcher: Matcher, *, member: bool) -> Outcome:
+    """What the daemon would make of `person`'s visit. A member whom enrolment refused is one all the same."""
+    judge, presence = Judge(matcher), Presence()
+    named_at = wrong = None
+    names: list[str] = []
+    events, claims, ending = [], [], "no face"
+    for frame, (time, looks) in enumerate(visit):
+        sightings = judge.decide(looks, time)
+        events += presence.observe(sightings, time)
+        names = [sighting.person.name for sighting in sightings if sighting.person]
+        if named_at is None and person in names:
+            named_at = frame + 1
+        wrong = wrong or next(((frame, name) for name in names if name != person), None)
+        ending = "no face"
+        for sighting in sightings:
+            if about := sighting.person or sighting.best:
+                claims.append((sighting.confidence, about.name == person))
+            ending = "named" if sighting.person else "stranger" if sighting.stranger else sighting.reason or "undecided"
+    first = next((event.type for event in [*events, *presence.end()]), None)
+    return Outcome(
+        clip,
+        person,
+        member,
+        named_at,
+        person in names,
+        wrong,
+        first is EventType.UNKNOWN,
+        str(ending),
+        np.array(claims, np.float32).reshape(-1, 2),
+    )
+
+
+def _rate(outcomes: Sequence[Outcome], field: str) -> Rate:
+    return Rate.over_people([bool(getattr(o, field)) for o in outcomes], [o.person for o in outcomes])
