@@ -57,10 +57,7 @@ def test_a_missing_gallery_is_not_made_by_a_removal(tmp_path, capsys):
 
 def test_export_again_keeps_ids_and_drops_people_only_when_told(demo, tmp_path):
     path, folder = tmp_path / "g", tmp_path / "people"
-    shutil.copy(demo / "camera.toml", tmp_path)
-    for name in ("ada", "ben"):
-        (folder / name).mkdir(parents=True)
-        shutil.copy(min((demo / "people" / name).glob("*.png")), folder / name)
+    shutil.copytree(demo / "people", folder, ignore=shutil.ignore_patterns("cy"))
     assert gallery(path, "export", folder) == 0
     ada = read_gallery(path, None).named("ada").member
     shutil.rmtree(folder / "ben")

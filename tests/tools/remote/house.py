@@ -17,7 +17,7 @@ from depthid.service.remote.unit import Remote
 from tests.broker import Daemon, Mosquitto
 
 # The daemon, but an enrolment ends sooner: the short clips do not show every direction for long enough.
-HURRIED = "-c", "import depthid.service.remote.guidance as guidance; guidance.TURN_S = 1.5; import depthid.__main__"
+HURRIED = "-c", "import depthid.service.remote.guidance as g; g.TURN_S, g.FRAMES_EACH = 2, 1; import depthid.__main__"
 
 
 class BareBoard:

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from depthid.identity import packing  # noqa: F401  (loaded once, before the forks)
 from depthid.identity.gallery_format import read_index
-from depthid.service.remote import messages
+from depthid.service.remote import messages, transfer
 from depthid.service.remote.transfer import Transfers
 from depthid_tools.remote.push import Parcel
 
+transfer.ANSWER_S = 60  # so that every run takes the same lines, however slow the machine
 POINTS = 100
 CHUNK = 20_000
 old, new, folder = map(Path, sys.argv[1:])
@@ -42,8 +43,7 @@ def receive(fatal_line=None):
     transfers.offer("laptop", parcel.offer, 0)
     for start in range(0, len(parcel.data), CHUNK):
         transfers.chunk("laptop", messages.Chunk(parcel.data[start : start + CHUNK]), 0)
-    while isinstance(transfers.commit("laptop", messages.Commit(False), 0), messages.Wait):
-        pass
+    transfers.commit("laptop", messages.Commit(False), 0)
     sys.settrace(None)
     threading.settrace(None)
     return lines

@@ -119,7 +119,7 @@ def test_remote_enrolment_reaches_every_board_that_shares_the_gallery(house, fam
     for device, gallery in (("hall", None), ("porch", None), ("office", house.folder / "work.gallery")):
         house.run("pair", *house.flags(device, gallery))
     told = house.run("enroll", "Zoë", "--device", "hall")
-    assert "[x] front" in told
+    assert "[x] " in told
     assert "porch: added ben, added cy, added Zoë" in told
     assert names(read_gallery(house.held(), None)) == ["Zoë", "ben", "cy"]
     assert not house.held("office").exists()

@@ -13,13 +13,15 @@ from depthid.identity.gallery_format import StoredView
 from depthid.identity.packing import unpack
 from depthid.service.remote.messages import Picture
 from depthid.vision.grid import SPACING
+from depthid.vision.verify import FARTHEST_JUDGED
 from depthid_tools.relief import Floats, lit, smoothed
 
-NEAR_M, FAR_M = 0.5, 1.5  # the range in which faces are named
+NEAR_M, FAR_M = 0.5, FARTHEST_JUDGED  # a Kinect reads nothing nearer
 FACE_WIDTH_M = 0.19
 IN_RANGE, OUT_OF_RANGE, NO_READING = (168, 226, 214), (92, 100, 110), (16, 19, 23)
 CLAY = (226, 218, 206)
 PORTRAIT_SCALE = 4
+GUESS_WEIGHT = 0.01  # of a height that was filled in, against one that was measured
 
 
 def live_view(picture: Picture) -> dict[str, object]:
@@ -50,12 +52,14 @@ def live_view(picture: Picture) -> dict[str, object]:
 
 
 def portrait(views: Sequence[StoredView]) -> str:
-    """From the view that faces the sensor most squarely."""
-    surface = unpack(min(views, key=lambda view: np.hypot(view.yaw, view.pitch) + 20 * view.distance_m).surface)
-    height, mask = (_enlarged(layer) for layer in (smoothed(surface.height + 1), surface.mask))
+    """The mean of the views, which all lie in the face's own frame."""
+    surfaces = [unpack(view.surface) for view in views]
+    masks = np.array([surface.mask for surface in surfaces])
+    mean = np.average([surface.height for surface in surfaces], 0, masks + GUESS_WEIGHT)
+    height, mask = _enlarged(smoothed(mean)), _enlarged(masks.mean(0))
     colours = np.array(CLAY) * lit(height, np.array(SPACING / PORTRAIT_SCALE))[..., None]
     y, x = np.meshgrid(*(np.linspace(-1, 1, size) for size in height.shape), indexing="ij")
-    opacity = np.clip(4 * mask - 2, 0, 1) * np.clip(8 * (1 - np.hypot(x / 0.9, y)), 0, 1)
+    opacity = np.clip(5 * mask - 1, 0, 1) * np.clip(12 * (1 - np.hypot(x / 0.9, y)), 0, 1)
     return _data_url(Image.fromarray(np.dstack([colours, 255 * opacity]).astype(np.uint8)), "png")
 
 

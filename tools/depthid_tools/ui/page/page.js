@@ -38,7 +38,7 @@ function updateBoard(node, { device, status, health, lags, notes }) {
 
 function eventRow([device, event]) {
   const time = element("time", "", new Date(event.time).toLocaleTimeString([], { hourCycle: "h23" }));
-  const who = event.person === null ? "Someone unknown" : element("bdi", "name", event.person);
+  const who = event.person === null ? "A stranger" : element("bdi", "name", event.person);
   const what = element("span", "", who, event.event_type === "left" ? " left" : " came");
   return element("li", "", time, what, element("span", "detail", device));
 }
