@@ -4,6 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from depthid.errors import DepthidError
+from depthid.identity.export import export_people
+from depthid.identity.people import Roster
+from depthid.identity.pipeline import Pipeline
 from depthid.sensors.cloud import read_points
 from depthid.sensors.frame import Camera
 from depthid.sensors.sources import read_frame
@@ -92,3 +95,18 @@ def test_what_pcl_writes(shared, name, count):
     np.testing.assert_allclose(np.ptp(rendered, axis=0), np.ptp(points, axis=0), atol=0.03)
     if name == "office1":
         assert read_frame(path).camera == Camera(525, 525, 320, 240)
+
+
+def test_face_crops_stored_as_the_thesis_did_are_recognised(demo, models, tmp_path):
+    """Cut out with a cube, turned to the front, moved to the origin, and in no order."""
+    people = export_people(models, demo / "people", None, [])
+    pipeline = Pipeline(models, Roster.of(people))
+    for name in ("ada", "ben", "cy"):
+        frame = read_frame(sorted(demo.glob(f"people/{name}/*.png"))[7])
+        pipeline.reset()
+        pose = pipeline.observe(frame)[0].face.pose
+        points = points_of(frame).reshape(-1, 3) - pose.nose
+        crop = np.random.default_rng(0).permutation(points[np.abs(points).max(axis=1) < 0.1]) @ pose.rotation
+        pipeline.reset()
+        (sighting,) = pipeline.observe(read_frame(pcd(tmp_path / "0.pcd", crop - crop.min(axis=0))))
+        assert sighting.best.name == name

@@ -1,0 +1,321 @@
+#!/usr/bin/env python3
+"""Installs depthid as a service. Run again, it upgrades, and keeps settings, keys and galleries."""
+
+# One file on the standard library alone, in syntax that an old Python can parse far enough to be refused.
+from __future__ import annotations
+
+import argparse
+import fcntl
+import getpass
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+HOME = Path("/opt/depthid")
+CURRENT, RELEASES, DRIVERS = HOME / "current", HOME / "releases", HOME / "drivers"
+SETTINGS, STATE = Path("/etc/depthid"), Path("/var/lib/depthid")
+SYSTEM_FILES = {
+    "systemd/depthid@.service": "/etc/systemd/system/depthid@.service",
+    "systemd/depthid-kernels.service": "/etc/systemd/system/depthid-kernels.service",
+    "systemd/sysusers.conf": "/etc/sysusers.d/depthid.conf",
+    "systemd/uninstall.py": "/usr/local/sbin/depthid-uninstall",
+    "firmware_config/60-depthid.rules": "/etc/udev/rules.d/60-depthid.rules",
+    "firmware_config/modprobe.conf": "/etc/modprobe.d/depthid.conf",
+}
+COMMAND = Path("/usr/local/bin/depthid")
+PACKAGES = ["g++", "libfreenect-dev", "libsystemd-dev", "libusb-1.0-0", "pkg-config", "python3-dev", "python3-venv"]
+LIBREALSENSE = "https://github.com/realsenseai/librealsense"
+LIBREALSENSE_PACKAGES = ["cmake", "git", "libudev-dev", "libusb-1.0-0-dev", "make"]
+LIBREALSENSE_WITHOUT = ["BUILD_SHARED_LIBS", "BUILD_EXAMPLES", "BUILD_GRAPHICAL_EXAMPLES", "BUILD_TOOLS"]
+LIBREALSENSE_WITHOUT += ["BUILD_GLSL_EXTENSIONS", "BUILD_WITH_DDS", "CHECK_FOR_UPDATES", "ENABLE_STATS"]
+MEMORY_PER_COMPILER = 3 << 29  # librealsense's larger files need over a gigabyte each
+SELF_TEST_SANDBOX = ["DynamicUser=yes", "MemoryDenyWriteExecute=yes", "PrivateNetwork=yes", "RuntimeMaxSec=600"]
+
+
+class InstallError(Exception):
+    pass
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", metavar="NAME", help="this sensor's name, such as hall; a new one adds a sensor")
+    parser.add_argument("--sensor", metavar="SOURCE", help="kinect or realsense, with any options")
+    parser.add_argument("--broker", metavar="URL", help="mqtt://HOST[:PORT], or mqtts:// for TLS")
+    parser.add_argument("--username", metavar="NAME")
+    parser.add_argument("--password-file", metavar="FILE", type=Path)
+    parser.add_argument("--package", metavar="WHEEL", default=str(HERE.parent), help="default: this checkout")
+    args = parser.parse_args()
+    try:
+        check_machine()
+        os.umask(0o022)  # the service's user must be able to read what root installs
+        with Path("/run/depthid-install.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            install(args)
+    except (InstallError, OSError, UnicodeError) as error:
+        print(f"install: {error}", file=sys.stderr)
+        return 1
+    except (KeyboardInterrupt, EOFError):
+        return 130
+    return 0
+
+
+def check_machine() -> None:
+    if sys.maxsize < 1 << 32:
+        raise InstallError("this system is 32-bit, and numba and onnxruntime exist only for 64. Install a 64-bit OS.")
+    if tuple(sys.version_info) < (3, 11):
+        raise InstallError(f"Python is {platform.python_version()}; depthid needs 3.11, as in Pi OS bookworm or later.")
+    if os.geteuid():
+        raise InstallError("run this with sudo.")
+    if not (Path("/run/systemd/system").is_dir() and shutil.which("apt-get")):
+        raise InstallError("this needs Raspberry Pi OS, Debian or Ubuntu, running systemd.")
+
+
+def install(args: argparse.Namespace) -> None:
+    device, keys, password = choose(args)
+    install_packages(PACKAGES)
+    previous = CURRENT.resolve() if CURRENT.exists() else None
+    RELEASES.mkdir(parents=True, exist_ok=True)
+    release = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d-"), dir=RELEASES))
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            build(release, args.package, previous)
+            drafts = [write_settings(Path(scratch), device, keys, release)] if keys else []
+            prepare(release, [*drafts, *SETTINGS.glob("*.toml")], previous)
+            for draft in drafts:
+                SETTINGS.mkdir(exist_ok=True)
+                shutil.copy(draft, SETTINGS)
+    except BaseException:
+        shutil.rmtree(release)
+        print("The new release was dropped; whatever ran before is untouched.", file=sys.stderr)
+        raise
+    if password is not None:
+        write_secret(SETTINGS / device / "password", password)
+    switch(release, previous, device if keys else None)
+
+    print("\n== Checking the set-up", flush=True)
+    healthy = subprocess.run([COMMAND, "doctor"], check=False).returncode == 0
+    print("\ndepthid is installed." + ("" if healthy else ' Mend the above, then run "sudo depthid doctor".'))
+    for name in devices():
+        subprocess.run([COMMAND, "keygen", SETTINGS / name / "key", "--keep"], check=False)
+
+
+def choose(args: argparse.Namespace) -> tuple[str, dict[str, str], str | None]:
+    """The device, its settings if it is new, and its password if one was given."""
+    given = {"source": args.sensor, "broker": args.broker, "username": args.username}
+    password = args.password_file.read_text(encoding="utf-8-sig").rstrip("\n") if args.password_file else None
+    if devices() and not (args.device or any(given.values()) or args.password_file):
+        return "", {}, None
+    only = devices()[0] if len(devices()) == 1 else ""
+    device = args.device or only or ask("A name for this sensor, such as hall", platform.node().split(".")[0])
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", device):
+        raise InstallError(f"{device!r} cannot name a device. Use up to 64 of a-z, A-Z, 0-9, _ and -.")
+    if device in devices():
+        file = SETTINGS / f"{device}.toml"
+        for key, value in given.items():
+            if value and settings_in(file).get(key) != value:
+                raise InstallError(f"{file} is kept as it is. Change its {key} there, or add a sensor with --device.")
+        return device, {}, password
+    keys = {
+        "source": args.sensor or ask("Sensor: kinect or realsense", "kinect"),
+        "broker": args.broker or ask("MQTT broker, such as mqtt://homeassistant.local"),
+    }
+    if not keys["broker"]:
+        raise InstallError("a broker is needed. Pass --broker mqtt://HOST.")
+    if "@" in keys["broker"]:
+        raise InstallError("the settings are no place for a login. Use --username and --password-file.")
+    if username := args.username or ask("Its user name, if any"):
+        keys["username"] = username
+        if password is None and sys.stdin.isatty():
+            password = getpass.getpass("Its password: ")
+    return device, keys, password
+
+
+def ask(question: str, default: str = "") -> str:
+    answer = input(f"{question} [{default}]: " if default else f"{question}: ") if sys.stdin.isatty() else ""
+    return answer.strip() or default
+
+
+def install_packages(names: list[str]) -> None:
+    states = output("dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n").splitlines()
+    if missing := [name for name in names if f"{name} installed" not in states]:
+        step(f"Installing {', '.join(missing)}", "apt-get", "-q", "update")
+        run("apt-get", "-q", "-y", "-o", "DPkg::Lock::Timeout=300", "install", "--no-install-recommends", *missing)
+
+
+def build(release: Path, package: str, previous: Path | None) -> None:
+    release.chmod(0o755)
+    step(f"Building the release in {release}", sys.executable, "-m", "venv", release)
+    run(*pip(release), f"depthid[systemd] @ {package if '://' in package else Path(package).resolve().as_uri()}")
+    run(*pip(release), "--no-deps", "--require-hashes", "-r", shipped(release) / "systemd/freenect.txt")
+    # A build's name is a hash of all that it depends on, so one that no longer fits is ignored and replaced.
+    for kernels in previous.glob("lib/*/site-packages/depthid/kernels/built_*") if previous else ():
+        shutil.copy(kernels, shipped(release) / "kernels")
+    step("Compiling the kernels for this processor, which can take minutes", release / "bin/depthid", "compile")
+
+
+def prepare(release: Path, settings: list[Path], previous: Path | None) -> None:
+    """Adds what the settings call for, and proves the release on them, on the galleries and in a sandbox."""
+    if any(str(settings_in(file).get("source")).strip().startswith("realsense") for file in settings):
+        add_realsense(release)
+    test = [release / "bin/python", shipped(release) / "systemd/self_test.py"]
+    step("Testing the new release", *test, *settings)
+    run("systemd-run", "-q", "--wait", "--pipe", "--collect", *(f"-p{each}" for each in SELF_TEST_SANDBOX), *test)
+    for gallery in STATE.glob("*/people.gallery") if previous else ():
+        listing: list[str | Path] = ["gallery", "list", "--gallery", gallery]
+        if succeeds(CURRENT / "bin/depthid", *listing) and not succeeds(release / "bin/depthid", *listing):
+            raise InstallError(f"the new release cannot read {gallery}. Is it older than the one installed?")
+
+
+def add_realsense(release: Path) -> None:
+    """From its wheel where there is one. On ARM there mostly is not, so it is built, once per version."""
+    site = shipped(release).parent
+    requirement = re.search(r"pyrealsense2==(\d+\.\d+\.\d+)[\d.]*", next(site.glob("depthid-*/METADATA")).read_text())
+    assert requirement
+    print("\n== Adding the RealSense driver", flush=True)
+    if succeeds(*pip(release), "--only-binary=:all:", requirement[0]):
+        if succeeds(release / "bin/python", "-c", "import pyrealsense2"):
+            return
+        run(release / "bin/pip", "uninstall", "-q", "-y", "pyrealsense2")  # its wheel can claim too old a glibc
+    built = DRIVERS / f"librealsense-{requirement[1]}-{sys.implementation.cache_tag}"
+    if not built.exists():
+        build_librealsense(requirement[1], built)
+    shutil.copytree(built, site, dirs_exist_ok=True)
+
+
+def build_librealsense(version: str, built: Path) -> None:
+    install_packages(LIBREALSENSE_PACKAGES)
+    DRIVERS.mkdir(exist_ok=True)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    jobs = max(1, min(os.cpu_count() or 1, memory // MEMORY_PER_COMPILER))
+    with tempfile.TemporaryDirectory(dir=DRIVERS) as scratch:  # /tmp may be in memory
+        source, objects, modules = (Path(scratch, name) for name in ("source", "objects", "modules"))
+        title = f"No wheel fits this system: building librealsense {version}, which can take hours"
+        step(title, "git", "clone", "-q", "--depth=1", f"--branch=v{version}", LIBREALSENSE, source)
+        options = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_POSITION_INDEPENDENT_CODE=ON", "-DBUILD_PYTHON_BINDINGS=ON"]
+        options += [f"-DPYTHON_EXECUTABLE={sys.executable}", *(f"-D{name}=OFF" for name in LIBREALSENSE_WITHOUT)]
+        run("cmake", "-S", source, "-B", objects, *options)
+        run("nice", "cmake", "--build", objects, "--target", "pyrealsense2", "--parallel", str(jobs))
+        modules.mkdir()
+        for module in objects.rglob("pyrealsense2*.so"):
+            shutil.copy(module, modules)
+        if not any(modules.iterdir()):
+            raise InstallError("librealsense was built, but without its Python module.")
+        modules.rename(built)
+
+
+def write_settings(folder: Path, device: str, keys: dict[str, str], release: Path) -> Path:
+    text = (shipped(release) / "firmware_config/settings.toml").read_text(encoding="utf-8")
+    for key, value in keys.items():
+        before, after = re.split(rf"^#{key} = .*$", text, maxsplit=1, flags=re.MULTILINE)
+        text = f"{before}{key} = {json.dumps(value, ensure_ascii=False)}{after}"
+    file = folder / f"{device}.toml"
+    file.write_text(text, encoding="utf-8")
+    return file
+
+
+def write_secret(file: Path, text: str) -> None:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.touch(0o600)
+    file.write_text(text, encoding="utf-8")
+
+
+def switch(release: Path, previous: Path | None, new_device: str | None) -> None:
+    print("\n== Starting it", flush=True)
+    # A device that its owner has disabled stays so.
+    units = [f"depthid@{name}" for name in devices()]
+    running = [unit for unit in units if not previous or succeeds("systemctl", "is-enabled", unit)]
+    wanted = {*running, f"depthid@{new_device}"} if new_device else set(running)
+    try:
+        activate(release)
+        for name in devices():
+            for secret in ("password", "key", "cert-key"):  # the unit needs all three files
+                if not (SETTINGS / name / secret).exists():
+                    write_secret(SETTINGS / name / secret, "")
+            output(COMMAND, "keygen", SETTINGS / name / "key", "--keep")
+        for unit in wanted:
+            run("systemctl", "-q", "enable", unit)
+            run("systemctl", "restart", unit)
+        for unit in set(units) - set(wanted):
+            run("systemctl", "try-restart", unit)
+    except BaseException:
+        if previous:
+            activate(previous)
+            succeeds("systemctl", "restart", *running)
+            shutil.rmtree(release)
+            print('The previous release is back. "journalctl -t depthid" has the cause.', file=sys.stderr)
+        raise
+    for old in set(RELEASES.iterdir()) - {release, previous}:
+        shutil.rmtree(old)
+
+
+def activate(release: Path) -> None:
+    for source, target in SYSTEM_FILES.items():
+        Path(target).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(shipped(release) / source, target)
+        Path(target).chmod(0o755 if "bin/" in target else 0o644)
+    (HOME / "files.txt").write_text("".join(f"{file}\n" for file in (*SYSTEM_FILES.values(), COMMAND)))
+    os.sync()  # so that a power cut never leaves the link pointing at a half-written release
+    for link, destination in ((CURRENT, release), (COMMAND, CURRENT / "bin/depthid")):
+        draft = link.with_name(f".{link.name}")
+        draft.unlink(missing_ok=True)
+        draft.symlink_to(destination)
+        draft.replace(link)
+    run("systemd-sysusers", "depthid.conf")
+    run("systemctl", "daemon-reload")
+    if Path("/run/udev/control").exists():  # a container has no udev
+        run("udevadm", "control", "--reload")
+        run("udevadm", "trigger", "--settle", "--subsystem-match=usb", "--subsystem-match=video4linux")
+
+
+def devices() -> list[str]:
+    return sorted(file.stem for file in SETTINGS.glob("*.toml"))
+
+
+def settings_in(file: Path) -> dict[str, object]:
+    import tomllib  # not before the version check
+
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise InstallError(f"{file}: {error}. Mend it, and run this again.") from error
+
+
+def shipped(release: Path) -> Path:
+    return next(release.glob("lib/*/site-packages/depthid"))
+
+
+def pip(release: Path) -> list[str | Path]:
+    return [release / "bin/pip", "install", "-q", "--disable-pip-version-check"]
+
+
+def step(title: str, *command: str | Path) -> None:
+    print(f"\n== {title}", flush=True)
+    run(*command)
+
+
+def run(*command: str | Path) -> None:
+    if subprocess.run(command, check=False, stdin=subprocess.DEVNULL, cwd="/").returncode:
+        raise InstallError(f'"{" ".join(map(str, command))[:200]}" failed; the cause is above.')
+
+
+def output(*command: str | Path) -> str:
+    done = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise InstallError(f'"{command[0]} {command[1]}" failed; the cause is above.')
+    return done.stdout
+
+
+def succeeds(*command: str | Path) -> bool:
+    return subprocess.run(command, check=False, capture_output=True).returncode == 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,59 @@
+"""Run by the installer in a new release, before any service is switched to it. Takes settings files to check."""
+
+import sys
+from pathlib import Path
+
+from depthid.errors import DepthidError
+from depthid.identity.enrol import Enrolment, enrol
+from depthid.identity.models import Models
+from depthid.identity.people import Roster
+from depthid.identity.pipeline import Pipeline
+from depthid.sensors import kinect, realsense
+from depthid.sensors.clip import Clip
+from depthid.sensors.sources import is_live, open_clips
+from depthid.service.settings import load_settings
+
+FACES = Path(__file__).with_name("test-faces")  # two simulated people
+
+
+def check_recognition() -> None:
+    models = Models.load()
+    (member,), (stranger,) = open_clips(FACES / "member"), open_clips(FACES / "stranger")
+    enrolment = Enrolment(models)
+    enrolment.watch([member])
+    roster = Roster.of([enrol(models, [], "member", enrolment.views())])
+
+    def names_in(clip: Clip) -> set[str | None]:
+        pipeline = Pipeline(models, roster)
+        return {
+            each.person.name if each.person else None for frame in clip.frames() for each in pipeline.observe(frame)
+        }
+
+    if "member" not in names_in(member) or names_in(stranger) != {None}:
+        raise DepthidError("the test faces were not told apart.")
+
+
+def check_settings(file: Path) -> None:
+    source = load_settings(file, {"device": file.stem}).source
+    if is_live(source):
+        load_driver = kinect.Driver if isinstance(open_clips(source)[0], kinect.Kinect) else realsense.library
+        load_driver()
+
+
+def main() -> None:
+    import systemd.daemon  # noqa: F401
+
+    import depthid.service.process  # noqa: F401
+
+    try:
+        for file in sys.argv[1:]:
+            check_settings(Path(file))
+        check_recognition()
+    except DepthidError as error:
+        sys.exit(f"self-test: {error}")
+    if "numba" in sys.modules:
+        sys.exit("self-test: the kernels are not compiled ahead of time.")
+
+
+if __name__ == "__main__":
+    main()

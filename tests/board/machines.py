@@ -1,0 +1,113 @@
+"""Debian under real systemd. What is downloaded for it is kept in .cache/board."""
+
+import hashlib
+import importlib.util
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tomllib
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.broker import until
+
+ROOT = Path(__file__).parents[2]
+CACHE = ROOT / ".cache/board"
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+PIP = [sys.executable, "-m", "pip", "--quiet"]
+
+
+def script(name):
+    """One of the programs in systemd/, as a module."""
+    spec = importlib.util.spec_from_file_location(name, ROOT / "systemd" / f"{name}.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def cached(name, *commands):
+    """The folder that the commands make. In them, {} stands for it."""
+    folder = CACHE / f"{name}-{hashlib.sha256(repr(commands).encode()).hexdigest()[:8]}"
+    if not folder.exists():
+        for old in CACHE.glob(f"{name}-*"):
+            shutil.rmtree(old)
+        draft = folder.with_suffix(".draft")
+        draft.mkdir(parents=True)
+        for command in commands:
+            subprocess.run([word.replace("{}", str(draft)) for word in command], check=True)
+        draft.rename(folder)
+    return folder
+
+
+def debian():
+    """A minimal system with a broker. apt's one source is a folder, holding a package left for the installer."""
+    installer = script("install")
+    left_out = "libsystemd-dev"
+    packages = {"systemd-sysv", "dbus", "mosquitto", "mosquitto-clients", "apt-utils", "libfreenect-bin"}
+    packages = packages.union(installer.PACKAGES, installer.LIBREALSENSE_PACKAGES) - {left_out}
+    source = (
+        f"mkdir /srv/debs && cd /srv/debs && apt-get download {left_out} && apt-ftparchive packages . > Packages"
+        " && echo 'deb [trusted=yes] file:/srv/debs ./' > /etc/apt/sources.list && touch /etc/machine-id"
+    )
+    hook = f'--customize-hook=chroot "$1" sh -c {shlex.quote(source)}'
+    include = f"--include={','.join(sorted(packages))}"
+    return cached("debian", ["mmdebstrap", "--quiet", "--variant=apt", include, hook, "bookworm", "{}"])
+
+
+def packages():
+    """Everything that pip needs for an installation, so that the container can do without a network."""
+    extras = PROJECT["project"]["optional-dependencies"]
+    needed = [*PROJECT["project"]["dependencies"], *extras["kinect"], *extras["realsense"], *extras["systemd"]]
+    building = [*PROJECT["build-system"]["requires"], "setuptools>=67", "wheel", "cython"]
+    download = [*PIP, "download", "--dest", "{}"]
+    return cached("packages", [*download, *needed], [*download, *building])
+
+
+class Container:
+    def __init__(self, leader, root):
+        self.leader, self.root = leader, root
+
+    def run(self, command, *, check=True, timeout=1800, **options):
+        environment = {
+            "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin",
+            "HOME": "/root",
+            "PIP_NO_INDEX": "1",
+            "PIP_FIND_LINKS": "/srv/packages",
+        }
+        enter = [shutil.which("nsenter"), "--all", "--target", str(self.leader), "sh", "-c", command]
+        done = subprocess.run(
+            enter, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=timeout,
+            **{"stdin": subprocess.DEVNULL, **options},
+        )  # fmt: skip
+        assert done.returncode == 0 or not check, f"{command}\n{done.stdout}"
+        return done
+
+    def says(self, command):
+        return self.run(command, check=False).stdout.strip()
+
+
+@contextmanager
+def booted(folder, **shared):
+    """A throwaway copy of Debian with systemd as its first process, no network, and folders shared under /srv."""
+    root = folder / "root"
+    subprocess.run(["cp", "--archive", "--reflink=auto", debian(), root], check=True)
+    binds = [f"--bind-ro={path}:/srv/{name}" for name, path in {"packages": packages(), **shared}.items()]
+    options = ["--quiet", "--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=pipe"]
+    with (folder / "console.log").open("w") as log:
+        command = ["systemd-nspawn", *options, *binds, f"--directory={root}", "--boot"]
+        nspawn = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    try:
+        container = Container(until(lambda: _init_under(nspawn.pid), timeout=60), root)
+        until(lambda: container.says("systemctl is-system-running") in ("running", "degraded"), timeout=120)
+        yield container
+    finally:
+        nspawn.send_signal(signal.SIGTERM)  # an orderly shutdown
+        nspawn.wait(120)
+        shutil.rmtree(root)
+
+
+def _init_under(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return next((child for child in children if Path(f"/proc/{child}/comm").read_text() == "systemd\n"), None)

@@ -1,0 +1,187 @@
+"""The installer and the unit under real systemd. The tests are steps in the life of one machine, in order."""
+
+import json
+import os
+import pty
+import shutil
+
+import pytest
+
+from tests.board.machines import ROOT, booted
+from tests.broker import until
+from tests.sensors.samples import fakenect
+
+pytestmark = pytest.mark.board
+
+INSTALL = "/root/checkout/systemd/install.py"
+LOGIN = "-u hall -P 'pä ss$'"
+GALLERY = "/var/lib/depthid/hall/people.gallery"
+KEPT = f"sha256sum /etc/depthid/hall.toml /etc/depthid/hall/* {GALLERY}"
+PID = "systemctl show --value --property=MainPID depthid@hall"
+RELEASE = "readlink /opt/depthid/current"
+
+
+@pytest.fixture(scope="module")
+def pi(tmp_path_factory):
+    with booted(tmp_path_factory.mktemp("pi"), demo=ROOT / "demo") as container:
+        checkout = container.root / "root/checkout"
+        ignore = shutil.ignore_patterns(".*", "__pycache__", "built_*", "tests", "demo")
+        shutil.copytree(ROOT, checkout, symlinks=True, ignore=ignore)
+        container.run(
+            "mosquitto_passwd -c -b /etc/mosquitto/users hall 'pä ss$' && chmod 644 /etc/mosquitto/users"
+            " && printf 'listener 1883 127.0.0.1\npassword_file /etc/mosquitto/users\n' > /etc/mosquitto/conf.d/t.conf"
+            " && systemctl restart mosquitto"
+        )
+        yield container
+
+
+def retained(pi, name):
+    return pi.says(f"mosquitto_sub {LOGIN} -t depthid/hall/{name} -C 1 -W 2")
+
+
+def running_anew(pi, pid):
+    until(lambda: pi.says(PID) not in (pid, "0") and pi.says("systemctl is-active depthid@hall") == "active", 120)
+    until(lambda: retained(pi, "status") == "online", 60)
+
+
+def edit(pi, file, old, new):
+    path = pi.root / file.lstrip("/")
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_installing_asks_starts_checks_and_prints_the_pairing_string(pi):
+    keyboard, terminal = pty.openpty()
+    (pi.root / "root/typed").write_bytes("pä ss$\r\n".encode())
+    os.write(keyboard, b"hall\n\n127.0.0.1\nhall\n")
+    output = pi.run(f"umask 077; {INSTALL} --password-file /root/typed", stdin=terminal).stdout
+    print(output)
+    assert "Installing libsystemd-dev" in output
+    assert "12 V adapter" in output  # doctor's word on the missing Kinect
+    assert output.splitlines()[-1].startswith("depthid pair depthid1:")
+    assert pi.says("systemctl is-enabled depthid@hall") == "enabled"
+    assert retained(pi, "status") == "online"
+    until(lambda: json.loads(retained(pi, "health"))["sensor"] == "absent", 30)
+    assert "no Kinect is connected" in retained(pi, "health")  # so libusb started inside the sandbox
+    assert pi.says("stat -c %U:%a /etc/depthid/hall/*").split() == ["root:600"] * 3
+
+
+def test_the_daemon_is_confined_and_has_no_compiler_loaded(pi):
+    process = f"/proc/{pi.says(PID)}"
+    status = dict(line.split(":\t") for line in pi.says(f"cat {process}/status").splitlines() if ":\t" in line)
+    assert pi.says(f"stat -c %U {process}") == "depthid"
+    assert (int(status["CapEff"], 16), status["NoNewPrivs"], status["Seccomp"]) == (0, "1", "2")
+    maps = pi.says(f"cat {process}/maps")
+    assert "llvmlite" not in maps
+    assert " rwxp " not in maps
+    pi.run("systemd-analyze verify --man=no --recursive-errors=no depthid@hall.service depthid-kernels.service")
+
+
+def test_a_gallery_made_by_root_is_picked_up_and_people_are_named(pi):
+    pi.run(f"depthid gallery export /srv/demo/people --gallery {GALLERY}")
+    until(lambda: json.loads(retained(pi, "health"))["people"] == 3, 30)
+    pid = pi.says(PID)
+    edit(pi, "/etc/depthid/hall.toml", 'source = "kinect"', 'source = "/srv/demo/people/ada"')
+    listen = f"mosquitto_sub {LOGIN} -t depthid/hall/event -C 1 -W 60"
+    event = json.loads(pi.run(f"{listen} & systemctl reload depthid@hall; wait").stdout)
+    assert (event["event_type"], event["person"]) == ("identified", "ada")
+    edit(pi, "/etc/depthid/hall.toml", 'source = "/srv/demo/people/ada"', 'source = "kinect"')
+    running_anew(pi, pid)  # the recording ended
+    journal = pi.says("journalctl --unit depthid@hall --output cat").replace("people/ada", "")
+    assert "identified" in journal
+    assert "ada" not in journal.split()
+
+
+def test_the_kinects_binding_streams_inside_the_sandbox(pi):
+    library = "/usr/lib/$(gcc -dumpmachine)"
+    preload = f"LD_PRELOAD={library}/fakenect/libfreenect.so.0.5:{library}/libfreenect.so.0.5"
+    names = fakenect(pi.root / "srv/fakenect", [0.0])
+    (pi.root / "srv/fakenect/INDEX.txt").write_text(f"{names[0]}\n" * 10**6)
+    folder = "/run/systemd/system/depthid@hall.service.d"
+    pi.run(f'mkdir {folder}; printf "[Service]\\nEnvironment=FAKENECT_PATH=/srv/fakenect {preload}" > {folder}/t.conf')
+    pi.run("systemctl daemon-reload && systemctl restart depthid@hall")
+    until(lambda: json.loads(retained(pi, "health"))["sensor"] == "streaming", 30)
+    pi.run(f"rm -r {folder}; systemctl daemon-reload && systemctl restart depthid@hall")
+
+
+def test_the_watchdog_restarts_a_stalled_daemon(pi):
+    pid = pi.says(PID)
+    pi.run(f"kill -STOP {pid}")
+    running_anew(pi, pid)
+    assert "Watchdog timeout" in pi.says("journalctl --unit depthid@hall")
+
+
+def test_a_release_that_fails_its_self_test_never_runs(pi):
+    before = [pi.says(command) for command in (PID, RELEASE, KEPT, "ls /opt/depthid/releases")]
+    model = next((pi.root / "root/checkout/models").glob("*.onnx"))
+    whole = model.read_bytes()
+    model.write_bytes(whole[:100])
+    failed = pi.run(INSTALL, check=False)
+    model.write_bytes(whole)
+    assert failed.returncode == 1
+    assert "untouched" in failed.stdout
+    assert [pi.says(command) for command in (PID, RELEASE, KEPT, "ls /opt/depthid/releases")] == before
+
+
+def test_a_release_that_will_not_start_is_rolled_back(pi):
+    before = [pi.says(command) for command in (RELEASE, KEPT)]
+    edit(pi, "/root/checkout/systemd/depthid@.service", "depthid run", "depthid walk")
+    failed = pi.run(INSTALL, check=False)
+    edit(pi, "/root/checkout/systemd/depthid@.service", "depthid walk", "depthid run")
+    assert failed.returncode == 1
+    assert "previous release is back" in failed.stdout
+    assert [pi.says(command) for command in (RELEASE, KEPT)] == before
+    running_anew(pi, "0")
+
+
+def test_an_upgrade_keeps_everything_and_can_add_a_realsense(pi):
+    pid, release, kept = pi.says(PID), pi.says(RELEASE), pi.says(KEPT)
+    edit(pi, "/root/checkout/edge/depthid/__init__.py", '__version__ = "', '__version__ = "9')
+    pi.run(
+        f"{INSTALL} --device porch --sensor realsense --broker 127.0.0.1 --username hall --password-file /root/typed"
+    )
+    running_anew(pi, pid)
+    assert pi.says(KEPT) == kept
+    assert pi.says(RELEASE) != release
+    health = json.loads(retained(pi, "health"))
+    assert (health["version"][0], health["people"]) == ("9", 3)
+    porch = f"mosquitto_sub {LOGIN} -t depthid/porch/health -C 1 -W 2"
+    until(lambda: "no RealSense is connected" in pi.says(porch), 60)  # so librealsense started inside the sandbox
+
+
+def test_kernels_that_no_longer_fit_are_rebuilt_before_the_daemon_starts(pi):
+    pi.run("systemctl stop 'depthid@*' depthid-kernels")
+    pi.run("cd /opt/depthid/current/lib/*/site-packages/depthid/kernels && mv built_*.so built_other.so")
+    pi.run("systemctl start depthid@hall")
+    assert "/kernels/built_" in pi.says(f"cat /proc/{pi.says(PID)}/maps")
+
+
+def test_with_no_wheel_librealsense_is_built_from_source(pi):
+    """From a stand-in with the same target and options, since the real build takes hours."""
+    source = pi.root / "srv/librealsense"
+    source.mkdir()
+    (source / "module.c").write_text("int version;\n")
+    (source / "CMakeLists.txt").write_text(
+        "project(standin C)\nif(BUILD_PYTHON_BINDINGS)\nadd_library(pyrealsense2 MODULE module.c)\n"
+        'set_target_properties(pyrealsense2 PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY Release)\nendif()\n'
+    )
+    commit = "git init -q && git add . && git -c user.name=t -c user.email=t commit -qm t && git tag v2.59.2"
+    program = (
+        "import install, pathlib; install.LIBREALSENSE = 'file:///srv/librealsense';"
+        " install.add_realsense(pathlib.Path('/opt/depthid/current'))"
+    )
+    pi.run(f"cd /srv/librealsense && {commit} && /opt/depthid/current/bin/pip uninstall -y pyrealsense2")
+    pi.run(f'cd /root/checkout/systemd && PIP_FIND_LINKS=/srv/debs python3 -B -c "{program}"')
+    pi.run("ls /opt/depthid/current/lib/*/site-packages/pyrealsense2.so /opt/depthid/drivers/*/pyrealsense2.so")
+
+
+def test_uninstalling_keeps_the_users_files_unless_purged(pi):
+    everything = "find /etc /opt /usr/local /var/lib -iname '*depthid*' -prune"
+    kept = pi.says(KEPT)
+    pi.run("depthid-uninstall")
+    assert retained(pi, "status") == "offline"
+    assert pi.says(KEPT) == kept
+    assert sorted(pi.says(everything).split()) == ["/etc/depthid", "/var/lib/depthid"]
+    pi.run("/root/checkout/systemd/uninstall.py --purge")
+    assert pi.says(everything) == ""
+    assert pi.run("id depthid", check=False).returncode
