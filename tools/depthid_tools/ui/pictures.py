@@ -32,8 +32,12 @@ def live_view(picture: Picture) -> dict[str, object]:
         raise DepthidError("The board's picture cannot be shown.")
     depth = np.frombuffer(data, "<u2").reshape(rows, columns).astype(np.float32) / 1000
     fx, fy, cx, cy = picture.camera
-    usable = ((depth >= NEAR_M) & (depth <= FAR_M))[..., None]
-    colours = np.where(usable, IN_RANGE, OUT_OF_RANGE) * lit(smoothed(depth), np.maximum(depth, 0.1) / fx)[..., None]
+    down, across = np.ogrid[:rows, :columns]
+    distance = depth * np.sqrt(1 + ((across - cx) / fx) ** 2 + ((down - cy) / fy) ** 2)
+    usable = ((distance >= NEAR_M) & (distance <= FAR_M))[..., None]
+    beyond = np.maximum(depth / FAR_M, 1)  # noise grows steeply with range, so the far room is flattened and dimmed
+    brightness = lit(smoothed(depth), np.maximum(depth, 0.1) / fx * beyond**5) / np.sqrt(beyond)
+    colours = np.where(usable, IN_RANGE, OUT_OF_RANGE) * brightness[..., None]
     colours[depth == 0] = NO_READING
     faces = [
         {
@@ -59,7 +63,9 @@ def portrait(views: Sequence[StoredView]) -> str:
     height, mask = _enlarged(smoothed(mean)), _enlarged(masks.mean(0))
     colours = np.array(CLAY) * lit(height, np.array(SPACING / PORTRAIT_SCALE))[..., None]
     y, x = np.meshgrid(*(np.linspace(-1, 1, size) for size in height.shape), indexing="ij")
-    opacity = np.clip(5 * mask - 1, 0, 1) * np.clip(12 * (1 - np.hypot(x / 0.9, y)), 0, 1)
+    radius = np.hypot(x / 0.9, y)
+    known = np.maximum(5 * mask - 1, 8 * (0.75 - radius))  # sensors often lose the eyes, which would show as holes
+    opacity = np.clip(known, 0, 1) * np.clip(12 * (1 - radius), 0, 1)
     return _data_url(Image.fromarray(np.dstack([colours, 255 * opacity]).astype(np.uint8)), "png")
 
 
