@@ -10,18 +10,18 @@ from datetime import datetime
 
 import pytest
 
+from depthid.identity.gallery_file import edit_gallery
+from depthid.service.gallery_watch import read
 from tests.broker import PATIENCE_S, Daemon, until
 from tests.service.hearing import EVENT, NOBODY, STATE, event, health, state, status, story
 
 
-def test_a_recording_gives_its_visits_and_ends(broker, demo, household):
-    with broker.listen() as heard, Daemon(broker, "--source", demo / "visit", "--gallery", household) as daemon:
+def test_each_clip_of_a_recording_is_a_visit_and_the_last_ends_the_run(broker, demo, household):
+    with broker.listen() as heard, Daemon(broker, "--source", demo / "people", "--gallery", household) as daemon:
         assert daemon.wait() == 0
         offline = status(heard, "offline")
     events = heard.on(EVENT)
-    arrivals = [("identified", "ada"), ("identified", "ben"), ("unknown", None), ("identified", "cy")]
-    assert [told for told in story(events) if told[0] != "left"] == arrivals
-    assert sorted(str(name) for kind, name in story(events) if kind == "left") == ["None", "ada", "ben", "cy"]
+    assert story(events) == [(kind, name) for name in ("ada", "ben", "cy") for kind in ("identified", "left")]
     first = events[0].json
     assert list(first) == ["event_type", "person", "confidence", "track", "distance_m", "time", "id"]
     assert 0.5 < first["confidence"] <= 1
@@ -150,3 +150,9 @@ def test_bad_settings_end_the_start_with_one_line(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "'broker'" in result.stderr
+
+
+def test_a_gallery_with_an_unusable_adaptation_counts_as_damaged(hall, models):
+    edit_gallery(hall.gallery, models, lambda gallery: gallery.with_section("adaptation", b"no network"))
+    reading = read(hall.gallery, models)
+    assert (reading.state, reading.roster.members) == ("damaged", ())

@@ -26,8 +26,15 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from depthid.identity.models import Models
+    from depthid.service.memory import release_start_up_memory
+
+    # Loading the models is the peak of memory, so it comes before the rest is even imported.
+    models = Models.load()
+    release_start_up_memory()
+
     from depthid.service.process import Process
     from depthid.service.supervisor import start_logging
 
     start_logging()
-    Process(lambda: load_settings(args.config, vars(args)), loop=args.loop).run()
+    Process(lambda: load_settings(args.config, vars(args)), models, loop=args.loop).run()

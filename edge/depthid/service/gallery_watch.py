@@ -9,6 +9,7 @@ from depthid.errors import DepthidError
 from depthid.identity.gallery_file import read_index_and_roster
 from depthid.identity.models import Models
 from depthid.identity.people import Roster
+from depthid.identity.weigh import adapted_weighting
 from depthid.service.payloads import GalleryState
 
 LOOK_S = 0.5
@@ -88,6 +89,8 @@ def read(path: Path, models: Models) -> Reading:
         if not path.exists():
             return Reading(GalleryState.NONE)
         index, roster = read_index_and_roster(path, models)
+        if roster.adaptation:
+            adapted_weighting(roster.adaptation)  # if it is unusable, fail here and not in the frame loop
     except DepthidError as error:
         return Reading(GalleryState.DAMAGED, problem=str(error))
     except Exception as error:  # whatever it is, the watch must live to see the file mended

@@ -1,13 +1,12 @@
 """Measures the frame loop, and publishes `health` when something changes, or else now and then."""
 
-import mmap
 from collections import deque
 from collections.abc import Mapping
-from pathlib import Path
 
 import msgspec
 
 from depthid.service.link import Link
+from depthid.service.memory import resident_mb
 from depthid.service.payloads import Health
 from depthid.service.topics import topic
 
@@ -41,9 +40,3 @@ class HealthReport:
             latency = sum(finished - arrived for arrived, finished in self._frames) / len(self._frames)
             fields |= {"fps": round((len(self._frames) - 1) / span, 1), "latency_ms": round(1000 * latency, 1)}
         self._link.show(self._topic, msgspec.json.encode({**fields, **extra}))
-
-
-def resident_mb(process: int | str = "self") -> float | None:
-    """None away from Linux."""
-    statm = Path(f"/proc/{process}/statm")
-    return round(int(statm.read_text().split()[1]) * mmap.PAGESIZE / 1e6, 1) if statm.exists() else None

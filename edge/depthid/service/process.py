@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Process:
-    def __init__(self, read_settings: Callable[[], Settings], *, loop: bool) -> None:
+    def __init__(self, read_settings: Callable[[], Settings], models: Models, *, loop: bool) -> None:
         self._read_settings = read_settings
         self._loop = loop
         self._supervisor = Supervisor()
@@ -31,7 +31,7 @@ class Process:
             if name in signal.Signals.__members__:  # Windows, where the demo may run, has no SIGHUP
                 signal.signal(signal.Signals[name], self._note_signal)
         settings = read_settings()
-        self._models = Models.load()
+        self._models = models
         self._daemon = self._assemble(settings)
         self._basis = _basis(settings)
 

@@ -14,11 +14,11 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
-from depthid.identity.export import export_people
-from depthid.identity.models import Models
 
 from depthid.errors import DepthidError
+from depthid.identity.export import export_people
 from depthid.identity.gallery_file import edit_gallery
+from depthid.identity.models import Models
 from depthid.identity.people import Member, Person
 from depthid_tools.bench import soak_daemon
 from depthid_tools.bench.soak_daemon import SAMPLES, STOPS, Sample

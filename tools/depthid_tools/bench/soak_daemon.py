@@ -13,9 +13,9 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from depthid.identity.models import Models
 
 from depthid.errors import DepthidError
+from depthid.identity.models import Models
 from depthid.identity.sighting import Sighting
 from depthid.sensors.clip import Frames
 from depthid.sensors.frame import FRAME_INTERVAL, Frame, linear_metres
@@ -23,7 +23,7 @@ from depthid.sensors.sources import open_clips
 from depthid.service import presence
 from depthid.service.broker import Broker
 from depthid.service.daemon import Daemon
-from depthid.service.health import resident_mb
+from depthid.service.memory import resident_mb
 from depthid.service.settings import Settings
 
 DEVICE = "soak"
