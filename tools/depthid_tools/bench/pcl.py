@@ -8,8 +8,6 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from depthid.errors import DepthidError
 
 STAGES = ("cluster", "icp", "normals", "keypoints", "shot")  # the ones that the daemon has too
@@ -27,8 +25,9 @@ class Pcl:
         if missing := [name for name in FILES if not (folder / name).is_file()]:
             raise DepthidError(f"{folder} lacks {missing[0]}. A folder of peers holds {', '.join(FILES)}.")
         digest = hashlib.sha256(b"".join((folder / name).read_bytes() for name in FILES[:2])).hexdigest()
-        program = user_cache_path("depthid", ensure_exists=True) / f"pcl_peer-{digest[:16]}"
+        program = Path.home() / ".cache" / "depthid" / f"pcl_peer-{digest[:16]}"
         if not program.exists():
+            program.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=program.parent) as scratch:
                 _call(["bash", folder / "build-pcl-peer", scratch], {})
                 Path(scratch, "pcl_peer").replace(program)

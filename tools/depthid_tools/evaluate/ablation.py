@@ -6,23 +6,18 @@ from depthid_tools.evaluate.household import household_test
 from depthid_tools.evaluate.pairs import one_shot, pair_test
 from depthid_tools.evaluate.plan import Plan
 from depthid_tools.evaluate.report import Cell, Report, Table
-from depthid_tools.evaluate.subjects import SHIPPED, Subject, models_of
+from depthid_tools.evaluate.subjects import Subject
+from depthid_tools.evaluate.variant import Variant
 from depthid_tools.evaluate.visits import Tally
 
 
-def variant_names() -> list[str]:
-    from depthid_tools.train.ablate import variants
-
-    return list(dict.fromkeys([SHIPPED, *variants(models_of())]))
-
-
-def ablation_of_folder(report: Report, observed: Mapping[str, Sequence[Subject]], plan: Plan, draws: int) -> None:
+def ablation_of_folder(report: Report, observed: Mapping[Variant, Sequence[Subject]], plan: Plan, draws: int) -> None:
     results = {}
     for variant, subjects in observed.items():
         tally = Tally.of(
             [visit for visits in household_test(subjects, plan, draws, variant).values() for visit in visits]
         )
-        results[variant] = {
+        results[variant.name] = {
             "Pairs": pair_test(subjects, plan, variant).rate(),
             "One shot": one_shot(subjects, plan, variant).rate(),
             "Members named": tally.named,
@@ -34,5 +29,5 @@ def ablation_of_folder(report: Report, observed: Mapping[str, Sequence[Subject]]
 def add_ablation(report: Report, text: str, results: Mapping[str, Mapping[str, Cell]]) -> None:
     report.results["ablation"] = results
     rows = [[variant, *cells.values()] for variant, cells in results.items()]
-    table = Table("Ablation", ["Models", *results[SHIPPED]], rows)
+    table = Table("Ablation", ["Models", *next(iter(results.values()))], rows)
     report.add("Ablation", f"The same frames, with one part at a time taken out. {text}", table)

@@ -10,6 +10,7 @@ from depthid.errors import DepthidError
 
 if TYPE_CHECKING:
     from depthid_tools.evaluate.report import Report
+    from depthid_tools.evaluate.variant import Variant
 
 PROTOCOLS = ("sets", "household", "thousand", "walk", "changes", "linger", "decoys", "sensors")
 
@@ -21,7 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--simulated", type=Path, metavar="HEAD_MODEL", help="simulate people from an ICT-FaceKit checkout, or its .npz"
     )
     parser.add_argument("--out", type=Path, default=Path("evaluation"), metavar="DIR", help="default: evaluation")
-    parser.add_argument("--ablation", action="store_true", help="also measure with each learned part taken out")
+    parser.add_argument("--models", type=Path, metavar="DIR", help="measure these instead of the shipped ones")
+    parser.add_argument("--ablation", type=Path, metavar="DIR", help='compare with those of "train --ablations DIR"')
     parser.add_argument("--jobs", type=int, default=-1, metavar="N", help="processes (default: all cores)")
     add_source_options(parser)
 
@@ -45,28 +47,36 @@ def run(args: argparse.Namespace) -> None:
         raise DepthidError(f"{args.out} is a file. --out takes a folder, for report.html and results.json.")
     from joblib import parallel_config
 
+    from depthid_tools.evaluate.variant import Variant, models_of
+
+    variant = Variant(folder=args.models)
+    variants = variant.with_ablations(args.ablation) if args.ablation else [variant]
+    for each in variants:
+        models_of(each)  # fails now, and not after minutes of work
     with parallel_config(n_jobs=args.jobs):
-        report = _simulated(args) if args.simulated else _recorded(args)
+        report = (_simulated if args.simulated else _recorded)(args, variants)
     page = report.write(args.out)
     print(report.summary())
     print(f"Wrote {page} and {page.with_name('results.json')}")
 
 
-def _recorded(args: argparse.Namespace) -> "Report":
+def _recorded(args: argparse.Namespace, variants: "list[Variant]") -> "Report":
     from depthid_tools.evaluate.recorded import evaluate_folder
     from depthid_tools.evaluate.reference import Reference
     from depthid_tools.evaluate.scenes import add_scenes
+    from depthid_tools.evaluate.variant import models_of
 
     data = Reference.at(args.folder)
-    options = {name: getattr(args, name) for name in ("camera", "rotation", "enrol", "draws", "ablation")}
-    report = evaluate_folder(data.faces if data else args.folder, **options)
+    options = {name: getattr(args, name) for name in ("camera", "rotation", "enrol", "draws")}
+    report = evaluate_folder(data.faces if data else args.folder, variants=variants, **options)
     if data:
-        add_scenes(report, data)
+        add_scenes(report, data, models_of(variants[0]))
     return report
 
 
-def _simulated(args: argparse.Namespace) -> "Report":
+def _simulated(args: argparse.Namespace, variants: "list[Variant]") -> "Report":
     from depthid_tools.evaluate.simulated.protocols import evaluate_simulated
     from depthid_tools.evaluate.simulated.studio import Studio
 
-    return evaluate_simulated(Studio.open(args.simulated, args.seed, args.size, args.cache), args.only, args.ablation)
+    studio = Studio.open(args.simulated, args.seed, args.size, args.cache, variants[0])
+    return evaluate_simulated(studio, args.only, variants)

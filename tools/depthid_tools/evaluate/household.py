@@ -9,7 +9,8 @@ from joblib import effective_n_jobs
 
 from depthid_tools.evaluate.parallel import spread
 from depthid_tools.evaluate.plan import Plan
-from depthid_tools.evaluate.subjects import SHIPPED, Subject, Views, matcher_of
+from depthid_tools.evaluate.subjects import Subject, Views, matcher_of
+from depthid_tools.evaluate.variant import SHIPPED, Variant
 from depthid_tools.evaluate.visits import Outcome, Trace, play
 
 SIZES = (1, 2, 5)
@@ -18,7 +19,9 @@ DRAWS = 60  # of each size; with 11 people that is every household of 1 and of 2
 Households = dict[int, list[Outcome]]  # by size
 
 
-def household_test(subjects: Sequence[Subject], plan: Plan, draws: int = DRAWS, variant: str = SHIPPED) -> Households:
+def household_test(
+    subjects: Sequence[Subject], plan: Plan, draws: int = DRAWS, variant: Variant = SHIPPED
+) -> Households:
     """Someone who lacks the conditions to enrol from is in no household, and visits only as a stranger."""
     views = {s.name: s.household_views for s in subjects if not s.views.keys().isdisjoint(plan.enrol)}
     sizes = sorted({min(size, len(views)) for size in SIZES} - {0})
@@ -45,7 +48,7 @@ def _receive(
     visits: Sequence[tuple[str, str, Trace]],
     views: Mapping[str, Views],
     households: Mapping[int, Sequence[Sequence[str]]],
-    variant: str,
+    variant: Variant,
 ) -> Households:
     outcomes: Households = {size: [] for size in households}
     for size, drawn in households.items():

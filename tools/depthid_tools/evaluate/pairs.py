@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from depthid.kernels.arrays import F32x2
 from depthid_tools.evaluate.metrics import NO_ANSWER, Rate, ranks
 from depthid_tools.evaluate.plan import Plan
-from depthid_tools.evaluate.subjects import SHIPPED, Still, Subject, Views, matcher_of
+from depthid_tools.evaluate.subjects import Still, Subject, Views, matcher_of
+from depthid_tools.evaluate.variant import SHIPPED, Variant
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,17 +58,17 @@ class Trials:
         return float(np.mean([rate.value for rate in self.pair_rates().values()] or [np.nan]))
 
 
-def pair_test(subjects: Sequence[Subject], plan: Plan, variant: str = SHIPPED) -> Trials:
+def pair_test(subjects: Sequence[Subject], plan: Plan, variant: Variant = SHIPPED) -> Trials:
     """Enrols everyone from each condition in turn, and tries every frame of the others."""
     galleries = {name: {s.name: s.views[name] for s in subjects if name in s.views} for name in plan.conditions}
     return Trials.joined([against(subjects, name, views, variant) for name, views in galleries.items()])
 
 
-def one_shot(subjects: Sequence[Subject], plan: Plan, variant: str = SHIPPED) -> Trials:
+def one_shot(subjects: Sequence[Subject], plan: Plan, variant: Variant = SHIPPED) -> Trials:
     return against(subjects, plan.shot, {s.name: s.shot_views for s in subjects if plan.shot in s.views}, variant)
 
 
-def against(subjects: Sequence[Subject], condition: str, views: Mapping[str, Views], variant: str) -> Trials:
+def against(subjects: Sequence[Subject], condition: str, views: Mapping[str, Views], variant: Variant) -> Trials:
     """Enrols `views`, which came from `condition`, and tries those people's frames of the other conditions."""
     people = [subject.name for subject in subjects]
     matcher = matcher_of(views, variant)

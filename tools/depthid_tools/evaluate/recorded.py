@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from depthid.errors import DepthidError
-from depthid_tools.evaluate.ablation import ablation_of_folder, variant_names
+from depthid_tools.evaluate.ablation import ablation_of_folder
 from depthid_tools.evaluate.errors import pictures_of, worst_errors
 from depthid_tools.evaluate.folder import read_folder
 from depthid_tools.evaluate.found import found_rate, read_noses
@@ -13,7 +13,8 @@ from depthid_tools.evaluate.pairs import one_shot, pair_test
 from depthid_tools.evaluate.plan import comparable, plan_for
 from depthid_tools.evaluate.report import Cell, Figures, Report, Share
 from depthid_tools.evaluate.sections import add_pairs, add_visits
-from depthid_tools.evaluate.subjects import SHIPPED, observe
+from depthid_tools.evaluate.subjects import observe
+from depthid_tools.evaluate.variant import SHIPPED, Variant
 from depthid_tools.evaluate.visits import Tally
 
 
@@ -24,21 +25,27 @@ def evaluate_folder(
     rotation: int = 0,
     enrol: Sequence[str] = (),
     draws: int = DRAWS,
-    ablation: bool = False,
+    variants: Sequence[Variant] = (SHIPPED,),
 ) -> Report:
+    """Of the first variant; any others make an ablation."""
+    variant = variants[0]
     takes, remark = comparable(read_folder(folder, camera))
     plan = plan_for(takes, enrol, rotation)
     noses = {} if rotation else read_noses(folder)
-    observed = observe(takes, plan, variant_names() if ablation else [SHIPPED])
-    subjects = observed[SHIPPED]
+    observed = observe(takes, plan, variants)
+    subjects = observed[variant]
     stills = [still for subject in subjects for still in subject.stills]
     if not any(subject.household_views and subject.visits for subject in subjects):
         raise DepthidError(
             f"Nobody in {folder} has both a usable face in {', '.join(plan.enrol)} and another condition. "
             "Check --enrol, --camera and --rotation."
         )
-    found, pairs, shots = found_rate(stills, noses), pair_test(subjects, plan), one_shot(subjects, plan)
-    households = household_test(subjects, plan, draws)
+    found, pairs, shots = (
+        found_rate(stills, noses),
+        pair_test(subjects, plan, variant),
+        one_shot(subjects, plan, variant),
+    )
+    households = household_test(subjects, plan, draws, variant)
     tallies = {size: Tally.of(outcomes) for size, outcomes in households.items()}
 
     text = f"{len(subjects)} people, {len(plan.conditions)} conditions, {len(stills):,} frames. {remark}"
@@ -70,6 +77,6 @@ def evaluate_folder(
         report.add(
             "Worst errors", "These show real faces: mind whom you send this page.", pictures_of(faults, rotation)
         )
-    if ablation:
+    if len(variants) > 1:
         ablation_of_folder(report, observed, plan, draws)
     return report

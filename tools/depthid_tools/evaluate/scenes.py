@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from depthid.identity.models import Models
 from depthid.identity.pipeline import Pipeline
 from depthid.sensors.frame import Frame
 from depthid.vision.finder import Finder
@@ -11,7 +12,7 @@ from depthid_tools.evaluate.metrics import Rate
 from depthid_tools.evaluate.plan import by_person
 from depthid_tools.evaluate.reference import Reference
 from depthid_tools.evaluate.report import Report, Table
-from depthid_tools.evaluate.subjects import Views, enrolled, models_of, roster_of
+from depthid_tools.evaluate.subjects import Views, enrolled, roster_of
 
 AT_THE_DESK = "the person at the desk"
 CHECKS = {  # key: what is counted, and how many it should be
@@ -26,14 +27,13 @@ CHECKS = {  # key: what is counted, and how many it should be
 }
 
 
-def check_scenes(data: Reference) -> dict[str, Rate]:
-    models = models_of()
+def check_scenes(data: Reference, models: Models) -> dict[str, Rate]:
     finder = Finder(models.vision)
 
     def with_face(frames: Sequence[Frame], numbers: Iterable[int]) -> Rate:
         return _rate([bool(finder.search(frames[number])) for number in numbers])
 
-    views = {AT_THE_DESK: enrolled([data.desk[: reference.DESK_ENROLMENT]]), **enrolled_people(data)}
+    views = {AT_THE_DESK: enrolled([data.desk[: reference.DESK_ENROLMENT]], models), **_enrolled_people(data, models)}
     pipeline = Pipeline(models, roster_of(views))
     desk = [{seen.person.name for seen in pipeline.observe(frame) if seen.person} for frame in data.desk]
     pipeline.reset()
@@ -50,8 +50,8 @@ def check_scenes(data: Reference) -> dict[str, Rate]:
     }
 
 
-def add_scenes(report: Report, data: Reference) -> None:
-    report.results["scenes"] = rates = check_scenes(data)
+def add_scenes(report: Report, data: Reference, models: Models) -> None:
+    report.results["scenes"] = rates = check_scenes(data, models)
     rows = [(text, f"{rates[key].count} of {rates[key].total}", aim) for key, (text, aim) in CHECKS.items()]
     text = (
         f"Full frames, searched one by one unless said otherwise. For names, the first {reference.DESK_ENROLMENT} "
@@ -60,9 +60,9 @@ def add_scenes(report: Report, data: Reference) -> None:
     report.add("Whole scenes", text, Table("Whole scenes", ["Check", "Result", "Should be"], rows))
 
 
-def enrolled_people(data: Reference) -> dict[str, Views]:
+def _enrolled_people(data: Reference, models: Models) -> dict[str, Views]:
     people = by_person(read_folder(data.faces))
-    return {name: enrolled(take.clip.frames() for take in takes) for name, takes in people.items()}
+    return {name: enrolled((take.clip.frames() for take in takes), models) for name, takes in people.items()}
 
 
 def _rate(hits: Sequence[bool]) -> Rate:

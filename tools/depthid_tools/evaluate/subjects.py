@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -20,9 +19,9 @@ from depthid.vision.finder import Finder
 from depthid_tools.evaluate.folder import Take
 from depthid_tools.evaluate.parallel import spread
 from depthid_tools.evaluate.plan import Plan, by_person
+from depthid_tools.evaluate.variant import SHIPPED, Variant, models_of
 from depthid_tools.evaluate.visits import Trace, looks_in
 
-SHIPPED = "as shipped"
 Views = tuple[View, ...]
 
 
@@ -48,24 +47,16 @@ class Subject:
     visits: list[tuple[Take, Trace]] = field(default_factory=list)
 
 
-@cache
-def models_of(variant: str = SHIPPED) -> Models:
-    """Processes pass each other the name, and load the models once."""
-    if variant == SHIPPED:
-        return Models.load()
-    from depthid_tools.train.ablate import variants
-
-    return variants(models_of(SHIPPED))[variant]
-
-
-def observe(takes: Sequence[Take], plan: Plan, variants: Sequence[str] = (SHIPPED,)) -> dict[str, list[Subject]]:
-    """Everyone, as each variant of the models sees them."""
+def observe(
+    takes: Sequence[Take], plan: Plan, variants: Sequence[Variant] = (SHIPPED,)
+) -> dict[Variant, list[Subject]]:
+    """Everyone, as each variant of the models sees them. The first variant finds the faces for all."""
     tasks = [(own, plan, variants) for own in by_person(takes).values()]
     people = spread("Finding faces", _observe_person, tasks)
     return {variant: [person[variant] for person in people] for variant in variants}
 
 
-def matcher_of(views: Mapping[str, Views], variant: str = SHIPPED) -> Matcher:
+def matcher_of(views: Mapping[str, Views], variant: Variant = SHIPPED) -> Matcher:
     """Whoever has no view is left out, as enrolling would refuse them."""
     return Matcher(models_of(variant), roster_of(views))
 
@@ -82,10 +73,10 @@ def views_from(frames_faces: Iterable[Sequence[Face]], models: Models) -> Views:
     return _views_of(enrolment)
 
 
-def enrolled(clips: Iterable[Iterable[Frame]]) -> Views:
+def enrolled(clips: Iterable[Iterable[Frame]], models: Models) -> Views:
     """As `depthid enroll` would."""
-    finders = ((Finder(models_of().vision, thorough=True), clip) for clip in clips)
-    return views_from((finder.find(frame) for finder, clip in finders for frame in clip), models_of())
+    finders = ((Finder(models.vision, thorough=True), clip) for clip in clips)
+    return views_from((finder.find(frame) for finder, clip in finders for frame in clip), models)
 
 
 def nearest_face(frame: Frame, finder: Finder) -> Face | None:
@@ -100,10 +91,11 @@ def _views_of(enrolment: Enrolment) -> Views:
         return ()
 
 
-def _observe_person(takes: Sequence[Take], plan: Plan, variants: Sequence[str]) -> dict[str, Subject]:
+def _observe_person(takes: Sequence[Take], plan: Plan, variants: Sequence[Variant]) -> dict[Variant, Subject]:
     observers = {variant: _Observer(takes[0].person, plan, models_of(variant)) for variant in variants}
+    vision = models_of(variants[0]).vision
     for take in takes:
-        finder, enrolling = Finder(models_of().vision), Finder(models_of().vision, thorough=True)
+        finder, enrolling = Finder(vision), Finder(vision, thorough=True)
         for observer in observers.values():
             observer.begin(take)
         for number, recorded in enumerate(take.clip.frames()):
@@ -112,17 +104,17 @@ def _observe_person(takes: Sequence[Take], plan: Plan, variants: Sequence[str]) 
             followed = None if take.condition in plan.enrol else finder.find(frame)
             for observer in observers.values():
                 observer.see(take, number, frame, alone, to_enrol, followed)
-    shot = _one_shot_faces(takes, plan)
+    shot = _one_shot_faces(takes, plan, Finder(vision, plan.rotation))
     return {variant: observer.finish(shot) for variant, observer in observers.items()}
 
 
-def _one_shot_faces(takes: Sequence[Take], plan: Plan) -> list[Face]:
+def _one_shot_faces(takes: Sequence[Take], plan: Plan, finder: Finder) -> list[Face]:
     take = next((take for take in takes if take.condition == plan.shot), None)
     names = [Path(frame.name).name for frame in take.clip.frames()] if take else []
     if not (take and names):
         return []
     number = names.index(plan.shot_frame) if plan.shot_frame in names else (len(names) - 1) // 2
-    return Finder(models_of().vision, plan.rotation, thorough=True).find(next(islice(take.clip.frames(), number, None)))
+    return finder.find(next(islice(take.clip.frames(), number, None)))
 
 
 class _Observer:

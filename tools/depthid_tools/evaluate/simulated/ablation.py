@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from depthid_tools.evaluate.ablation import add_ablation, variant_names
+from depthid_tools.evaluate.ablation import add_ablation
 from depthid_tools.evaluate.folder import Take
 from depthid_tools.evaluate.metrics import Rate
 from depthid_tools.evaluate.pairs import against
@@ -12,32 +12,33 @@ from depthid_tools.evaluate.parallel import spread
 from depthid_tools.evaluate.plan import Plan
 from depthid_tools.evaluate.report import Cell, Report
 from depthid_tools.evaluate.simulated.scripts import HOUSEHOLD
-from depthid_tools.evaluate.simulated.studio import Studio
+from depthid_tools.evaluate.simulated.studio import ENROLMENT_FRAMES, Studio
 from depthid_tools.evaluate.subjects import Subject, matcher_of, observe
+from depthid_tools.evaluate.variant import Variant
 from depthid_tools.evaluate.visits import Tally, play
 
 PEOPLE = 100
-SCENES = {"enrolment": 24, "visit": 30, "expression": 10, "occlusion": 10}  # frames of each
+SCENES = {"enrolment": ENROLMENT_FRAMES, "visit": 30, "expression": 10, "occlusion": 10}  # frames of each
 NEIGHBOURS = 4  # households that each person also visits, as a stranger
 STRANGERS_LET_IN = 0.01
 
 
-def ablation_in_simulation(report: Report, studio: Studio) -> None:
+def ablation_in_simulation(report: Report, studio: Studio, variants: Sequence[Variant]) -> None:
     people = max(2 * HOUSEHOLD, studio.count(PEOPLE, HOUSEHOLD))
     clips = [
         studio.script("sitter", n, scene, length=length) for n in range(people) for scene, length in SCENES.items()
     ]
     plan = Plan(tuple(SCENES), ("enrolment",))
-    observed = observe([Take(clip.person, clip.scene, clip) for clip in clips], plan, variant_names())
+    observed = observe([Take(clip.person, clip.scene, clip) for clip in clips], plan, variants)
     rows = spread("Ablation", _measure, [(subjects, variant) for variant, subjects in observed.items()])
     text = (
         f"Errors are of single frames in which a face was found, with {people} enrolled. The rest is of visits to "
         "households of five. The threshold of the last column is set to let in 1% of strangers' frames."
     )
-    add_ablation(report, text, dict(zip(observed, rows, strict=True)))
+    add_ablation(report, text, {variant.name: row for variant, row in zip(variants, rows, strict=True)})
 
 
-def _measure(subjects: Sequence[Subject], variant: str) -> dict[str, Cell]:
+def _measure(subjects: Sequence[Subject], variant: Variant) -> dict[str, Cell]:
     trials = against(subjects, "enrolment", {s.name: s.household_views for s in subjects}, variant)
     found = np.array([still.probe is not None for still in trials.stills])
     cells: dict[str, Cell] = {}

@@ -17,7 +17,8 @@ from depthid_tools.evaluate.simulated import scripts
 from depthid_tools.evaluate.simulated.ablation import ablation_in_simulation
 from depthid_tools.evaluate.simulated.scripts import CHANGES, DOORS, HOUSEHOLD
 from depthid_tools.evaluate.simulated.studio import Home, Studio
-from depthid_tools.evaluate.subjects import SHIPPED, Views, observe
+from depthid_tools.evaluate.subjects import Views, observe
+from depthid_tools.evaluate.variant import Variant
 from depthid_tools.evaluate.visits import Outcome, Tally
 from depthid_tools.simulate.clips import SETS
 from depthid_tools.simulate.sensor import KINDS
@@ -32,7 +33,7 @@ DECOYS, DECOYS_OF_EACH = ("flat board", "curved board", "ball", "hand"), 25
 EVERYONE = "everyone"
 
 
-def evaluate_simulated(studio: Studio, protocols: Collection[str], ablation: bool = False) -> Report:
+def evaluate_simulated(studio: Studio, protocols: Collection[str], variants: Sequence[Variant] = ()) -> Report:
     size = "full size" if studio.size == 1 else f"{studio.size:g} of full size"
     text = f"All figures are simulated, on people that training never saw, at {size} and seed {studio.seed}."
     report = Report("Recognition in simulation", text, {"size": studio.size, "seed": studio.seed})
@@ -46,8 +47,8 @@ def evaluate_simulated(studio: Studio, protocols: Collection[str], ablation: boo
         report.results["calibration"] = add_visits(report, text, run.groups)
         if wrong := [(label, o.clip, *o.wrong) for label, group in run.groups.items() for o in group if o.wrong]:
             report.add("Wrong names", "", Table("The first 50", ["Visits", "Who", "Frame", "Named"], wrong[:50]))
-    if ablation:
-        ablation_in_simulation(report, studio)
+    if len(variants) > 1:
+        ablation_in_simulation(report, studio, variants)
     return report
 
 
@@ -64,7 +65,8 @@ class _Run:
         people = max(2, self._studio.count(SET_PEOPLE))
         clips = [self._studio.script("sitter", number, name, door=0) for number in range(people) for name in SETS]
         plan = Plan(SETS, SETS)
-        pairs = pair_test(observe([Take(clip.person, clip.scene, clip) for clip in clips], plan)[SHIPPED], plan)
+        takes, variant = [Take(clip.person, clip.scene, clip) for clip in clips], self._studio.variant
+        pairs = pair_test(observe(takes, plan, [variant])[variant], plan, variant)
         self._lines.append(
             (f"The thesis's six sets, {people} people", "mean of 30 pairs", Share(pairs.mean_of_pairs()))
         )
@@ -75,7 +77,7 @@ class _Run:
         return self._with_strangers(f"{HOUSEHOLD} enrolled", visits)
 
     def thousand(self) -> dict[str, Any]:
-        return self._with_strangers(f"{len(self._members):,} enrolled", [call[EVERYONE] for call in self._visits])
+        return self._with_strangers(f"All {len(self._members):,} enrolled", [call[EVERYONE] for call in self._visits])
 
     def walk(self) -> Tally:
         views = self._studio.enrol("walker", self._studio.count(WALKERS, HOUSEHOLD))

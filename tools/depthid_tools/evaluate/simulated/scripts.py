@@ -25,6 +25,7 @@ HOUSEHOLD = 5
 DOORS = 10  # devices of each kind; a household and its visitors share one
 CHANGES = ("new hair", "a beard", "glasses", "5% growth")
 CALIBRATION_ERROR = 0.02
+STANCE_FRAMES = 150  # for which someone who lingers keeps roughly one pose
 
 HEIGHTS_M = (1.1, 1.9)
 ADULT_M = 1.55  # anyone shorter has a child's face
@@ -36,7 +37,7 @@ PATH_BESIDE_M = (0.25, 0.45)
 
 @dataclass(frozen=True)
 class Script:
-    """It is a `Clip`. `scene` is "enrolment", "visit", "walk", a thesis set, a change, a decoy, or as `_moments` says."""
+    """It is a `Clip`. Its `scene` is a decoy, a thesis set, a change, one that `_moments` names, or else a visit."""
 
     head_model: Path
     seed: int
@@ -65,9 +66,10 @@ class Script:
         rng, sensor = self._rng(self.name, self.kind), self._sensor()
         if self.scene in props.DECOYS:
             yield from self._decoy(sensor, rng)
+        elif self.scene == "linger":
+            yield from self._linger(sensor, rng)
         else:
-            room = props.room(rng, WALK_FROM_M + 0.5 if self.scene == "walk" else 1.5, things=2)
-            yield from clips.film(self._moments(rng), sensor, rng, scenery=room, crop=True)
+            yield from clips.film(self._moments(rng), sensor, rng, crop=True)
 
     def enters_view(self) -> bool:
         """Whether the nose is ever inside the image."""
@@ -106,13 +108,23 @@ class Script:
         if self.scene in clips.SETS:  # one sitting, as in the thesis
             return clips.thesis_set(body, self.scene, rng, self.length)
         if self.scene == "enrolment":
-            return clips.enrolment(body, rng)
+            return clips.enrolment(body, rng, self.length)
         body = _changed(body.another_day(rng), self.scene, rng)
         if self.scene == "walk":
             return _walk(body, self._height(), rng)
         if self.scene in ("expression", "occlusion"):
             return [_hard_moment(body, self.scene, rng) for _ in range(self.length)]
         return clips.visit(body, rng, self.length)
+
+    def _linger(self, sensor: Sensor, rng: Generator) -> Iterator[Frame]:
+        """One visit after another on the same spot, so that they show many sides, and few moments are held at once."""
+        body, spot = self._body(), clips.somewhere(rng, rng.uniform(0.6, 1.2), 0.8)
+        for start in range(0, self.length, STANCE_FRAMES):
+            stance = clips.visit(body, rng, min(STANCE_FRAMES, self.length - start))
+            shift = spot - np.mean([moment.pose.nose for moment in stance], axis=0)
+            moved = [replace(moment, pose=Pose(moment.pose.rotation, moment.pose.nose + shift)) for moment in stance]
+            for frame in clips.film(moved, sensor, rng, crop=True):
+                yield replace(frame, time=frame.time + start * FRAME_INTERVAL)
 
     def _decoy(self, sensor: Sensor, rng: Generator) -> Iterator[Frame]:
         thing, place = props.decoy(rng, self.scene), clips.somewhere(rng, rng.uniform(0.6, 1.2), 0.8)

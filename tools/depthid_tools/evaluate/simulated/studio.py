@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,13 +14,15 @@ from depthid.identity.match import Matcher
 from depthid.identity.people import Roster
 from depthid_tools.evaluate.parallel import spread
 from depthid_tools.evaluate.simulated.scripts import Script
-from depthid_tools.evaluate.subjects import Views, enrolled, models_of, roster_of
+from depthid_tools.evaluate.subjects import Views, enrolled, roster_of
+from depthid_tools.evaluate.variant import Variant, models_of
 from depthid_tools.evaluate.visits import Outcome, Trace, play, trace
 from depthid_tools.simulate.head_model import load_head_model
 
 Result = TypeVar("Result")
 Call = tuple[Script, Sequence[str]]  # a visit, and the galleries that it is played to
 
+ENROLMENT_FRAMES = 18  # just more than a person has views
 FRAMES_PER_TASK = 1500  # a few seconds' work, against which sending the galleries costs little
 
 
@@ -40,11 +42,12 @@ class Studio:
     seed: int
     size: float
     cache: Path | None
+    variant: Variant
 
     @classmethod
-    def open(cls, head_model: Path, seed: int = 0, size: float = 1.0, cache: Path | None = None) -> "Studio":
+    def open(cls, head_model: Path, seed: int, size: float, cache: Path | None, variant: Variant) -> "Studio":
         load_head_model(head_model)  # fails here, and not in every process
-        return cls(head_model, seed, size, cache and cache / _makers_digest())
+        return cls(head_model, seed, size, cache and cache / _makers_digest(variant), variant)
 
     def count(self, full: int, multiple: int = 1) -> int:
         return multiple * max(1, round(full * self.size / multiple))
@@ -53,7 +56,7 @@ class Studio:
         return Script(self.head_model, self.seed, cast, number, scene, **more)
 
     def enrol(self, cast: str, people: int, **more: Any) -> dict[str, Views]:
-        scripts = [self.script(cast, number, "enrolment", **more) for number in range(people)]
+        scripts = [self.script(cast, number, "enrolment", length=ENROLMENT_FRAMES, **more) for number in range(people)]
         views = spread(f"Enrolling {cast}s", self._made, [(_views, script) for script in scripts])
         return {script.person: own for script, own in zip(scripts, views, strict=True)}
 
@@ -65,31 +68,30 @@ class Studio:
         return [outcomes for batch in spread(title, self._receive, tasks) for outcomes in batch]
 
     def _receive(self, calls: Sequence[Call], homes: Mapping[str, Home]) -> list[dict[str, Outcome]]:
-        matchers = {key: Matcher(models_of(), home.roster) for key, home in homes.items()}
+        matchers = {key: Matcher(models_of(self.variant), home.roster) for key, home in homes.items()}
         outcomes = []
         for script, keys in calls:
             visit = partial(play, script.name, script.person, self._made(_trace, script))
             outcomes.append({key: visit(matchers[key], member=script.person in homes[key].people) for key in keys})
         return outcomes
 
-    def _made(self, make: Callable[[Script], Result], script: Script) -> Result:
-        made: Result = joblib.Memory(self.cache, verbose=0).cache(make)(script)
+    def _made(self, make: Callable[[Script, Variant], Result], script: Script) -> Result:
+        made: Result = joblib.Memory(self.cache, verbose=0).cache(make)(script, self.variant)
         return made
 
 
-def _views(script: Script) -> Views:
-    return tuple(replace(view, surface=b"") for view in enrolled([script.frames()]))
+def _views(script: Script, variant: Variant) -> Views:
+    return tuple(replace(view, surface=b"") for view in enrolled([script.frames()], models_of(variant)))
 
 
-def _trace(script: Script) -> Trace:
-    return trace(script.frames(), models_of())
+def _trace(script: Script, variant: Variant) -> Trace:
+    return trace(script.frames(), models_of(variant))
 
 
-@cache
-def _makers_digest() -> str:
+def _makers_digest(variant: Variant) -> str:
     """Of all that a cached code depends on."""
     edge, tools = Path(str(files("depthid"))), Path(str(files("depthid_tools")))
-    folders = (edge / "models", edge / "vision", edge / "identity", tools / "simulate")
+    folders = (variant.folder or edge / "models", edge / "vision", edge / "identity", tools / "simulate")
     makers = [Path(__file__).with_name("scripts.py"), *(file for folder in folders for file in folder.glob("*.*"))]
     later = ("gallery", "judge", "match")  # these come after the codes
     texts = (file.read_bytes() for file in sorted(makers) if not file.name.startswith(later))
