@@ -17,12 +17,20 @@ from depthid.sensors.sources import open_clips
 from depthid.service import process
 
 SCENE = Path(os.environ["PUPPET_SCENE"])
-LOOPED_FRAMES = 20
 
 
 def plain(values):
     height, width = values.shape
     return Frame(values.astype(np.uint16), linear_metres(0.001), Camera(580, 580, width / 2, height / 2))
+
+
+def there_and_back(frames):
+    """Decodes as it goes, since a pause to read the whole clip would look like a hung driver."""
+    shown = []
+    for frame in frames:
+        shown.append(frame)
+        yield frame
+    yield from itertools.cycle(shown[::-1] + shown)
 
 
 @cache
@@ -31,11 +39,10 @@ def frames_of(scene):
         noise = np.random.default_rng(0).integers
         sizes = [(480, 640), (720, 1280), (3, 5), (1, 1)]
         images = [image for size in sizes for image in (np.zeros(size), noise(0, 65536, size), noise(400, 1500, size))]
-        return [plain(image) for image in images]
+        return itertools.cycle(map(plain, images))
     if Path(scene).is_dir():
-        frames = list(itertools.islice(open_clips(scene)[0].frames(), LOOPED_FRAMES))
-        return frames + frames[::-1]
-    return [plain(np.full((480, 640), 3000))]
+        return there_and_back(open_clips(scene)[0].frames())
+    return itertools.repeat(plain(np.full((480, 640), 3000)))
 
 
 class Sensor:
@@ -46,7 +53,7 @@ class Sensor:
         if SCENE.read_text() == "absent":
             raise DepthidError("No sensor is plugged in.")
         try:
-            for count in itertools.count():
+            while True:
                 time.sleep(FRAME_INTERVAL)
                 scene = SCENE.read_text()
                 if scene in ("absent", "hang while closing"):
@@ -54,8 +61,7 @@ class Sensor:
                 if scene == "hang":
                     print("sensor stuck", flush=True)
                     threading.Event().wait()
-                frames = frames_of(scene)
-                frame = frames[count % len(frames)]
+                frame = next(frames_of(scene))
                 yield Frame(frame.values, frame.metres, frame.camera, time.monotonic())
         finally:
             if SCENE.read_text() == "hang while closing":

@@ -92,7 +92,7 @@ def test_a_removal_leaves_nothing_of_the_person_though_the_broker_or_the_daemon_
         hall.show("ben")
         until(lambda: f"left: person {ada}" in daemon.log and f"person {ben}" in daemon.log)
         assert main(["gallery", "remove", "ada", "--gallery", str(hall.gallery)]) == 0
-        until(lambda: "has 2 people" in daemon.log)
+        until(lambda: "2 enrolled" in daemon.log)
         broker.set_users(users)
         removal(heard, ada)
         heard.wait(MISSED)

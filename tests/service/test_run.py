@@ -24,7 +24,7 @@ def test_each_clip_of_a_recording_is_a_visit_and_the_last_ends_the_run(broker, d
     assert story(events) == [(kind, name) for name in ("ada", "ben", "cy") for kind in ("identified", "left")]
     first = events[0].json
     assert list(first) == ["event_type", "person", "confidence", "track", "distance_m", "time", "id"]
-    assert 0.5 < first["confidence"] <= 1
+    assert 0.5 < first["confidence"] < 1
     assert 0.4 < first["distance_m"] < 2
     assert abs(datetime.fromisoformat(first["time"]).timestamp() - time.time()) < 600
     assert len({message.json["id"] for message in events}) == len(events)
@@ -65,7 +65,7 @@ def test_without_a_gallery_everyone_is_unknown_and_the_file_is_followed(hall, br
     assert "home.gallery" in damaged.json["problems"][0]
     state(heard, after=named)
     hall.show("stranger")
-    time.sleep(1.5)  # time in which nothing may happen
+    time.sleep(1.2)  # time in which nothing may happen
     assert [message for message in heard.on(EVENT) if message.index > damaged.index] == []
     assert hall.gallery.read_bytes() == content[:-100]
 

@@ -76,7 +76,7 @@ def _gallery(settings: Settings) -> Iterator[Finding]:
         yield Finding(Verdict.NOTE, "gallery", f'None at {path}, so everyone is unknown. Run "depthid enroll".')
         return
     index = read_index(path)
-    yield Finding(Verdict.OK, "gallery", f"{len(index.people)} people, revision {index.revision}.")
+    yield Finding(Verdict.OK, "gallery", f"{len(index.people)} enrolled, revision {index.revision}.")
     if notice := index.set_aside(Models.load().fingerprint):
         yield Finding(Verdict.NOTE, "gallery", notice)
     if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):

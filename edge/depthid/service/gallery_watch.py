@@ -79,7 +79,7 @@ class GalleryWatch:
         if new.state is GalleryState.DAMAGED:
             log.error("%s No identity events until it is mended.", new.problem)
         elif new.revision:
-            log.info("Gallery %s has %d people.", new.revision, len(new.roster.members))
+            log.info("Gallery %s: %d enrolled.", new.revision, len(new.roster.members))
         else:
             log.info("No gallery at %s yet: everyone is unknown.", self._path)
 

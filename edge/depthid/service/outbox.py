@@ -18,6 +18,7 @@ from depthid.service.presence import Change
 from depthid.service.topics import topic
 
 EXPIRY_S = 5
+MAX_CONFIDENCE = 0.9999  # rounding must not claim certainty
 MAX_MISSED = 1000  # some days of a busy hall, in under half a megabyte
 MISSED_AT_ONCE = 20  # what a broker takes unconfirmed by default, so a fresh event never waits behind many
 # At this level a broker such as mosquitto holds a message until we confirm it a second time. One that froze with
@@ -47,7 +48,7 @@ class Outbox:
     def send(self, change: Change, now: float) -> None:
         seen, member = change.glimpse, change.glimpse.member
         name, member_id = (member.name, member.id) if member else (None, None)
-        confidence, distance_m = round(float(seen.confidence), 4), round(seen.distance_m, 2)
+        confidence, distance_m = min(round(float(seen.confidence), 4), MAX_CONFIDENCE), round(seen.distance_m, 2)
         event = Event(
             change.type, name, confidence, seen.track, distance_m, timestamp(time.time()), os.urandom(8).hex()
         )

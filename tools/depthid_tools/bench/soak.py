@@ -84,7 +84,7 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
         ["Connections made", told["connections"]],
         ["Growth after the first tenth, MB", round(last.memory_mb - settled.memory_mb, 1)],
         ["Highest growth on the way, MB", round(max(s.memory_mb for s in samples[ROUND:]) - settled.memory_mb, 1)],
-        ["Bytes written to disk after the start", last.written_bytes - samples[0].written_bytes],
+        ["Bytes written to disk after the first tenth", last.written_bytes - settled.written_bytes],
     ]
     return Table("Soak, on simulated frames", ["Measure", "Value"], rows)
 

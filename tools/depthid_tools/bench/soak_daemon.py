@@ -5,6 +5,7 @@ It prints a `Sample` every so often: python -m depthid_tools.bench.soak_daemon B
 
 import itertools
 import logging
+import math
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -20,7 +21,7 @@ from depthid.identity.sighting import Sighting
 from depthid.sensors.clip import Frames
 from depthid.sensors.frame import FRAME_INTERVAL, Frame, linear_metres
 from depthid.sensors.sources import open_clips
-from depthid.service import presence
+from depthid.service import feed, presence
 from depthid.service.broker import Broker
 from depthid.service.daemon import Daemon
 from depthid.service.memory import resident_mb
@@ -30,7 +31,7 @@ DEVICE = "soak"
 SAMPLES = 200
 STOPS = 20
 GARBAGE_EVERY = 997  # frames; a prime, so that it falls on every part of the clip
-HOLD_S = 0.05  # at the soak's pace, about what half a second is to a camera
+BRIEF_S = 0.05  # stands in for the daemon's waits, as the frames come many times faster than a camera's
 
 
 class Sample(msgspec.Struct):
@@ -77,9 +78,10 @@ class FaultySensor:
 
 def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    presence.DOUBT_S = HOLD_S
+    presence.DOUBT_S = feed.FIRST_RETRY_S = feed.LAST_RETRY_S = BRIEF_S
+    feed.HUNG_S = math.inf  # this sensor waits for the frame loop, which may be compiling kernels
     sensor = FaultySensor(list(open_clips(clip)[0].frames()), frames // STOPS)
-    settings = Settings(DEVICE, Broker.at(broker), gallery, gallery.with_suffix(".paused"), hold_s=HOLD_S)
+    settings = Settings(DEVICE, Broker.at(broker), gallery, gallery.with_suffix(".paused"), hold_s=BRIEF_S)
     daemon = Daemon(settings, Models.load(), [sensor])
     daemon.units.append(sensor)
     daemon.start()

@@ -1,0 +1,8 @@
+from depthid_tools.bench.soak import MIN_FRAMES, soak
+
+
+def test_a_short_soak_survives_its_faults_and_writes_nothing(demo):
+    figures = dict(soak(demo, MIN_FRAMES).rows)
+    assert figures["Frames"] == MIN_FRAMES
+    assert figures["Events"] > 0
+    assert figures["Bytes written to disk after the first tenth"] == 0
