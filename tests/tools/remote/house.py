@@ -26,7 +26,7 @@ class BareBoard:
     rotation = 0
 
     def __init__(self, house, device, **login):
-        self.device, self.models, self.gallery_path = device, None, house.held(device)
+        self.device, self.models, self.gallery_path = device, house.models, house.held(device)
         self.reloads, self.state = 0, "streaming"
         self._connection = Connection(Broker.at(house.broker.url, **login), lambda message: self.receive(message))
         self.publish = self._connection.publish
@@ -49,11 +49,12 @@ class BareBoard:
 
 
 class House:
-    def __init__(self, folder, cleanup, capsys, demo):
+    def __init__(self, folder, cleanup, capsys, demo, models):
         self.folder, self.cleanup, self._capsys, self._demo = folder, cleanup, capsys, demo
         self.broker = cleanup.enter_context(Mosquitto(folder, config="max_packet_size 256000"))
         self.heard = cleanup.enter_context(self.broker.listen())
         self.key, self.gallery = folder / "key", folder / "laptop.gallery"
+        self.models = models
         write_new_key(self.key)
 
     def held(self, device="hall"):
@@ -95,10 +96,10 @@ class House:
 
 
 @pytest.fixture
-def house(tmp_path, monkeypatch, capsys, demo):
+def house(tmp_path, monkeypatch, capsys, demo, models):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     with ExitStack() as cleanup:
-        yield House(tmp_path, cleanup, capsys, demo)
+        yield House(tmp_path, cleanup, capsys, demo, models)
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,6 @@ import sys
 import threading
 from pathlib import Path
 
-from depthid.identity import packing  # noqa: F401  (loaded once, before the forks)
 from depthid.identity.gallery_format import read_index
 from depthid.service.remote import messages, transfer
 from depthid.service.remote.transfer import Transfers
@@ -37,7 +36,7 @@ def receive(fatal_line=None):
             os.kill(os.getpid(), signal.SIGKILL)
         return trace
 
-    transfers = Transfers(held, "hall", lambda: None)
+    transfers = Transfers(held, "hall", "", lambda: None)
     threading.settrace(trace)
     sys.settrace(trace)
     transfers.offer("laptop", parcel.offer, 0)
@@ -56,5 +55,5 @@ for point in random.Random(5).sample(range(1, receive()), POINTS):
         receive(point)
         os._exit(0)
     killed = os.WIFSIGNALED(os.waitpid(child, 0)[1])
-    Transfers(held, "hall", lambda: None)
+    Transfers(held, "hall", "", lambda: None)
     print(read_index(held).revision, killed, *os.listdir(folder))  # noqa: PTH208

@@ -102,6 +102,7 @@ def test_the_board_itself_refuses_a_bad_gallery(house, family):
         "More was sent": replace(good, data=good.data + b"!"),
         "at most": replace(good, offer=Offer(MAX_GALLERY_BYTES + 1, FORMAT, "", "")),
         "Upgrade depthid on the board": replace(good, offer=Offer(1, FORMAT + 1, "", "")),
+        "adapt": Parcel.of(saved(house.folder / "unusable", family.with_section("adaptation", b"noise"))),
         "stored face": Parcel.of(saved(house.folder / "faceless", family.with_person(person("dee")))),
     }
     with Line(house.board()) as line:

@@ -13,12 +13,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from depthid.identity.export import export_people
-from depthid.identity.models import Models
 
 from depthid.errors import DepthidError
+from depthid.identity.export import export_people
 from depthid.identity.gallery import Gallery
 from depthid.identity.gallery_file import write_gallery
+from depthid.identity.models import Models
 from depthid.identity.people import MAX_VIEWS, Member, Person
 from depthid.sensors.recording import write_clip
 from depthid.sensors.sources import open_clips
@@ -52,8 +52,8 @@ class _Bench:
         return time.monotonic() - began
 
     @contextmanager
-    def daemon(self, device: str, clip: Path, frames: int) -> Iterator[int]:
-        """Its process id, once it has seen so many frames."""
+    def daemon(self, device: str, clip: Path) -> Iterator[int]:
+        """Its process id, once frames flow."""
         options = ["--device", device, "--source", str(clip), "--gallery", str(self.folder / device / "gallery")]
         command = [sys.executable, "-m", push_daemon.__name__, "run", "--loop", *options, *self.reach]
         with (
@@ -61,7 +61,7 @@ class _Bench:
             subprocess.Popen(command, stdout=times, stderr=subprocess.DEVNULL) as process,
         ):
             try:
-                _until(lambda: len(self.frame_times(device)) >= frames)
+                _until(lambda: bool(self.frame_times(device)))
                 yield process.pid
             finally:
                 process.kill()
@@ -77,26 +77,31 @@ def push_figures(demo: Path, sizes: Sequence[int] = SIZES, fleet: int = FLEET) -
     rows = []
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto()) as broker:
         bench = _Bench(Path(scratch), broker.port)
-        clip, paths = min((demo / "people").iterdir()), [bench.folder / f"{size}.gallery" for size in sizes]
-        for size, path in zip(sizes, paths, strict=True):
-            write_gallery(path, Gallery(models.fingerprint).with_people(_copies(people, size)))
-            rows.append(_one_board(bench, f"{size:,} people", path, clip))
-        rows.append(_many_boards(bench, f"{sizes[0]:,} people to {fleet} boards", paths[0], clip, fleet))
+        clip = min((demo / "people").iterdir())
+        for size in sizes:
+            first, second = (bench.folder / f"{size}-{turn}.gallery" for turn in "ab")
+            for path in (first, second):
+                write_gallery(path, Gallery(models.fingerprint).with_people(_copies(people, size)))
+            with bench.daemon(f"for-{size}", clip) as pid:
+                rows.append([f"{size:,} people", *_one_push(bench, f"for-{size}", pid, first)])
+                rows.append([f"{size:,} others in their place", *_one_push(bench, f"for-{size}", pid, second)])
+        smallest = bench.folder / f"{sizes[0]}-a.gallery"
+        rows.append(_many_boards(bench, f"{sizes[0]:,} people to {fleet} boards", smallest, clip, fleet))
     return Table("Pushes on loopback, with simulated people", COLUMNS, rows)
 
 
-def _one_board(bench: _Bench, title: str, gallery: Path, clip: Path) -> list[Cell]:
-    device = f"board-{gallery.stem}"
-    with bench.daemon(device, clip, SETTLED_FRAMES) as pid:
-        Path(f"/proc/{pid}/clear_refs").write_text("5")  # starts the peak afresh
-        resting_mb, began = _peak_mb(pid), time.monotonic()
-        seconds = bench.seconds("push", "--gallery", gallery, "--device", device, *bench.reach)
-        time.sleep(AFTERMATH_S)
-        growth_mb, times = _peak_mb(pid) - resting_mb, np.array(bench.frame_times(device))
+def _one_push(bench: _Bench, device: str, pid: int, gallery: Path) -> list[Cell]:
+    settled = len(bench.frame_times(device)) + SETTLED_FRAMES
+    _until(lambda: len(bench.frame_times(device)) >= settled)
+    Path(f"/proc/{pid}/clear_refs").write_text("5")  # starts the peak afresh
+    resting_mb, began = _peak_mb(pid), time.monotonic()
+    seconds = bench.seconds("push", "--force", "--gallery", gallery, "--device", device, *bench.reach)
+    time.sleep(AFTERMATH_S)
+    growth_mb, times = _peak_mb(pid) - resting_mb, np.array(bench.frame_times(device))
     gaps, during = np.diff(times), times[1:] > began
     rates = [round(1 / float(part.mean()), 1) for part in (gaps[~during][-SETTLED_FRAMES // 2 :], gaps[during])]
     longest_ms = round(1000 * float(gaps[during].max()))
-    return [title, _size_mb(gallery), round(seconds, 2), *rates, longest_ms, round(growth_mb, 1)]
+    return [_size_mb(gallery), round(seconds, 2), *rates, longest_ms, round(growth_mb, 1)]
 
 
 def _many_boards(bench: _Bench, title: str, gallery: Path, clip: Path, count: int) -> list[Cell]:
@@ -105,7 +110,7 @@ def _many_boards(bench: _Bench, title: str, gallery: Path, clip: Path, count: in
     write_clip(room, [replace(frame, values=np.zeros((48, 64), np.uint16))] * 30)
     with ExitStack() as running:
         for device in (f"board{number}" for number in range(count)):
-            running.enter_context(bench.daemon(device, room, 1))
+            running.enter_context(bench.daemon(device, room))
             bench.seconds("pair", "--gallery", gallery, "--device", device, *bench.reach)
         seconds = bench.seconds("push", "--all")
     return [title, _size_mb(gallery), round(seconds, 2), None, None, None, None]

@@ -14,7 +14,9 @@ from depthid.errors import DepthidError
 from depthid.identity.gallery_changes import differences, summary, unseen
 from depthid.identity.gallery_disk import Draft, locked
 from depthid.identity.gallery_format import FORMAT, MAX_GALLERY_BYTES, DamagedError, Reader, open_gallery, read_index
-from depthid.identity.gallery_index import Index
+from depthid.identity.gallery_index import ADAPTATION, Index
+from depthid.identity.packing import unpack
+from depthid.identity.weigh import adapted_weighting
 from depthid.service.remote.messages import (
     CHUNK_BYTES,
     Answer,
@@ -54,8 +56,8 @@ class _Push:
 class Transfers:
     """One push at a time. `swap_in` returns once the frame loop uses the file."""
 
-    def __init__(self, path: Path, device: str, swap_in: Callable[[], None]) -> None:
-        self._path, self._writer, self._swap_in = path, f"push-{device}", swap_in
+    def __init__(self, path: Path, device: str, models: str, swap_in: Callable[[], None]) -> None:
+        self._path, self._writer, self._models, self._swap_in = path, f"push-{device}", models, swap_in
         self._push: _Push | None = None
         with suppress(OSError):  # a read-only folder can hold no draft of ours
             Draft.location(path, self._writer).unlink()
@@ -129,14 +131,14 @@ class Transfers:
         return self._push
 
     def _store(self, push: _Push, *, force: bool) -> Stored:
-        from depthid.identity.packing import unpack
-
         assert push.draft
         reader = Reader(push.draft.file, "The pushed gallery")
         for _, _, views in reader.people():
             for view in views:
                 unpack(view.surface)  # a later release will need it, to renew the codes
-        reader.sections()
+        adaptation = reader.sections().get(ADAPTATION)
+        if adaptation and reader.index.adapted_to == self._models:
+            adapted_weighting(adaptation)
         with locked(self._path):
             changes = self._changes(reader.index, force=force)
             push.draft.commit()

@@ -38,7 +38,7 @@ class Remote:
         read_key(key_path)
         self._host = host
         self._gate = Gate(host.device, lambda: read_key(key_path), host.publish)
-        self._transfers = Transfers(host.gallery_path, host.device, host.reload_gallery)
+        self._transfers = Transfers(host.gallery_path, host.device, host.models.fingerprint, host.reload_gallery)
         self._preview = Preview(host.rotation)
         self._sittings = Sittings(host.models)
         self._waiting: queue.SimpleQueue[Admitted | None] = queue.SimpleQueue()
