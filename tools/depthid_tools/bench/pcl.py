@@ -40,10 +40,12 @@ class Pcl:
         return timings
 
     def face_ms(self, repeats: int = 5) -> float:
-        """The yardstick: `STAGES` on the folder's face."""
+        """The yardstick: `STAGES` on the folder's face, less the share of the time that other programs took."""
+        before = os.times()
         with tempfile.TemporaryDirectory() as scratch:
             timings = self.run(self.folder / "face.pcd", Path(scratch), REPEATS=repeats)
-        return sum(timings[f"{stage}_ms"] for stage in STAGES)
+        _, _, user, system, elapsed = (now - then for now, then in zip(os.times(), before, strict=True))
+        return sum(timings[f"{stage}_ms"] for stage in STAGES) * min(1.0, (user + system) / elapsed)
 
 
 def _call(command: list[str | Path], settings: dict[str, float]) -> str:

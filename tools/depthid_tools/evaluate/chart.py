@@ -69,7 +69,7 @@ class Chart:
                 values = np.concatenate([[], *(np.ravel(getattr(line, name)) for line in self.lines.values())])
                 if name in self.log:
                     smallest = 10 ** np.floor(np.log10(values[values > 0].min(initial=0.1)))
-                    getattr(axes, f"set_{name}scale")("symlog", linthresh=smallest, linscale=0.4)
+                    getattr(axes, f"set_{name}scale")("symlog", linthresh=smallest, linscale=1)
                     getattr(axes, f"set_{name}lim")(-smallest / 5, values.max(initial=1))
                 elif name == "x" and np.all(values % 1 == 0):
                     axis.set_major_locator(MaxNLocator(integer=True))

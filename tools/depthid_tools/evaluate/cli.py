@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from depthid_tools.evaluate.report import Report
     from depthid_tools.evaluate.variant import Variant
 
+DRAWS = 60  # with 11 people that is every household of 1 and of 2
 PROTOCOLS = ("sets", "household", "thousand", "walk", "changes", "linger", "decoys", "sensors")
 
 
@@ -31,7 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     folder.add_argument(
         "--enrol", "--enroll", nargs="+", default=(), metavar="CONDITION", help="what households are enrolled from"
     )
-    folder.add_argument("--draws", type=int, default=60, metavar="N", help="households of each size (default: 60)")
+    folder.add_argument(
+        "--draws", type=int, default=DRAWS, metavar="N", help="households of each size (default: %(default)s)"
+    )
 
     simulated = parser.add_argument_group("with --simulated")
     simulated.add_argument("--only", nargs="*", choices=PROTOCOLS, default=PROTOCOLS, help="the protocols to run")

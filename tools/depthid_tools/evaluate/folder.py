@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from depthid.errors import DepthidError
+from depthid.sensors.folder import natural_order
 from depthid.sensors.sources import Clip, open_clips
 
 LOOSE = "all"  # the condition of frames that lie directly in a person's folder
@@ -22,7 +23,8 @@ def read_folder(folder: Path, camera: str | None = None) -> list[Take]:
     """Every clip, by person and then condition. No frame is read yet."""
     if not folder.is_dir():
         raise DepthidError(f"{folder} is not a folder. Give one laid out as person/condition/frames.")
-    people = sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__")))
+    names = (path.name for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__", "@")))
+    people = [folder / name for name in sorted(names, key=natural_order)]
     if not people:
         raise DepthidError(f"{folder} has no sub-folders. Give one laid out as person/condition/frames.")
     return [

@@ -14,14 +14,11 @@ from depthid_tools.evaluate.variant import SHIPPED, Variant
 from depthid_tools.evaluate.visits import Outcome, Trace, play
 
 SIZES = (1, 2, 5)
-DRAWS = 60  # of each size; with 11 people that is every household of 1 and of 2
 
 Households = dict[int, list[Outcome]]  # by size
 
 
-def household_test(
-    subjects: Sequence[Subject], plan: Plan, draws: int = DRAWS, variant: Variant = SHIPPED
-) -> Households:
+def household_test(subjects: Sequence[Subject], plan: Plan, draws: int, variant: Variant = SHIPPED) -> Households:
     """Someone who lacks the conditions to enrol from is in no household, and visits only as a stranger."""
     views = {s.name: s.household_views for s in subjects if not s.views.keys().isdisjoint(plan.enrol)}
     sizes = sorted({min(size, len(views)) for size in SIZES} - {0})

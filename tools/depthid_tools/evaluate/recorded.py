@@ -8,7 +8,7 @@ from depthid_tools.evaluate.ablation import ablation_of_folder
 from depthid_tools.evaluate.errors import pictures_of, worst_errors
 from depthid_tools.evaluate.folder import read_folder
 from depthid_tools.evaluate.found import found_rate, read_noses
-from depthid_tools.evaluate.household import DRAWS, household_test
+from depthid_tools.evaluate.household import household_test
 from depthid_tools.evaluate.pairs import one_shot, pair_test
 from depthid_tools.evaluate.plan import comparable, plan_for
 from depthid_tools.evaluate.report import Cell, Figures, Report, Share
@@ -24,7 +24,7 @@ def evaluate_folder(
     camera: str | None = None,
     rotation: int = 0,
     enrol: Sequence[str] = (),
-    draws: int = DRAWS,
+    draws: int,
     variants: Sequence[Variant] = (SHIPPED,),
 ) -> Report:
     """Of the first variant; any others make an ablation."""

@@ -1,0 +1,92 @@
+"""That each figure is measured on what it says. No test here depends on how fast the machine is."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from depthid.cli.main import main
+from depthid.errors import DepthidError
+from depthid.vision.finder import Finder
+from depthid_tools.bench import commands, daemon, frame_times, scaling
+from depthid_tools.bench.footage import Footage, to_and_fro, widened, with_noise
+from depthid_tools.bench.pcl import FILES, Pcl
+from depthid_tools.bench.rig import Rig
+from depthid_tools.bench.search import search_times
+
+
+@pytest.fixture(scope="module")
+def rig(models, tmp_path_factory):
+    return Rig(models, Footage.open(None, None, 0, Finder(models.vision)), tmp_path_factory.mktemp("bench"), 1)
+
+
+@pytest.fixture
+def few_people(monkeypatch):
+    for module in (commands, daemon, scaling):
+        monkeypatch.setattr(module, "MANY_PEOPLE", 30)
+
+
+def test_it_runs_with_no_data_and_without_the_tools_extra():
+    absent = ("jinja2", "joblib", "matplotlib", "rich", "scipy", "sklearn", "faiss", "amqtt")
+    words = ["bench", "--repeats", "1", "--only", "frames", "stages", "search"]
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); from depthid.cli.main import main; main({words})"
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    for scene in ("1 seen, 0 named", "1 seen, 1 named", "3 seen, 0 named", "0 seen, 0 named", "SHOT", "int8"):
+        assert scene in printed
+    assert "simulated frames, 640x480" in printed
+    assert "FAISS" not in printed
+
+
+def test_faiss_finds_the_same_neighbours(rig):
+    same, compared = search_times(rig).rows[-1][1].split(" of ")
+    assert same == compared != "0"
+
+
+def test_the_ratio_is_to_the_five_shared_stages_of_pcl(rig, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    stages = '{"cluster_ms": 1, "icp_ms": 2, "normals_ms": 3, "keypoints_ms": 4, "shot_ms": 5, "pfh_ms": 1000}'
+    busy = "for i in $(seq 30000); do :; done"
+    for name, text in dict.fromkeys(FILES, "").items() | {("peer", f"#!/bin/bash\n{busy}\necho '{stages}'")}:
+        (tmp_path / name).write_text(text)
+    (tmp_path / "build-pcl-peer").write_text('install "$(dirname "$0")/peer" "$1/pcl_peer"')
+    *ours, peer = frame_times.frame_times(rig, Pcl.build(tmp_path)).rows
+    assert 0 < peer[2] <= 15
+    assert [row[4] for row in ours] == pytest.approx([peer[2] / row[2] for row in ours])
+
+
+def test_a_folder_without_the_peer_is_refused(tmp_path):
+    with pytest.raises(DepthidError, match=r"lacks pcl_peer\.cpp"):
+        Pcl.build(tmp_path)
+
+
+def test_a_source_without_a_face_is_refused(rig, capsys):
+    assert main(["bench", rig.footage.room.name]) == 1
+    assert "show no clear face" in capsys.readouterr().err
+
+
+def test_the_made_scenes_are_what_they_stand_for(rig, models):
+    wide = widened(rig.footage.person[0])
+    assert wide.values.shape == (720, 1280)
+    noses = [face.pose.nose for face in Finder(models.vision).search(wide)]
+    assert min(np.linalg.norm(nose - rig.face.pose.nose) for nose in noses) < 0.005
+    first, second = with_noise(rig.footage.room, 2)
+    assert np.mean((first.values != second.values)[first.values > 0]) > 0.5
+    assert [frame.name[-5] for frame in to_and_fro(rig.footage.person[:3], 7)] == list("0121012")
+
+
+def test_memory_does_not_grow_with_a_clips_length_and_a_person_fits_their_budget(rig, few_people, monkeypatch):
+    monkeypatch.setattr(scaling, "STRETCH", 12)
+    monkeypatch.setattr(commands, "MANY_PEOPLE", 200)
+    *_, short_mb, long_mb = scaling.scaling(rig).rows[0]
+    assert long_mb < short_mb + 0.3
+    figures = {label: value for label, value, _ in commands.command_times(rig).rows}
+    assert 16 < figures["A person in memory"] <= 20
+    assert 16 < figures["A person on disk"] <= 100
+
+
+def test_the_real_daemon_is_measured(rig, few_people, monkeypatch):
+    monkeypatch.setattr(daemon, "SETTLING_S", 0.2)
+    rows = daemon.daemon_figures(rig).rows
+    assert [unit for _, _, unit in rows] == ["s", "s", "MB", "s", "MB", "% of a core", "% of a core"]
+    assert all(value > (30 if unit == "MB" else 0) for _, value, unit in rows[:5])

@@ -1,0 +1,92 @@
+"""`depthid bench`"""
+
+import argparse
+import platform
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from depthid import __version__
+from depthid.cli.source_options import SOURCE_HELP, add_source_options
+from depthid.errors import DepthidError
+from depthid.identity.models import Models
+from depthid.kernels.kernel import ahead_of_time_build
+from depthid.vision.finder import Finder
+from depthid_tools.bench import commands, daemon, frame_times, scaling, search, stages
+from depthid_tools.bench.footage import Footage
+from depthid_tools.bench.pcl import Pcl
+from depthid_tools.bench.push import push_figures
+from depthid_tools.bench.rig import Rig
+from depthid_tools.bench.soak import FRAMES, soak
+from depthid_tools.evaluate.report import Table, markdown
+
+PARTS = ("frames", "stages", "search", "daemon", "commands", "growth")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Prints Markdown tables. It uses no broker but its own, and leaves galleries and settings alone."
+    parser.add_argument("source", nargs="?", metavar="SOURCE", help=f"{SOURCE_HELP} (default: simulated frames)")
+    parser.add_argument("--peers", type=Path, metavar="DIR", help="holds the PCL peer's source and clouds")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the tables to make")
+    parser.add_argument("--repeats", type=int, default=10, metavar="N", help="of each timing (default: 10)")
+    add_source_options(parser)
+    long = parser.add_argument_group("long benchmarks, instead of the tables above; they need mosquitto")
+    long.add_argument("--soak", type=int, nargs="?", const=FRAMES, metavar="FRAMES", help="the daemon under faults")
+    long.add_argument("--push", action="store_true", help="pushes to running daemons")
+    long.add_argument("--demo", type=Path, default=Path("demo"), metavar="DIR", help="their frames (default: demo)")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.repeats < 1:
+        raise DepthidError("--repeats starts at 1.")
+    for table in _long(args) if args.push or args.soak is not None else _tables(args):
+        print(markdown(table), flush=True)
+
+
+def _long(args: argparse.Namespace) -> Iterator[Table]:
+    if not (args.demo / "people").is_dir():
+        raise DepthidError(f"{args.demo} lacks people/. Give the demo folder of depthid's checkout with --demo.")
+    if args.push:
+        yield push_figures(args.demo)
+    if args.soak is not None:
+        yield soak(args.demo, args.soak)
+
+
+def _tables(args: argparse.Namespace) -> Iterator[Table]:
+    models = Models.load()
+    footage = Footage.open(args.source, args.camera, args.rotation, Finder(models.vision))
+    pcl = Pcl.build(args.peers) if args.peers else None
+    parts: dict[str, Callable[[Rig], Table]] = {
+        "frames": lambda rig: frame_times.frame_times(rig, pcl),
+        "stages": stages.stage_times,
+        "search": search.search_times,
+        "daemon": daemon.daemon_figures,
+        "commands": commands.command_times,
+        "growth": scaling.scaling,
+    }
+    build = (
+        "built ahead of time"
+        if ahead_of_time_build()
+        else 'from the JIT, so not as the service runs ("depthid compile")'
+    )
+    rows, columns = footage.person[0].values.shape
+    print(f"depthid {__version__} on {_processor()}, Python {platform.python_version()}, one thread.")
+    print(f"Kernels {build}; {footage.origin}, {columns}x{rows}.\n", flush=True)
+    with tempfile.TemporaryDirectory(prefix="depthid-bench-") as scratch:
+        rig = Rig(models, footage, Path(scratch), args.repeats)
+        for part in dict.fromkeys(args.only):
+            try:
+                yield parts[part](rig)
+            except DepthidError as error:
+                if part != "daemon" or args.only is not PARTS:
+                    raise
+                print(f"{error}\n", file=sys.stderr)  # many boards have no broker of their own
+
+
+def _processor() -> str:
+    """A Raspberry Pi gives its model, other machines their processor's."""
+    info = Path("/proc/cpuinfo")
+    names = re.findall(r"^(?:Model|model name)\s*: (.+)", info.read_text(), re.MULTILINE) if info.exists() else []
+    return f"{names[-1]} ({platform.machine()})" if names else platform.machine()

@@ -1,0 +1,50 @@
+"""Short commands as a user runs them, and what a gallery costs."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from depthid.errors import DepthidError
+from depthid.identity.gallery_file import read_roster
+from depthid.identity.match import Matcher
+from depthid.sensors.recording import write_clip
+from depthid_tools.bench.footage import to_and_fro
+from depthid_tools.bench.rig import MANY_PEOPLE, PEOPLE, Rig
+from depthid_tools.bench.timing import allocated_mb
+from depthid_tools.evaluate.report import Cell, Table
+
+DEPTHID = (sys.executable, "-m", "depthid")
+EXPORTED_FRAMES = 60  # of each person; as many people as the rig has repeats
+
+
+def command_times(rig: Rig) -> Table:
+    def typical_s(*words: str | Path) -> float:
+        return statistics.median(_seconds(*words) for _ in range(rig.repeats))
+
+    folder = rig.scratch / "people"
+    write_clip(folder / "0", to_and_fro(rig.footage.person, EXPORTED_FRAMES))
+    for number in range(1, rig.repeats):
+        (folder / str(number)).symlink_to("0")
+    export_s = _seconds("gallery", "export", folder, "--gallery", rig.scratch / "exported.gallery")
+    large = rig.gallery(MANY_PEOPLE)
+    held_mb, _ = allocated_mb(lambda: Matcher(rig.models, read_roster(large, rig.models)))
+    rows: list[Sequence[Cell]] = [
+        ("depthid --help", typical_s("--help"), "s"),
+        (f"gallery list, {PEOPLE} people", typical_s("gallery", "list", "--gallery", rig.gallery(PEOPLE)), "s"),
+        (f"gallery list, {MANY_PEOPLE:,} people", typical_s("gallery", "list", "--gallery", large), "s"),
+        ("gallery export from PNG files, start-up included", rig.repeats * EXPORTED_FRAMES / export_s, "frames/s"),
+        ("A person in memory", 1000 * held_mb / MANY_PEOPLE, "KB"),
+        ("A person on disk", large.stat().st_size / 1000 / MANY_PEOPLE, "KB"),
+    ]
+    return Table("Commands and galleries", ["Measure", "Value", "Unit"], rows)
+
+
+def _seconds(*words: str | Path) -> float:
+    began = time.perf_counter()
+    ended = subprocess.run([*DEPTHID, *words], capture_output=True, text=True)
+    if ended.returncode:
+        raise DepthidError(f"The benchmark's {words[0]} failed: {ended.stderr.strip()}")
+    return time.perf_counter() - began
