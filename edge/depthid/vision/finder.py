@@ -15,6 +15,7 @@ from depthid.vision.detect import Forest
 from depthid.vision.face import Face, Pose
 from depthid.vision.network import Network
 from depthid.vision.register import MorphableFace
+from depthid.vision.relief import relief_of
 from depthid.vision.verify import flaw_of, verifier_inputs
 
 LEAST_SCORE = 2.0  # the verifier's log odds
@@ -82,7 +83,7 @@ class Finder:
         """Registers whatever is at `start`; its `score` says whether it is a face."""
         shape = self._models.shape
         pose, fitted, surface = shape.register(crop(frame, start), start, close=close)
-        inputs, cover = verifier_inputs(surface, fitted, shape.mean, shape.trust)
+        inputs, cover = verifier_inputs(relief_of(surface, fitted), shape)
         score = float(self._models.verifier(inputs[None])[0, 0])
         pixel = float(pose.nose[2]) / frame.camera.fx
         return Face(pose, surface, fitted, pixel, frame.camera.sensor, score, flaw_of(pose, cover))

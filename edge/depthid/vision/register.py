@@ -24,8 +24,9 @@ from depthid.vision.grid import (
 MODES = 26  # with the six of the pose, a multiple of every vector width
 _UNKNOWNS = 6 + MODES
 _FIT_POINTS = 1400  # about half of them land on trusted cells
-_INDEPENDENT_AREA = 0.008**2  # errors are correlated over this much skin, however many points lie on it
-_TOLERANCES = (0.016, 0.010, 0.007, 0.005)  # of the robust weight; the last holds until the end
+_INDEPENDENT_AREA = 0.011**2  # errors are correlated over this much skin, however many points lie on it
+_TOLERANCES = (0.016, 0.010, 0.006, 0.004)  # of the robust weight; the last holds until the end
+_IN_FRONT = 0.75  # of the tolerance, for points in front of the face: that is where hair, glasses and hands are
 _MOST_ITERATIONS = 14
 _SETTLED_M = 0.00025
 _DAMPING = 1e-3
@@ -143,7 +144,11 @@ def fit_face(
             height, slope_x, slope_y = _height_at(fitted, x, y)
             nz = 1 / np.sqrt(1 + slope_x**2 + slope_y**2)
             distance = (z - height) * nz
-            weight = nz * np.sqrt(share * trust[i, j]) / (1 + (distance / tolerance) ** 2)
+            weight = (
+                nz
+                * np.sqrt(share * trust[i, j])
+                / (1 + (distance / tolerance / (_IN_FRONT if distance < 0 and iteration > 1 else 1.0)) ** 2)
+            )
             nx, ny = -slope_x * weight, -slope_y * weight
             rows[0, count], rows[1, count], rows[2, count] = y * weight - z * ny, z * nx - x * weight, x * ny - y * nx
             rows[3, count], rows[4, count], rows[5, count] = nx, ny, weight

@@ -5,13 +5,14 @@ The fit's residual alone would pass the back of a head, so a network looks at th
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x1, F32x2
+from depthid.kernels.arrays import F32x1, F32x2, F32x3
 from depthid.kernels.kernel import Kernel
-from depthid.vision.face import Pose, Reason, Surface
-from depthid.vision.grid import COLUMNS, ROWS
+from depthid.vision.face import Pose, Reason
+from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS
+from depthid.vision.register import MorphableFace
+from depthid.vision.relief import COVER, FITTED, HEIGHT
 
-_BLOCK = 4  # fine cells to a side of each input
-_BLOCKS = ROWS // _BLOCK * (COLUMNS // _BLOCK)
+_BLOCKS = COARSE_ROWS * COARSE_COLUMNS // 4
 INPUTS = 3 * _BLOCKS
 
 FARTHEST_JUDGED = 1.55
@@ -19,10 +20,10 @@ MOST_TURN = 52.0
 LEAST_COVER = 0.55  # of the face, weighted by the fit's trust
 
 
-def verifier_inputs(surface: Surface, fitted: F32x2, mean: F32x2, trust: F32x2) -> tuple[F32x1, float]:
+def verifier_inputs(relief: F32x3, shape: MorphableFace) -> tuple[F32x1, float]:
     """The network's inputs, and the share of the face that was measured."""
     inputs = np.zeros(INPUTS, np.float32)
-    return inputs, summarise_surface(surface.height, surface.mask, fitted, mean, trust, inputs)
+    return inputs, summarise_relief(relief, shape.mean, shape.trust, inputs)
 
 
 def flaw_of(pose: Pose, cover: float) -> Reason | None:
@@ -34,23 +35,15 @@ def flaw_of(pose: Pose, cover: float) -> Reason | None:
 
 
 @Kernel
-def summarise_surface(height: F32x2, mask: F32x2, fitted: F32x2, mean: F32x2, trust: F32x2, inputs: F32x1) -> float:
-    """Per block: the measured share, and its departures from the mean face (in 5 mm) and from the fit (in 2 mm)."""
+def summarise_relief(relief: F32x3, mean: F32x2, trust: F32x2, inputs: F32x1) -> float:
+    """Per 2 x 2 cells: the measured share, and the departures from the mean face (in 5 mm) and the fit (in 2 mm)."""
     seen = whole = 0.0
-    for i in range(ROWS // 2):
-        for j in range(COLUMNS // 2):
-            z = (
-                height[2 * i, 2 * j]
-                + height[2 * i, 2 * j + 1]
-                + height[2 * i + 1, 2 * j]
-                + height[2 * i + 1, 2 * j + 1]
-            ) / 4
-            share = (
-                mask[2 * i, 2 * j] + mask[2 * i, 2 * j + 1] + mask[2 * i + 1, 2 * j] + mask[2 * i + 1, 2 * j + 1]
-            ) / 4
-            block = i // 2 * (COLUMNS // _BLOCK) + j // 2
+    for i in range(COARSE_ROWS):
+        for j in range(COARSE_COLUMNS):
+            z, share = relief[HEIGHT, i, j], relief[COVER, i, j]
+            block = i // 2 * (COARSE_COLUMNS // 2) + j // 2
             inputs[block] += (share - 1) / 4
             inputs[_BLOCKS + block] += share * max(-3.0, min(3.0, (z - mean[i, j]) / 0.005)) / 4
-            inputs[2 * _BLOCKS + block] += share * max(-2.0, min(2.0, (z - fitted[i, j]) / 0.002)) / 4
+            inputs[2 * _BLOCKS + block] += share * max(-2.0, min(2.0, (z - relief[FITTED, i, j]) / 0.002)) / 4
             seen, whole = seen + share * trust[i, j], whole + trust[i, j]
     return seen / whole

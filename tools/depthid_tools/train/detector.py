@@ -16,6 +16,7 @@ from depthid.vision.face import Pose, line_of_sight
 from depthid.vision.finder import VisionModels
 from depthid.vision.network import Network
 from depthid.vision.register import MorphableFace
+from depthid.vision.relief import relief_of
 from depthid.vision.verify import INPUTS, verifier_inputs
 from depthid_tools.train.perceptron import Gradient, Perceptron
 from depthid_tools.train.scenes import Scene, draw_scenes
@@ -157,7 +158,7 @@ def _fit_examples(
         pose, fitted, surface = shape.register(crop(scene.frame, start), start)
         error = _error(pose, scene.pose) if scene.pose else math.inf
         if error > 2 or (error < 1 and scene.has_face):
-            inputs = verifier_inputs(surface, fitted, shape.mean, shape.trust)[0]
+            inputs = verifier_inputs(relief_of(surface, fitted), shape)[0]
             examples.append((inputs.astype(np.float16), error < 1))
     return examples
 

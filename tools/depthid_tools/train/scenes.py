@@ -44,7 +44,9 @@ def _person(body: Body, rng: Generator, *, away: bool) -> Scene:
         yaw, pitch, roll = rng.uniform(85, 275), pitch / 2, roll / 2
     pose = Pose.from_angles(nose, yaw, pitch, roll)
     trunk = line_of_sight(nose) @ rotation_of(yaw + rng.normal(0, 18), pitch / 2 + rng.normal(0, 8), roll / 3)
-    meshes = body.posed(pose, draw_expression(body.model, rng, min(1.0, 1.2 * rng.random())), trunk)
+    # A wide-open mouth is the expression that least resembles a face.
+    expression = (rng.uniform(0.8, 1.25), "gape") if rng.random() < 0.1 else (rng.random(), None)
+    meshes = body.posed(pose, draw_expression(body.model, rng, *expression), trunk)
     pose = Pose(pose.rotation, meshes[0].vertices[NOSE_VERTEX].astype(np.float64))
     if rng.random() < 0.15:
         meshes.append(props.hand_before(pose, rng))
@@ -53,6 +55,8 @@ def _person(body: Body, rng: Generator, *, away: bool) -> Scene:
     middle = nose + pose.rotation @ [0, 0, 0.1 * away] + [0, rng.uniform(0, 0.06), 0]
     half_side = rng.uniform(0.12, 0.16) if rng.random() < 0.25 else rng.uniform(0.2, 0.33)
     frame = sensor.around(middle, half_side).capture(meshes, rng)
+    if half_side < 0.135 and not away:  # a face cut out of its scene, as point clouds are often stored
+        frame.values[frame.depth() > nose[2] + rng.uniform(0.07, 0.14)] = 0
     return Scene(frame, replace(pose, nose=sensor.apparent(pose.nose)) if pose.turn < AWAY_TURN else None)
 
 

@@ -19,14 +19,14 @@ from depthid_tools.simulate.look import Look
 from depthid_tools.simulate.sensor import Sensor
 
 HOUSE = 16  # people who share a sensor, and often a family likeness: each other's hardest impostors
-ENROLLED, GLIMPSES, VISIT = slice(0, 5), slice(5, 11), slice(11, 15)  # each person's frames
+ENROLLED, GLIMPSES, VISIT = slice(0, 7), slice(7, 13), slice(13, 17)  # each person's frames
 FRAMES = VISIT.stop
 
 
 def draw_house(model: HeadModel, rng: Generator, shape: MorphableFace) -> tuple[np.ndarray, ...]:
     """By person and frame: reliefs, and yaw, pitch and the width of a pixel."""
     sensor, ancestor = Sensor.draw(rng, calibration=0.007), Anatomy.draw(rng)
-    likeness = rng.choice([0, 0.45, 0.7])
+    likeness = rng.choice([0, 0.4, 0.65])
     reliefs, conditions = [], []
     for _ in range(HOUSE):
         body = Body.draw(model, rng)
@@ -67,7 +67,7 @@ def _glimpse(body: Body, rng: Generator, daring: float, distance: float) -> clip
     angles = np.clip(rng.normal(0, [23, 15, 12]) * np.sqrt(daring), -48, 48)
     expression = draw_expression(body.model, rng, rng.random() ** (0.7 / daring**2))
     moment = clips.act(body, clips.somewhere(rng, distance)[None], angles[None], [expression])[0]
-    return replace(moment, props=(props.hand_before(moment.pose, rng),)) if rng.random() < 0.15 * daring**4 else moment
+    return replace(moment, props=(props.hand_before(moment.pose, rng),)) if rng.random() < 0.2 * daring**4 else moment
 
 
 def _registered(

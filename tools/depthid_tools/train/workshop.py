@@ -13,8 +13,8 @@ import numpy as np
 from numpy.random import Generator
 from rich.progress import track
 
-import depthid.vision
 import depthid_tools.simulate
+from depthid.vision import crop, face, grid, register, relief
 from depthid_tools.simulate.head_model import HeadModel, load_head_model
 
 P = ParamSpec("P")
@@ -43,8 +43,8 @@ class Workshop:
         **kwargs: P.kwargs,
     ) -> list[T]:
         """`count` batches from `make`, each with random numbers of its own."""
-        folders = [Path(inspect.getfile(package)).parent for package in (depthid.vision, depthid_tools.simulate)]
-        sources = [Path(inspect.getfile(make)), *(file for folder in folders for file in sorted(folder.glob("*.py")))]
+        simulator = sorted(Path(inspect.getfile(depthid_tools.simulate)).parent.glob("*.py"))
+        sources = [*simulator, *(Path(inspect.getfile(code)) for code in (make, crop, face, grid, register, relief))]
         code = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
         key = joblib.hash((code, self.seed, self.head_model.resolve(), args, kwargs))
         numbers = range(max(2, round(count * self.scale)))
