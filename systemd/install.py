@@ -102,7 +102,8 @@ def install(args: argparse.Namespace) -> None:
 
     print("\n== Checking the set-up", flush=True)
     healthy = subprocess.run([COMMAND, "doctor"], check=False).returncode == 0
-    print("\ndepthid is installed." + ("" if healthy else ' Mend the above, then run "sudo depthid doctor".'))
+    advice = "" if healthy else ' Mend the above, then run "sudo depthid doctor".'
+    print(f"\ndepthid is installed.{advice}\n", flush=True)
     for name in devices():
         subprocess.run([COMMAND, "keygen", SETTINGS / name / "key", "--keep"], check=False)
 
@@ -147,7 +148,7 @@ def install_packages(names: list[str]) -> None:
     states = output("dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n").splitlines()
     if missing := [name for name in names if f"{name} installed" not in states]:
         step(f"Installing {', '.join(missing)}", "apt-get", "-q", "update")
-        run("apt-get", "-q", "-y", "-o", "DPkg::Lock::Timeout=300", "install", "--no-install-recommends", *missing)
+        run("apt-get", "-q", "-y", "-oDPkg::Lock::Timeout=300", "install", "--no-install-recommends", *missing)
 
 
 def build(release: Path, package: str, previous: Path | None) -> None:
@@ -293,7 +294,7 @@ def shipped(release: Path) -> Path:
 
 
 def pip(release: Path) -> list[str | Path]:
-    return [release / "bin/pip", "install", "-q", "--disable-pip-version-check"]
+    return [release / "bin/pip", "install", "-q", "--use-pep517", "--disable-pip-version-check"]
 
 
 def step(title: str, *command: str | Path) -> None:
@@ -307,9 +308,9 @@ def run(*command: str | Path) -> None:
 
 
 def output(*command: str | Path) -> str:
-    done = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
+    done = subprocess.run(command, check=False, capture_output=True, text=True)
     if done.returncode:
-        raise InstallError(f'"{command[0]} {command[1]}" failed; the cause is above.')
+        raise InstallError(f'"{command[0]} {command[1]}" failed: {done.stderr.strip()}')
     return done.stdout
 
 

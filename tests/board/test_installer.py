@@ -55,7 +55,6 @@ def test_installing_asks_starts_checks_and_prints_the_pairing_string(pi):
     (pi.root / "root/typed").write_bytes("pä ss$\r\n".encode())
     os.write(keyboard, b"hall\n\n127.0.0.1\nhall\n")
     output = pi.run(f"umask 077; {INSTALL} --password-file /root/typed", stdin=terminal).stdout
-    print(output)
     assert "Installing libsystemd-dev" in output
     assert "12 V adapter" in output  # doctor's word on the missing Kinect
     assert output.splitlines()[-1].startswith("depthid pair depthid1:")

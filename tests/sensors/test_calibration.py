@@ -20,6 +20,16 @@ def test_the_nearest_camera_file_wins_over_a_farther_one_and_over_a_profile(fold
     assert near.depth()[0, 0] == pytest.approx(0.3)
 
 
+def test_a_linked_folder_takes_the_camera_file_above_its_frames_else_above_the_link(tmp_path):
+    png(tmp_path / "disk/ada/0.png")
+    (tmp_path / "people").mkdir()
+    (tmp_path / "people/ada").symlink_to(tmp_path / "disk/ada")
+    (tmp_path / "people/camera.toml").write_text(CAMERA)
+    assert read_frame(tmp_path / "people/ada/0.png").camera.fx == 500
+    (tmp_path / "disk/camera.toml").write_text(CAMERA.replace("500", "400"))
+    assert read_frame(tmp_path / "people/ada/0.png").camera.fx == 400
+
+
 def test_intrinsics_are_never_guessed(tmp_path):
     frame = png(tmp_path / "0.png")
     with pytest.raises(DepthidError, match=r"0\.png has unknown intrinsics.*--camera"):

@@ -80,6 +80,12 @@ def test_a_bad_cloud_names_the_cause(tmp_path, change, cause):
         read_frame(path)
 
 
+def test_text_with_any_spacing(tmp_path):
+    header = pcd(tmp_path / "0.pcd", np.eye(3)[:2]).read_bytes().partition(b"binary")[0].replace(b"\n", b"\r\n")
+    (tmp_path / "0.pcd").write_bytes(header + b"ascii\r\n0.5\t0  1 \r\n nan nan nan\r\n\r\n")
+    assert read_points(tmp_path / "0.pcd").tolist() == [[0.5, 0, 1]]
+
+
 def test_millimetres_are_not_taken_for_metres(tmp_path):
     with pytest.raises(DepthidError, match="Scale its coordinates to metres"):
         read_frame(pcd(tmp_path / "0.pcd", scattered(0.005) * 1000))

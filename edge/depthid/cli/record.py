@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import sys
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -27,6 +28,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     clips = open_clips(args.source, args.camera)
     seconds = args.seconds or (LIVE_SECONDS if clips[0].live and not args.frames else math.inf)
+    if clips[0].live:
+        print("Recording. Ctrl-C stops early.", file=sys.stderr)
     for clip in clips:
         folder = args.folder / Path(clip.name).relative_to(args.source) if len(clips) > 1 else args.folder
         frames = (frame.turned(args.rotation) for frame in _first(clip, seconds, args.frames or math.inf))

@@ -1,5 +1,6 @@
 """Where intrinsics come from when a frame's file holds none: `camera.toml`, BIWI's `depth.cal`, or a profile."""
 
+import os
 import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -64,9 +65,9 @@ def read_profile(profile: str) -> Calibration:
 
 
 def nearest_calibration(folder: Path) -> Calibration | None:
-    """From this folder, or the nearest above it that has one."""
-    start = folder.resolve()
-    for place in (start, *start.parents):
+    """From this folder, or the nearest above it that has one: above where it really lies, else above a link to it."""
+    starts = (folder.resolve(), Path(os.path.normpath(folder.absolute())))
+    for place in (place for start in starts for place in (start, *start.parents)):
         if (place / CAMERA_FILE).is_file():
             return read_camera_file(place / CAMERA_FILE)
     return None

@@ -59,6 +59,8 @@ def _read_cloud(path: Path) -> F32x3:
     data = path.read_bytes()
     try:
         _check_header(data[:MAX_HEADER_BYTES])
+        if b"DATA ascii" in data[:MAX_HEADER_BYTES]:  # PCL takes any spacing, and the parser only single spaces
+            data = b"\n".join(b" ".join(line.split()) for line in data.splitlines())
         with warnings.catch_warnings(action="ignore"):  # numpy's, about a file that ends after its header
             cloud = PointCloud.from_fileobj(io.BytesIO(data))
         rows = np.atleast_1d(cloud.pc_data)
