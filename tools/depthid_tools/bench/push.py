@@ -1,7 +1,6 @@
 """Times the whole `depthid push` command against running daemons and mosquitto, on loopback. Linux only."""
 
 import os
-import re
 import secrets
 import subprocess
 import sys
@@ -24,6 +23,7 @@ from depthid.sensors.recording import write_clip
 from depthid.sensors.sources import open_clips
 from depthid.service.remote.keys import write_new_key
 from depthid_tools.bench import push_daemon
+from depthid_tools.bench.daemon import peak_mb
 from depthid_tools.bench.soak import Mosquitto
 from depthid_tools.embedded_broker import LOOPBACK
 from depthid_tools.evaluate.report import Cell, Table
@@ -94,10 +94,10 @@ def _one_push(bench: _Bench, device: str, pid: int, gallery: Path) -> list[Cell]
     settled = len(bench.frame_times(device)) + SETTLED_FRAMES
     _until(lambda: len(bench.frame_times(device)) >= settled)
     Path(f"/proc/{pid}/clear_refs").write_text("5")  # starts the peak afresh
-    resting_mb, began = _peak_mb(pid), time.monotonic()
+    resting_mb, began = peak_mb(pid), time.monotonic()
     seconds = bench.seconds("push", "--force", "--gallery", gallery, "--device", device, *bench.reach)
     time.sleep(AFTERMATH_S)
-    growth_mb, times = _peak_mb(pid) - resting_mb, np.array(bench.frame_times(device))
+    growth_mb, times = peak_mb(pid) - resting_mb, np.array(bench.frame_times(device))
     gaps, during = np.diff(times), times[1:] > began
     rates = [round(1 / float(part.mean()), 1) for part in (gaps[~during][-SETTLED_FRAMES // 2 :], gaps[during])]
     longest_ms = round(1000 * float(gaps[during].max()))
@@ -120,10 +120,6 @@ def _copies(people: Sequence[Person], count: int) -> Iterator[Person]:
     for number in range(count):
         views = (people[number % len(people)].views * MAX_VIEWS)[:MAX_VIEWS]
         yield Person(Member(secrets.token_hex(8), f"person {number}"), views)
-
-
-def _peak_mb(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
 
 
 def _size_mb(path: Path) -> float:
