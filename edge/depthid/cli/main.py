@@ -1,6 +1,7 @@
 """Finds the command asked for and imports that one alone, so that start-up stays quick."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -26,6 +27,8 @@ INTERRUPTED = 130  # the shell's status for Ctrl-C
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may not have the letters of a name
     try:
         return _dispatch(words) or 0
     except BrokenPipeError:

@@ -58,10 +58,10 @@ class Fusion:
         self.frames += 1
 
     @property
-    def conditions(self) -> tuple[float, float, float, int]:
-        """Mean yaw, pitch and pixel width, and the number of frames."""
+    def conditions(self) -> tuple[float, float, float]:
+        """Mean yaw, pitch and pixel width."""
         yaw, pitch, pixel_m, total = self._conditions.tolist()
-        return yaw / total, pitch / total, pixel_m / total, min(self.frames, round(1 / (1 - self._keep)))
+        return yaw / total, pitch / total, pixel_m / total
 
 
 @dataclass(eq=False)

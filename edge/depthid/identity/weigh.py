@@ -1,55 +1,142 @@
-"""Stage 8: a network says what each region's vote is worth on this face, and the sum rule adds the votes up."""
+"""Stage 8: a network says what each region's vote is worth, and the sum rule adds the votes up.
+
+A region's vote is a person's lead over the crowd, (c - d) / (c + d): their share of an inverse-distance vote, less
+the crowd's. The network sees one region of one person at a time, so its inputs never change with the gallery.
+"""
 
 import numpy as np
 
 from depthid.errors import DepthidError
 from depthid.identity.encode import CONDITIONS, Probe
-from depthid.identity.people import REGIONS
+from depthid.identity.people import CODE_LENGTH, REGIONS
 from depthid.identity.vote import NO_VOTE, UNSEEN, Ballot
-from depthid.kernels.arrays import F32x1, F32x2, I8x2, I32x1
-from depthid.kernels.kernel import Kernel
+from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I8x3, I32x1
+from depthid.kernels.kernel import Kernel, part
+from depthid.vision.describe import KEYPOINTS
 from depthid.vision.network import Network
 
-# The network's outputs: each region's log weight, the log of a factor on the crowd's distance there,
-# a bias, and the log of what each e-fold of a person's views costs them.
-WEIGHTS, LEVELS, BIAS, VIEW_COST = slice(0, REGIONS), slice(REGIONS, 2 * REGIONS), 2 * REGIONS, 2 * REGIONS + 1
-OUTPUTS = VIEW_COST + 1
+SHORTLIST = 4  # people whose votes the network weighs; the rest are too far behind to matter
+LEAD, OWN_FACTS, FACE_FACTS = 0, 6, 8  # the first inputs: of this region's vote, then of all regions' votes
+FACTS = OWN_FACTS + FACE_FACTS + CONDITIONS
+
+# The last inputs say which region it is; mirror images count as one.
+_KINDS = np.unique(np.abs(KEYPOINTS[:, 0]).round(3) + 1j * KEYPOINTS[:, 1], return_inverse=True)[1]
+PLACES = np.eye(_KINDS.max() + 1, dtype=np.float32)[_KINDS]
+INPUTS = FACTS + PLACES.shape[1]
+_ZONES = np.digitize(KEYPOINTS[:, 1], [-0.05, -0.01, 0.01]).astype(np.int32)  # forehead, eyes, nose, mouth
+_SHRINK = 0.9  # people's true codes lie a little nearer the population's mean than their views do
 
 
 def score(weighting: Network, probe: Probe, ballot: Ballot) -> F32x1:
     """For each person, the log of how much likelier the probe is to be them than to be a stranger."""
     distances = ballot.nearest(probe.codes)
     scores = np.empty(len(distances), np.float32)
-    sum_rule(distances, ballot.starts, probe.codes, probe.crowd, weighting(probe.conditions[None])[0], scores)
+    if not len(scores):
+        return scores
+    equal_votes(distances, probe.codes, probe.crowd, scores)
+    shortlist = np.argsort(-scores)[:SHORTLIST].astype(np.int32)
+    inputs = network_inputs(probe, ballot, distances, shortlist)
+    sum_rule(inputs, weighting(inputs.reshape(-1, INPUTS)), shortlist, scores)
     return scores
+
+
+def network_inputs(probe: Probe, ballot: Ballot, distances: F32x2, people: I32x1) -> F32x3:
+    inputs = np.empty((len(people), REGIONS, INPUTS), np.float32)
+    inputs[..., OWN_FACTS + FACE_FACTS : FACTS], inputs[..., FACTS:] = probe.conditions, PLACES
+    state_votes(ballot.codes, ballot.starts, distances, people, probe.codes, probe.crowd, _ZONES, inputs)
+    return inputs
 
 
 def adapted_weighting(onnx: bytes) -> Network:
     try:
         network = Network(onnx)
-        outputs = network(np.zeros((1, CONDITIONS), np.float32))
-        if outputs.shape != (1, OUTPUTS) or outputs.dtype != np.float32 or not np.isfinite(outputs).all():
+        outputs = network(np.zeros((REGIONS, INPUTS), np.float32))
+        if outputs.shape != (REGIONS, 2) or outputs.dtype != np.float32 or not np.isfinite(outputs).all():
             raise ValueError("wrong outputs")
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise DepthidError('The gallery\'s adapted weighting is unusable. Run "depthid train --data" again.') from error
     return network
 
 
-@Kernel
-def sum_rule(distances: F32x2, starts: I32x1, codes: I8x2, crowd: F32x1, outputs: F32x1, scores: F32x1) -> None:
-    """sum(weight * (c - d) / (c + d)) + bias - cost * log(views), over the regions that both sides saw.
+@part
+def _lead(crowd: float, distance: float) -> float:
+    return (crowd - distance) / (crowd + distance)
 
-    The fraction is a person's share of the region's inverse-distance vote, less the crowd's share.
-    """
-    weights, levels = np.exp(outputs[:REGIONS]), crowd * np.exp(outputs[REGIONS:BIAS])
-    cost = np.exp(outputs[VIEW_COST])
+
+@Kernel
+def equal_votes(distances: F32x2, query: I8x2, crowd: F32x1, totals: F32x1) -> None:
+    """Each person's leads, summed over the regions that both sides saw."""
+    limits = np.empty(REGIONS, np.float32)
     for region in range(REGIONS):
-        if codes[region, 0] == UNSEEN:
-            weights[region] = 0
-    for person in range(len(scores)):
+        limits[region] = 0 if query[region, 0] == UNSEEN else NO_VOTE // 2
+    for person in range(len(totals)):
         total = np.float32(0)
         for region in range(distances.shape[1]):
             distance = distances[person, region]
-            lead = (levels[region] - distance) / (levels[region] + distance)
-            total += weights[region] * lead * np.float32(distance < np.float32(NO_VOTE // 2))
-        scores[person] = total + outputs[BIAS] - cost * np.log(np.float32(max(starts[person + 1] - starts[person], 1)))
+            total += _lead(crowd[region], distance) * np.float32(distance < limits[region])
+        totals[person] = total
+
+
+@Kernel
+def state_votes(
+    codes: I8x3, starts: I32x1, distances: F32x2, people: I32x1, query: I8x2, crowd: F32x1, zones: I32x1, inputs: F32x3
+) -> None:
+    """The shape of each person's vote.
+
+    Of a region: the lead, that of the nearest view, that of the views' mean, whether both sides saw it, how widely the
+    views scatter, and how unusual their mean is. Of the face: the leads' mean and spread, their mean in each of four
+    zones, the share of regions that voted, and the mean scatter.
+    """
+    mean, face = np.empty(codes.shape[2], np.float32), np.empty(FACE_FACTS, np.float32)
+    for row in range(len(people)):
+        person, own = people[row], inputs[row]
+        face[:] = 0
+        for region in range(REGIONS):
+            own[region, :OWN_FACTS] = 0
+            if query[region, 0] == UNSEEN or distances[person, region] >= NO_VOTE // 2:
+                continue
+            mean[:] = 0
+            views = squares = np.float32(0)
+            for view in range(starts[person], starts[person + 1]):
+                if codes[view, region, 0] != UNSEEN:
+                    views += np.float32(1)
+                    for k in range(CODE_LENGTH):
+                        value = np.float32(codes[view, region, k])
+                        mean[k] += value
+                        squares += value * value
+            size = gap = np.float32(0)
+            for k in range(CODE_LENGTH):
+                centre = mean[k] / views
+                size += centre * centre
+                gap += (np.float32(query[region, k]) - np.float32(_SHRINK) * centre) ** 2
+            level, nearest = crowd[region], distances[person, region]
+            lead, scatter = _lead(level, (nearest + gap) / 2), np.sqrt(max(squares / views - size, 0) / level)
+            own[region, LEAD], own[region, 1], own[region, 2] = lead, 3 * _lead(level, nearest), 3 * _lead(level, gap)
+            own[region, 3], own[region, 4], own[region, 5] = 1, 2 * scatter - 1, 3 * _lead(level, size)
+            face[0] += lead
+            face[1] += lead * lead
+            face[2 + zones[region]] += lead / 2
+            face[6] += 1
+            face[7] += scatter
+        voted = max(face[6], 1)
+        face[1] = 8 * np.sqrt(max(face[1] / voted - (face[0] / voted) ** 2, 0)) - 1
+        face[0], face[6], face[7] = 5 * face[0] / voted, 4 * face[6] / REGIONS - 3, 2 * face[7] / voted - 1
+        for region in range(REGIONS):
+            for k in range(FACE_FACTS):
+                own[region, OWN_FACTS + k] = face[k]
+
+
+@Kernel
+def sum_rule(inputs: F32x3, outputs: F32x2, shortlist: I32x1, scores: F32x1) -> None:
+    """sum(exp(output 0) * lead + output 1) for the shortlist, in place of the equal votes that `scores` holds.
+
+    Everyone else keeps their distance behind the last of the shortlist.
+    """
+    weighed = np.zeros(len(shortlist), np.float32)
+    for row in range(len(shortlist)):
+        for region in range(REGIONS):
+            at = row * REGIONS + region
+            weighed[row] += np.exp(outputs[at, 0]) * inputs[row, region, LEAD] + outputs[at, 1]
+    scores += weighed.min() - scores[shortlist[-1]]
+    for row in range(len(shortlist)):
+        scores[shortlist[row]] = weighed[row]

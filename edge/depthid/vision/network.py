@@ -11,6 +11,7 @@ class Network:
         # More threads would spin between frames, and an arena would hold megabytes for inputs of kilobytes.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_cpu_mem_arena = False
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 3
         self.onnx = onnx
         self._session = onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])

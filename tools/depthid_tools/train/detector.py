@@ -14,6 +14,7 @@ from depthid.vision import aim, detect
 from depthid.vision.crop import crop
 from depthid.vision.face import Pose, line_of_sight
 from depthid.vision.finder import VisionModels
+from depthid.vision.grid import cell_centres
 from depthid.vision.network import Network
 from depthid.vision.register import MorphableFace
 from depthid.vision.relief import relief_of
@@ -139,6 +140,12 @@ def _train_verifier(
         chosen = rng.integers(len(inputs), size=_BATCH)
         maps = inputs[chosen].astype(np.float32).reshape(_BATCH, -1, shape.mean.shape[1] // 2)
         maps[::2] = maps[::2, :, ::-1]
+        # Jaws, hair and outlines vary most in real people, so the verdict must rest on the nose and eyes.
+        layers = maps.reshape(_BATCH, 3, -1, maps.shape[2])
+        y, x = (axis[::2, ::2] for axis in cell_centres(coarse=True))
+        bounds = rng.uniform([0.02, -0.11, 0.04], [0.11, -0.04, 0.11], (_BATCH, 1, 1, 1, 3))
+        borrowed = (y > bounds[..., 0]) | (y < bounds[..., 1]) | (np.abs(x) > bounds[..., 2])
+        layers[:] = np.where(borrowed, np.roll(layers, 1, 0), layers)
         # Real skin and real sensors are rougher than simulated ones.
         maps += rng.uniform(0, 0.3, (_BATCH, 1, 1)).astype(np.float32) * rng.standard_normal(maps.shape, np.float32)
         return maps.reshape(_BATCH, -1), lambda outputs: (expit(outputs) - right[chosen, None]) / _BATCH

@@ -1,5 +1,7 @@
 """The discriminant projection of each region, and the crowd of strangers."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from rich.progress import track
 from scipy.linalg import eigh
@@ -11,52 +13,80 @@ from depthid.vision.describe import LENGTH, SHOT_LENGTH, describe
 
 _RIDGE = 0.3  # of a bin's mean variance; real faces vary in ways that simulated ones do not
 _HEIGHT_RIDGE = 1.2e-4  # about (0.5 mm)^2, in the descriptor's units
-_CROWD, _CROWD_GROUPS = 512, 8
+_CROWD_GROUPS = 8
 
 
-def train_projection(reliefs: np.ndarray, inputs: slice = slice(None)) -> Projection:
-    """Fisher's discriminant of `reliefs`, by person and frame. `inputs` are the descriptor's values that it may use."""
-    mean, within, between = _scatter(reliefs)
-    axes = np.zeros((REGIONS, LENGTH, CODE_LENGTH), np.float32)
-    for region in range(REGIONS):
-        ridge = np.full(LENGTH, _HEIGHT_RIDGE)
-        ridge[:SHOT_LENGTH] = _RIDGE * within[region].diagonal()[:SHOT_LENGTH].mean()
-        noise = (within[region] + np.diag(ridge))[inputs, inputs]
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """Of each region's descriptors: their mean, and their covariances within and between people."""
+
+    mean: np.ndarray
+    within: np.ndarray
+    between: np.ndarray
+
+    @classmethod
+    def of(cls, reliefs: np.ndarray) -> "Scatter":
+        """`reliefs` are by person and frame."""
+        total, within, between = np.zeros((REGIONS, LENGTH)), *np.zeros((2, REGIONS, LENGTH, LENGTH))
+        people, freedom = np.zeros((2, REGIONS, 1, 1))
+        for start in track(range(0, len(reliefs), 64), "Projection"):
+            # A person's mirror image is another person.
+            batch = np.concatenate([reliefs[start : start + 64], reliefs[start : start + 64, ..., ::-1]]).astype(
+                np.float32
+            )
+            described = [describe(relief) for relief in batch.reshape(-1, *batch.shape[2:])]
+            for region in range(REGIONS):
+                values = np.array([descriptors[region] for descriptors, _ in described]).reshape(
+                    *batch.shape[:2], LENGTH
+                )
+                seen = np.array([qualities[region, 0] >= LEAST_COVER for _, qualities in described]).reshape(
+                    len(batch), -1, 1
+                )
+                counts = seen.sum(1, dtype=np.float32)
+                means = (values * seen).sum(1) / np.maximum(counts, 1)
+                departures = ((values - means[:, None]) * seen).reshape(-1, LENGTH)
+                steady = means[counts[:, 0] >= 4].astype(np.float64)
+                within[region] += departures.T @ departures
+                between[region] += steady.T @ steady
+                total[region] += steady.sum(0)
+                people[region] += len(steady)
+                freedom[region] += np.maximum(counts - 1, 0).sum()
+        mean, within = total / people[:, 0], within / freedom
         # People's means are themselves noisy, by the frames that each was taken from.
-        signal = (between[region] - within[region] / reliefs.shape[1])[inputs, inputs]
-        ratios, vectors = eigh(signal, noise, subset_by_index=[len(noise) - CODE_LENGTH, len(noise) - 1])
-        ratios = np.maximum(ratios, 1e-3)
-        # With this scale, squared distance is the log likelihood ratio of a Gaussian model of people.
-        axes[region, inputs] = CODE_UNIT * vectors * np.sqrt(2 * ratios / (2 * ratios + 1))
-    return Projection(axes, -np.einsum("rl,rlk->rk", mean, axes).astype(np.float32))
+        return cls(mean, within, between / people - mean[:, :, None] * mean[:, None] - within / reliefs.shape[1])
+
+    def discriminant(self, inputs: slice = slice(None)) -> Projection:
+        """Fisher's, from the descriptor's `inputs`. An axis counts as far as it is more signal than noise."""
+        axes = np.zeros((REGIONS, LENGTH, CODE_LENGTH))
+        for region, (within, between) in enumerate(zip(self.within, self.between, strict=True)):
+            ridge = np.full(LENGTH, _HEIGHT_RIDGE)
+            ridge[:SHOT_LENGTH] = _RIDGE * within.diagonal()[:SHOT_LENGTH].mean()
+            ratios, vectors = _largest(between[inputs, inputs], (within + np.diag(ridge))[inputs, inputs])
+            axes[region, inputs] = vectors * ratios / (ratios + 0.5)
+        return self._projection(axes)
+
+    def principal_axes(self) -> Projection:
+        """Keeps plain distances between descriptors as well as so few values can, and learns nothing about people."""
+        solved = [_largest(total, np.eye(LENGTH)) for total in self.within + self.between]
+        return self._projection(np.array([vectors / np.sqrt(variances.mean()) for variances, vectors in solved]))
+
+    def _projection(self, axes: np.ndarray) -> Projection:
+        units = np.abs(axes).max((1, 2), keepdims=True) / np.iinfo(np.int16).max
+        steps = np.rint(axes / units)
+        offsets = -np.einsum("rl,rlk->rk", self.mean, CODE_UNIT * units * steps)
+        return Projection(
+            steps.astype(np.int16), (CODE_UNIT * units).ravel().astype(np.float32), offsets.astype(np.float32)
+        )
 
 
 def gather_crowd(reliefs: np.ndarray, projection: Projection) -> Ballot:
     """One view of each person. It votes in groups, whose nearest views together make a steady measure."""
-    codes = np.array([codes_of(relief.astype(np.float32), projection) for relief in reliefs[:_CROWD, 0]])
-    return Ballot(codes, np.linspace(0, len(codes), _CROWD_GROUPS + 1).astype(np.int32))
+    codes = np.array([codes_of(relief.astype(np.float32), projection) for relief in reliefs[:, 0]])
+    # Neighbours share a sensor, and every group needs all kinds.
+    mixed = codes[np.argsort(np.arange(len(codes)) % _CROWD_GROUPS, kind="stable")]
+    return Ballot(mixed, np.linspace(0, len(codes), _CROWD_GROUPS + 1).astype(np.int32))
 
 
-def _scatter(reliefs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    total, within, between = np.zeros((REGIONS, LENGTH)), *np.zeros((2, REGIONS, LENGTH, LENGTH))
-    people, freedom = np.zeros((2, REGIONS, 1, 1))
-    for start in track(range(0, len(reliefs), 64), "Projection"):
-        # A person's mirror image is another person.
-        batch = np.concatenate([reliefs[start : start + 64], reliefs[start : start + 64, ..., ::-1]]).astype(np.float32)
-        described = [describe(relief) for relief in batch.reshape(-1, *batch.shape[2:])]
-        for region in range(REGIONS):
-            values = np.array([descriptors[region] for descriptors, _ in described]).reshape(*batch.shape[:2], LENGTH)
-            seen = np.array([qualities[region, 0] >= LEAST_COVER for _, qualities in described]).reshape(
-                len(batch), -1, 1
-            )
-            counts = seen.sum(1, dtype=np.float32)
-            means = (values * seen).sum(1) / np.maximum(counts, 1)
-            departures = ((values - means[:, None]) * seen).reshape(-1, LENGTH)
-            steady = means[counts[:, 0] >= 4].astype(np.float64)
-            within[region] += departures.T @ departures
-            between[region] += steady.T @ steady
-            total[region] += steady.sum(0)
-            people[region] += len(steady)
-            freedom[region] += np.maximum(counts - 1, 0).sum()
-    mean = total / people[:, 0]
-    return mean, within / freedom, between / people - mean[:, :, None] * mean[:, None]
+def _largest(signal: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    ratios, vectors = eigh(signal, noise, subset_by_index=[len(noise) - CODE_LENGTH, len(noise) - 1])
+    return np.maximum(ratios, 1e-6), vectors

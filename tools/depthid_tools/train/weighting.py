@@ -5,107 +5,104 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.random import Generator
-from rich.progress import track
 from scipy.special import expit
 
-from depthid.identity.encode import CONDITIONS, Probe, Projection, codes_of, probe_of
-from depthid.identity.track import Fusion
-from depthid.identity.vote import NO_VOTE, UNSEEN, Ballot
-from depthid.identity.weigh import BIAS, LEVELS, OUTPUTS, VIEW_COST, WEIGHTS
-from depthid.kernels.arrays import F32x2
+from depthid.identity.encode import Probe
+from depthid.identity.people import REGIONS
+from depthid.identity.vote import Ballot
+from depthid.identity.weigh import FACTS, INPUTS, LEAD, PLACES, equal_votes, network_inputs
+from depthid.kernels.arrays import F32x2, F32x3
 from depthid_tools.train.perceptron import Gradient, Perceptron
-from depthid_tools.train.sittings import ENROLLED, GLIMPSES, VISIT
 
-_BATCH = 128
+_HARDEST = 3  # impostors kept for each probe, beside one drawn to stand for all the others
+_BATCH = 48
 _PRIOR = -2.5  # log odds of a true match in the loss: it spends its effort where names are decided
+_INPUT_NOISE = 0.1  # keeps the network from leaning on fine points of the simulated sensors
+_EVENNESS = 0.01  # pulls a face's weights together: real faces reward using every region more than simulated ones do
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Each probe against its own person, first, and against others."""
+    """Each probe against its own person, first, and against impostors."""
 
-    conditions: F32x2
-    ratios: np.ndarray  # probes x people x regions: distance over the crowd's; 0 where a side did not see the region
-    views: np.ndarray  # probes x people
+    facts: np.ndarray  # probes x people x regions x facts
+    shares: F32x2  # of all its impostors, how much each one stands for
 
     @classmethod
-    def of(cls, probes: Sequence[Probe], ballot: Ballot, people: np.ndarray) -> "Trials":
-        """`people[i]` are the ballot's people whom probe `i` meets."""
-        distances = np.array([ballot.nearest(probe.codes)[met] for probe, met in zip(probes, people, strict=True)])
-        seen = np.array([probe.codes[:, 0] != UNSEEN for probe in probes])[:, None] & (distances < NO_VOTE // 2)
-        ratios = seen * distances / np.array([probe.crowd for probe in probes])[:, None]
-        views = np.diff(ballot.starts)[people].astype(np.float32)
-        return cls(np.array([probe.conditions for probe in probes]), ratios, views)
+    def of(cls, probes: Sequence[Probe], owners: Sequence[int], ballot: Ballot, rng: Generator) -> "Trials":
+        facts, shares = [], []
+        for probe, owner in zip(probes, owners, strict=True):
+            distances = ballot.nearest(probe.codes)
+            totals = np.empty(len(distances), np.float32)
+            equal_votes(distances, probe.codes, probe.crowd, totals)
+            impostors = [person for person in np.argsort(-totals) if person != owner]
+            hardest, rest = impostors[:_HARDEST], impostors[_HARDEST:]
+            people = np.resize([owner, *hardest, *rng.permutation(rest)[:1]], _HARDEST + 2).astype(np.int32)
+            share = np.zeros(len(people), np.float32)
+            share[1 : 1 + len(hardest)], share[-1] = 1, len(rest)
+            facts.append(network_inputs(probe, ballot, distances, people)[..., :FACTS].astype(np.float16))
+            shares.append(share / len(impostors))
+        return cls(np.array(facts), np.array(shares))
 
     @classmethod
     def joined(cls, parts: Sequence["Trials"]) -> "Trials":
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
+    def __len__(self) -> int:
+        return len(self.facts)
+
     def __getitem__(self, chosen: np.ndarray | slice) -> "Trials":
-        return Trials(self.conditions[chosen], self.ratios[chosen], self.views[chosen])
+        return Trials(self.facts[chosen], self.shares[chosen])
 
-    def scores(self, outputs: F32x2) -> tuple[F32x2, Gradient]:
-        """The sum rule, and the function that carries a gradient back through it to `outputs`."""
-        weights, levels = (np.exp(outputs[:, None, part]) for part in (WEIGHTS, LEVELS))
-        leads = (levels - self.ratios) / (levels + self.ratios)
-        weights = weights * (self.ratios > 0)
-        costs = np.exp(outputs[:, VIEW_COST, None]) * np.log(self.views)
+    def inputs(self) -> F32x2:
+        inputs = np.empty((*self.facts.shape[:-1], INPUTS), np.float32)
+        inputs[..., :FACTS], inputs[..., FACTS:] = self.facts, PLACES
+        return inputs.reshape(-1, INPUTS)
 
-        def backward(errors: F32x2) -> F32x2:
-            gradient = np.empty_like(outputs)
-            gradient[:, WEIGHTS] = np.einsum("bp,bpr->br", errors, weights * leads)
-            gradient[:, LEVELS] = np.einsum("bp,bpr->br", errors, weights * (1 - leads**2) / 2)
-            gradient[:, BIAS], gradient[:, VIEW_COST] = errors.sum(1), -(errors * costs).sum(1)
-            return gradient
-
-        return (weights * leads).sum(2) + outputs[:, BIAS, None] - costs, backward
+    def scores(self, outputs: F32x2) -> F32x2:
+        votes, offsets = self._terms(outputs)
+        scores: F32x2 = (votes + offsets).sum(2)
+        return scores
 
     def gradient(self, outputs: F32x2) -> F32x2:
         """Of the mean logistic loss, with true and false matches weighted to the prior."""
-        scores, backward = self.scores(outputs)
-        errors = expit(scores + _PRIOR) * np.float32(np.exp(-_PRIOR) / (scores.shape[1] - 1))
+        scores = self.scores(outputs)
+        errors = expit(scores + _PRIOR) * np.float32(np.exp(-_PRIOR)) * self.shares
         errors[:, 0] = -expit(-scores[:, 0] - _PRIOR)
-        return backward(errors / len(errors))
+        log_weights = outputs[:, 0].reshape(-1, REGIONS)
+        uneven = (log_weights - log_weights.mean(1, keepdims=True)).ravel() * (_EVENNESS / REGIONS)
+        by_weight = (errors[..., None] * self._terms(outputs)[0]).ravel() + uneven
+        return np.column_stack([by_weight, np.repeat(errors.ravel(), REGIONS)]) / len(errors)
+
+    def _terms(self, outputs: F32x2) -> tuple[F32x3, F32x3]:
+        by_region = outputs.reshape(*self.facts.shape[:-1], 2)
+        return np.exp(by_region[..., 0]) * self.facts[..., LEAD], by_region[..., 1]
 
 
-def train_weighting(
-    trials: Trials, rng: Generator, steps: int, start: Perceptron | None = None, rate: float = 2e-3
-) -> Perceptron:
+def train_weighting(trials: Trials, rng: Generator, steps: int, *, blind: bool = False) -> Perceptron:
+    """`blind` hides every input, which leaves equal weights with the best scale and bias."""
+    perceptron = Perceptron.random([INPUTS, 48, 32, 2], rng)
+    refine_weighting(perceptron, trials, rng, steps, rate=4e-3, decay=0.2, sight=0.0 if blind else 1.0)
+    perceptron.parameters[0] *= not blind
+    return perceptron
+
+
+def refine_weighting(
+    perceptron: Perceptron,
+    trials: Trials,
+    rng: Generator,
+    steps: int,
+    *,
+    rate: float,
+    decay: float = 0.0,
+    sight: float = 1.0,
+) -> None:
     def batch() -> tuple[F32x2, Gradient]:
-        chosen = trials[rng.integers(len(trials.views), size=_BATCH)]
-        # Noise keeps the network from leaning on fine points of the simulated sensors.
-        return chosen.conditions + 0.15 * rng.standard_normal(chosen.conditions.shape, np.float32), chosen.gradient
+        chosen = trials[rng.integers(len(trials), size=_BATCH)]
+        inputs = chosen.inputs()
+        # One error for a whole face, since errors of the regions one by one would average out.
+        errors = _INPUT_NOISE * rng.standard_normal((_BATCH, 1, FACTS), np.float32)
+        inputs.reshape(_BATCH, -1, INPUTS)[..., :FACTS] += errors
+        return inputs * np.float32(sight), chosen.gradient
 
-    return (start or Perceptron.random([CONDITIONS, 64, 64, OUTPUTS], rng)).fit("Weighting", batch, steps, rate, 0.3)
-
-
-def simulated_trials(
-    reliefs: np.ndarray, conditions: np.ndarray, projection: Projection, crowd: Ballot, rng: Generator
-) -> Trials:
-    """By house, person and frame. Everyone meets their own house and its mirror image, enrolled in several ways."""
-    parts = []
-    for house, seen in track(zip(reliefs, conditions, strict=True), "Trials", len(reliefs)):
-        people = np.concatenate([house, house[..., ::-1]]).astype(np.float32)
-        seen = np.concatenate([seen, seen * [-1, 1, 1]])
-        size = len(house)
-        codes = np.array([[codes_of(relief, projection) for relief in person[ENROLLED]] for person in people])
-        probes = [_probes(*person, projection, crowd) for person in zip(people, seen.tolist(), strict=True)]
-        owners = np.repeat(np.arange(2 * size), len(probes[0]))[:, None]
-        met = (owners + np.arange(size)) % size + owners // size * size
-        for least in (1, ENROLLED.stop):
-            kept = [rng.permutation(views)[: rng.integers(least, ENROLLED.stop + 1)] for views in codes]
-            ballot = Ballot(np.concatenate(kept), np.cumsum([0, *map(len, kept)], dtype=np.int32))
-            parts.append(Trials.of([probe for person in probes for probe in person], ballot, met))
-    return Trials.joined(parts)
-
-
-def _probes(reliefs: np.ndarray, seen: list[list[float]], projection: Projection, crowd: Ballot) -> list[Probe]:
-    probes = [
-        probe_of(relief, projection, crowd, (yaw, pitch, pixel, 1))
-        for relief, (yaw, pitch, pixel) in zip(reliefs[GLIMPSES], seen[GLIMPSES], strict=True)
-    ]
-    fusion = Fusion(memory_frames=12)
-    for relief, conditions in zip(reliefs[VISIT], seen[VISIT], strict=True):
-        fusion.add(relief, *conditions)
-        probes.append(probe_of(fusion.relief, projection, crowd, fusion.conditions))
-    return probes
+    perceptron.fit("Weighting", batch, steps, rate, decay)
