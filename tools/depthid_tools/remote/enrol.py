@@ -6,16 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from depthid.identity.encode import Encoder
-from depthid.identity.enrol import enrol
-from depthid.identity.models import Models
 from msgspec.structs import astuple
 
 from depthid.errors import DepthidError
+from depthid.identity.encode import Encoder
+from depthid.identity.enrol import enrol
 from depthid.identity.gallery import Gallery, check_name
-from depthid.identity.gallery_file import edit_gallery
+from depthid.identity.gallery_file import edit_gallery, read_gallery
 from depthid.identity.gallery_format import read_index
-from depthid.identity.people import CODE_LENGTH, REGIONS, View
+from depthid.identity.models import Models
+from depthid.identity.people import CODE_LENGTH, REGIONS, Person, View
 from depthid.service.remote.boards import Board, paired
 from depthid.service.remote.guidance import shortfall
 from depthid.service.remote.messages import Answer, BeginEnrolment, Captured, EndEnrolment, FollowEnrolment, Progress
@@ -43,6 +43,7 @@ def enrol_at(
         else:
             with suppress(NoGalleryError):
                 pull(line, path)  # a new laptop starts from what the board has
+        threading.Thread(target=_rehearse, args=(models, path)).start()
         captured = _capture(line, show, cancelled or threading.Event())
     views = _views(captured, models)
 
@@ -59,6 +60,14 @@ def sharing(board: Board) -> list[Board]:
     gallery = Path(board.gallery).resolve()
     others = (other for other in paired() if other.device != board.device)
     return [board, *(other for other in others if Path(other.gallery).resolve() == gallery)]
+
+
+def _rehearse(models: Models, path: Path) -> None:
+    """A laptop compiles its kernels on first use, for seconds that can as well pass while the person turns."""
+    with suppress(DepthidError, OSError):
+        for person in read_gallery(path, None).people[:1]:
+            views = tuple(map(Encoder(models).renew, person.views[:2]))
+            enrol(models, [Person(person.member, views)], person.member.name, views)
 
 
 def _capture(line: Line, show: Callable[[Progress], None], cancelled: threading.Event) -> Captured:
