@@ -43,3 +43,26 @@ def models():
     from depthid.identity.models import Models
 
     return Models.load()
+
+
+@pytest.fixture(scope="session")
+def frames(demo):
+    """The frames that each simulated person of the demo is enrolled from, and the stranger's."""
+    from depthid.sensors.sources import open_clips
+
+    folders = [*sorted((demo / "people").iterdir()), demo / "stranger"]
+    return {folder.name: list(open_clips(folder)[0].frames()) for folder in folders}
+
+
+@pytest.fixture(scope="session")
+def faces(models, frames):
+    from depthid.vision.finder import Finder
+
+    return {name: [Finder(models.vision).search(frame)[0] for frame in own] for name, own in frames.items()}
+
+
+@pytest.fixture(scope="session")
+def head_model(shared):
+    from depthid_tools.simulate.head_model import load_head_model
+
+    return load_head_model(shared / "data/head-model/ict_facekit.npz")

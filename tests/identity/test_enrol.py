@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import pytest
+
+from depthid.errors import DepthidError
+from depthid.identity.enrol import ANOTHER_FACE, NO_FACE, TWO_FACES, Enrolment, enrol
+from depthid.identity.people import MAX_VIEWS
+from depthid.vision.face import Reason
+
+
+def watched(models, frames_faces):
+    enrolment = Enrolment(models)
+    for faces in frames_faces:
+        enrolment.add(faces)
+    return enrolment
+
+
+@pytest.fixture(scope="module")
+def views(models, faces):
+    return {name: watched(models, [[face] for face in own]).views() for name, own in faces.items()}
+
+
+@pytest.fixture
+def people(models, views):
+    return [enrol(models, [], name, views[name]) for name in ("ada", "ben")]
+
+
+def test_one_frame_is_enough(models, faces):
+    assert len(watched(models, [faces["ada"][:1]]).views()) == 1
+
+
+def test_a_long_stillness_does_not_crowd_out_a_short_turn(models, faces):
+    own = faces["ada"]
+    views = watched(models, [[face] for face in own + own[:1] * 200]).views()
+    assert len(views) == MAX_VIEWS
+    assert len({round(view.yaw, 3) for view in views}) == MAX_VIEWS
+
+
+def test_it_says_what_it_left_out(models, faces):
+    ada, ben = faces["ada"], faces["ben"]
+    unusable = [[], [], [ada[0], ben[0]], [replace(ada[0], flaw=Reason.TOO_FAR)], *([face] for face in ben[:3])]
+    enrolment = watched(models, [*([face] for face in ada[:12]), *unusable])
+    assert {view.yaw for view in enrolment.views()} == {face.pose.angles()[0] for face in ada[:12]}
+    assert enrolment.left_out == {NO_FACE: 2, TWO_FACES: 1, "too far": 1, ANOTHER_FACE: 3}
+    assert enrolment.summary().startswith("left out 7 of 19 frames")
+
+
+def test_two_people_in_turn_are_refused(models, faces):
+    with pytest.raises(DepthidError, match="more than one person"):
+        watched(models, [[face] for face in faces["ada"] + faces["ben"]]).views()
+
+
+def test_enrolling_again_keeps_new_views_and_old(models, people, views):
+    new = [replace(view, sensor="new") for view in views["ada"]]
+    for offered, kept in ((new, MAX_VIEWS // 2), (new[:1], 1)):
+        again = enrol(models, people, "ADA", offered)
+        assert again.member == people[0].member
+        assert (len(again.views), sum(view.sensor == "new" for view in again.views)) == (MAX_VIEWS, kept)
+    assert enrol(models, people, "ada", new[:2], replace=True).views == tuple(new[:2])
+
+
+@pytest.mark.parametrize(
+    ("name", "face", "message"),
+    [
+        ("ada", "cy", 'not the face enrolled as "ada"'),
+        ("ada", "ben", "enrolled as"),
+        ("dee", "ben", 'already enrolled as "ben"'),
+    ],
+)
+def test_a_face_that_does_not_fit_its_name_needs_force(models, people, views, name, face, message):
+    with pytest.raises(DepthidError, match=message):
+        enrol(models, people, name, views[face])
+    assert enrol(models, people, name, views[face], force=True).member.name == name
+
+
+def test_a_look_alike_needs_no_force_and_stays_unnamed(models, people, views):
+    twin = enrol(models, people, "twin", views["ben"], never_name=True)
+    assert enrol(models, [twin], "twin", views["ben"], replace=True).member.never_name

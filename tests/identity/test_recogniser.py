@@ -1,0 +1,135 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from depthid.identity.encode import Encoder
+from depthid.identity.judge import posterior
+from depthid.identity.people import Member, Person, Roster
+from depthid.identity.recogniser import Recogniser
+from depthid.vision.face import Pose, Reason
+
+
+@pytest.fixture(scope="module")
+def views(models, faces):
+    return {name: tuple(map(Encoder(models).view, own[::2])) for name, own in faces.items()}
+
+
+@pytest.fixture(scope="module")
+def seen(faces):
+    """Frames that were not enrolled, all in one place, so that only the face can tell people apart."""
+    return {name: [at(face, 0) for face in own[1::2]] for name, own in faces.items()}
+
+
+@pytest.fixture(scope="module")
+def home(views):
+    return roster(ada=views["ada"], ben=views["ben"])
+
+
+def roster(never=(), **views):
+    return Roster.of(
+        [Person(Member(f"{n:x}", name, name in never), own) for n, (name, own) in enumerate(views.items())]
+    )
+
+
+def at(face, x):
+    return replace(face, pose=Pose.from_angles(np.array([x, 0, 0.8]), *face.pose.angles()))
+
+
+def play(recogniser, frames_faces, start=0.0):
+    return [recogniser.recognise(faces, start + number / 30) for number, faces in enumerate(frames_faces)]
+
+
+def alone(models, roster, faces):
+    return [sightings[0] for sightings in play(Recogniser(models, roster), [[face] for face in faces])]
+
+
+def names(sightings):
+    return [sighting.person and sighting.person.name for sighting in sightings]
+
+
+def test_a_member_is_named_soon_but_never_from_one_frame(models, home, seen):
+    sightings = alone(models, home, seen["ada"])
+    assert sightings[0].best.name == "ada"
+    assert sightings[0].person is None
+    assert set(names(sightings[4:])) == {"ada"}
+    assert sightings[-1].confidence > 0.999
+    assert not any(sighting.stranger for sighting in sightings)
+
+
+@pytest.mark.parametrize("enrolled", [True, False])
+def test_a_stranger_is_one_after_a_while(models, home, seen, enrolled):
+    sightings = alone(models, home if enrolled else Roster.of(), seen["stranger"] * 3)
+    assert set(names(sightings)) == {None}
+    assert (sightings[0].stranger, sightings[-1].stranger) == (False, True)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["ada", "ben", "cy", "stranger", None]), st.integers(1, 7)), max_size=7))
+def test_no_frame_bears_anothers_name_however_people_change_places(models, home, seen, turns):
+    truth = [(who, number) for who, count in turns for number in range(count)]
+    played = play(Recogniser(models, home), [[seen[who][number]] if who else [] for who, number in truth])
+    for (who, number), sightings in zip(truth, played, strict=True):
+        assert set(names(sightings)) <= {who, None}
+        if who in ("ada", "ben") and number == 6:
+            assert names(sightings) == [who]
+
+
+def test_people_who_cross_keep_their_own_names(models, home, seen):
+    path = np.linspace(-0.3, 0.3, 20)
+    frames_faces = [[at(seen["ada"][n % 10], x), at(seen["ben"][n % 10], -x)] for n, x in enumerate(path)]
+    played = [names(sightings) for sightings in play(Recogniser(models, home), frames_faces)]
+    assert all(first in ("ada", None) and second in ("ben", None) for first, second in played)
+    assert played[5] == played[-1] == ["ada", "ben"]
+
+
+def test_two_faces_in_view_never_share_a_name(models, home, seen):
+    last = play(Recogniser(models, home), [[at(face, -0.2), at(face, 0.2)] for face in seen["ada"]])[-1]
+    assert [(sighting.person, sighting.stranger) for sighting in last] == [(None, False)] * 2
+
+
+def test_after_an_occlusion_the_name_is_earned_again(models, home, seen):
+    own = [[face] for face in seen["ada"]]
+    played = play(Recogniser(models, home), [*own, *[[]] * 5, *own])
+    assert [names(played[frame]) for frame in (9, 15, -1)] == [["ada"], [None], ["ada"]]
+    assert played[9][0].track == played[-1][0].track
+
+
+def test_enrolled_look_alikes_give_a_reason_and_no_name(models, views, seen):
+    sightings = alone(models, roster(ada=views["ada"][::2], twin=views["ada"][1::2]), seen["ada"])
+    assert set(names(sightings)) == {None}
+    assert (sightings[-1].reason, sightings[-1].stranger) == (Reason.LOOK_ALIKES, False)
+
+
+def test_someone_never_to_be_named_is_a_stranger(models, views, seen):
+    sightings = alone(models, roster(ada=views["ada"], ben=views["ben"], never=["ben"]), seen["ben"])
+    assert set(names(sightings)) == {None}
+    assert (sightings[-1].stranger, sightings[-1].confidence) == (True, 0)
+
+
+@pytest.mark.parametrize("who", ["ada", "stranger"])
+def test_a_flawed_face_gets_its_reason_and_no_verdict(models, home, seen, who):
+    sightings = alone(models, home, [replace(face, flaw=Reason.TOO_COVERED) for face in seen[who] * 3])
+    assert {(s.person, s.stranger, s.reason) for s in sightings} == {(None, False, Reason.TOO_COVERED)}
+
+
+def test_a_new_roster_clears_every_name(models, home, views, seen):
+    recogniser, own = Recogniser(models, home), [[face] for face in seen["ada"]]
+    assert names(play(recogniser, own)[-1]) == ["ada"]
+    recogniser.use(roster(cy=views["cy"], ben=views["ben"]))
+    assert {names(sightings)[0] for sightings in play(recogniser, own, start=1 / 3)} == {None}
+
+
+def test_no_track_outlives_a_reset(models, home, seen):
+    recogniser, own = Recogniser(models, home), [[face] for face in seen["ada"]]
+    [before] = play(recogniser, own)[-1]
+    recogniser.reset()
+    [after] = play(recogniser, own, start=1 / 3)[0]
+    assert after.track != before.track
+    assert after.person is None
+
+
+def test_the_same_score_counts_for_less_among_more_people():
+    few, many = (posterior(np.array([12.0, *[-20.0] * (size - 1)], np.float32))[1] for size in (10, 1000))
+    assert few - many == pytest.approx(np.log(100), abs=0.5)

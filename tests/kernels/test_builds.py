@@ -1,0 +1,84 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import depthid
+from depthid.cli.main import main
+from depthid.identity.vote import code_norms
+from depthid.kernels import kernel
+from depthid.kernels.build import all_kernels, build
+
+IDENTIFY = """
+import sys
+from depthid.cli.main import main
+from depthid.kernels import kernel
+if sys.argv[1] == "jit":
+    kernel.ahead_of_time_build = lambda: None
+main(sys.argv[2:])
+print("numba" in sys.modules, file=sys.stderr)
+"""
+
+
+@pytest.fixture(scope="module")
+def built():
+    if not kernel.ahead_of_time_build():
+        build()
+        kernel.ahead_of_time_build.cache_clear()
+    return kernel.ahead_of_time_build()
+
+
+def test_both_builds_give_the_same_results_and_only_one_needs_numba(built, demo, tmp_path):
+    gallery = str(tmp_path / "home.gallery")
+    assert main(["gallery", "export", str(demo / "people"), "--gallery", gallery]) == 0
+    faces = {}
+    for which, imports_numba in (("jit", "True"), ("ahead", "False")):
+        command = [sys.executable, "-c", IDENTIFY, which, "identify", demo / "visit", "--gallery", gallery, "--json"]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        assert done.stderr.strip() == imports_numba
+        faces[which] = [face for line in done.stdout.splitlines() for face in json.loads(line)["faces"]]
+    assert {face["person"] for face in faces["jit"]} == {"ada", "ben", "cy", None}
+    for jit, ahead in zip(faces["jit"], faces["ahead"], strict=True):
+        assert [jit[key] for key in ("track", "best", "person", "unknown")] == [
+            ahead[key] for key in ("track", "best", "person", "unknown")
+        ]
+        assert jit["nose"] == pytest.approx(ahead["nose"], abs=3e-4)
+        assert jit["confidence"] == pytest.approx(ahead["confidence"], abs=0.02)
+
+
+def test_every_kernel_is_in_the_build(built):
+    assert len(all_kernels()) > 15
+    assert [each.name for each in all_kernels() if not hasattr(built, each.name)] == []
+
+
+def test_a_build_of_other_source_is_not_loaded(built, tmp_path):
+    copy = shutil.copytree(Path(depthid.__file__).parent, tmp_path / "depthid", symlinks=True)
+
+    def loads_build():
+        ask = "from depthid.kernels.kernel import ahead_of_time_build as b; raise SystemExit(b() is None)"
+        return (
+            subprocess.run([sys.executable, "-c", ask], env=os.environ | {"PYTHONPATH": str(tmp_path)}).returncode == 0
+        )
+
+    assert loads_build()
+    grid = copy / "vision/grid.py"
+    grid.write_text(grid.read_text().replace("0.002", "0.003"))
+    assert not loads_build()
+
+
+def test_a_build_for_another_processor_is_not_loaded(built, monkeypatch):
+    monkeypatch.setattr(kernel, "_processor", lambda: ["aarch64", "CPU part\t: 0xd08"])
+    assert kernel.ahead_of_time_build.__wrapped__() is None
+
+
+@pytest.mark.parametrize(
+    "codes", [np.zeros((2, 32, 32), np.int16), np.zeros((2, 32), np.int8), np.zeros((2, 32, 64), np.int8)[..., ::2]]
+)
+def test_an_array_of_another_kind_never_reaches_a_kernel(codes):
+    with pytest.raises(TypeError, match="argument 0 must be a contiguous 3-D int8"):
+        code_norms(codes, np.zeros((2, 32), np.int32))

@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from depthid.vision.face import Reason
+from depthid.vision.finder import Finder
+
+
+class CountingFinder(Finder):
+    searches = 0
+
+    def search(self, frame, known=()):
+        self.searches += 1
+        return super().search(frame, known)
+
+
+def side_by_side(left, right):
+    return replace(left, values=np.hstack([left.values, right.values]))
+
+
+@pytest.mark.parametrize("rotation", [90, 180, 270])
+def test_a_sensor_on_its_side_sees_the_same_face(models, frames, faces, rotation):
+    [face] = Finder(models.vision, rotation).find(frames["ada"][0].turned(360 - rotation))
+    assert face.pose.nose == pytest.approx(faces["ada"][0].pose.nose)
+
+
+def test_a_newcomer_is_found_beside_a_followed_face(models, frames):
+    finder, alone = Finder(models.vision), replace(frames["ben"][0], values=0 * frames["ben"][0].values)
+    assert len(finder.find(side_by_side(frames["ada"][0], alone))) == 1
+    counts = [len(finder.find(side_by_side(frames["ada"][0], frames["ben"][0]))) for _ in range(6)]
+    assert counts[-2:] == [2, 2]
+
+
+def test_an_unchanged_scene_is_seldom_searched_and_a_changed_one_at_once(models, frames):
+    finder, rng = CountingFinder(models.vision), np.random.default_rng(0)
+    frame = frames["ada"][0]
+    for _ in range(200):
+        assert not finder.find(replace(frame, values=rng.integers(1495, 1505, frame.values.shape, np.uint16)))
+    assert finder.searches < 12
+    assert finder.find(frame)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 700), (64, 64), (480, 640)])
+@pytest.mark.parametrize("span", [(0, 1), (0, 65536), (300, 900)])
+def test_garbage_holds_no_face(models, frames, shape, span):
+    finder = Finder(models.vision)
+    assert finder.find(frames["ada"][0])
+    garbage = replace(frames["ada"][0], values=np.random.default_rng(1).integers(*span, shape).astype(np.uint16))
+    assert finder.find(garbage) == []
+
+
+def test_a_distant_face_is_found_but_too_far(models, frames):
+    frame = frames["ada"][0]
+    values = np.where(frame.values > 0, frame.values + 1000, 0).astype(np.uint16)
+    scale = 1 + 1 / Finder(models.vision).search(frame)[0].pose.nose[2]
+    far = replace(
+        frame, values=values, camera=replace(frame.camera, fx=frame.camera.fx * scale, fy=frame.camera.fy * scale)
+    )
+    assert [face.flaw for face in Finder(models.vision).search(far)] == [Reason.TOO_FAR]

@@ -1,0 +1,99 @@
+"""Each kernel of the search against a plain numpy statement of it."""
+
+import numpy as np
+import pytest
+
+from depthid.vision import aim, change, detect
+from depthid.vision.face import line_of_sight
+
+
+@pytest.fixture
+def frame(frames):
+    return frames["ada"][3]
+
+
+def probe_table(frame, seeds, probes):
+    depth = np.pad(frame.depth(), 400)
+    z = frame.depth()[tuple(seeds.T)][:, None]
+    scale = np.float32(frame.camera.fx) / z
+
+    def behind(x, y):
+        rows, columns = (np.floor(seeds[:, [k]].astype(np.float32) + 0.5 + scale * o) for k, o in enumerate((y, x)))
+        seen = depth[rows.astype(int) + 400, columns.astype(int) + 400]
+        return np.where(seen == 0, 0.1, np.clip(seen - z, -0.1, 0.1))
+
+    return behind(*probes.T[:2]) - behind(*probes.T[2:])
+
+
+def test_seeds_lie_about_two_centimetres_apart(frame):
+    base = int(detect.SEED_SPACING * frame.camera.fx / 2.5)
+    z = frame.depth()[::base, ::base]
+    i, j = np.indices(z.shape)
+    stride = np.maximum(np.floor(detect.SEED_SPACING * frame.camera.fx / base / np.maximum(z, 0.01) + 0.5), 1)
+    expected = base * np.argwhere((z > detect.NEAREST) & (z < detect.FARTHEST) & (i % stride == 0) & (j % stride == 0))
+    assert len(expected) > 100
+    assert np.array_equal(detect.seed_pixels(frame), expected)
+
+
+def test_probes(frame, models):
+    seeds, probes = detect.seed_pixels(frame), models.vision.forest.probes
+    features = np.empty((len(seeds), len(probes)), np.float32)
+    detect.probe_seeds(frame.values, frame.metres, frame.camera.fx, seeds, probes, features)
+    # A probe that falls on the border between two pixels may be rounded either way.
+    assert np.mean(np.abs(features - probe_table(frame, seeds, probes)) < 1e-6) > 0.999
+
+
+def test_forest_votes(frame, models):
+    forest, seeds, camera = models.vision.forest, detect.seed_pixels(frame), frame.camera
+    features, everyone = probe_table(frame, seeds, forest.probes), np.arange(len(seeds))[:, None]
+    at = np.tile(forest.roots, (len(seeds), 1))
+    while (inner := forest.nodes[at, 0] != detect.LEAF).any():
+        probe, threshold, lower, higher = np.moveaxis(forest.nodes[at], -1, 0)
+        at = np.where(inner, np.where(features[everyone, probe] > threshold * detect.THRESHOLD_UNIT, higher, lower), at)
+    leaves = forest.leaves[forest.nodes[at, 1]]
+    belief = leaves[..., 0].cumsum(1)
+    kept = (belief >= detect._HOPELESS * np.arange(len(forest.roots))).all(1)
+    kept &= belief[:, -1] >= detect._LEAST_VOTE * len(forest.roots)
+    z = frame.depth()[tuple(seeds.T)]
+    points = np.column_stack([(seeds[:, 1] - camera.cx) * z / camera.fx, (seeds[:, 0] - camera.cy) * z / camera.fy, z])
+    expected = points[kept] + (leaves[..., :1] * leaves[..., 1:]).sum(1)[kept] / belief[kept, -1:]
+
+    votes = np.empty((len(seeds), 4), np.float32)
+    intrinsics = camera.fx, camera.fy, camera.cx, camera.cy
+    tables = forest.probes, forest.nodes, forest.roots, forest.leaves
+    count = detect.forest_votes(frame.values, frame.metres, *intrinsics, seeds, *tables, votes)
+    assert count == len(expected) > 2
+    assert votes[:count, :3] == pytest.approx(expected, abs=2e-3)
+
+
+def test_votes_cluster_round_the_strongest():
+    votes = np.array([[0, 0, 1, 0.8], [0.5, 0, 1, 0.6], [0.02, 0, 1, 0.4], [0.04, 0, 1, 0.3]], np.float32)
+    noses = np.empty((8, 3))
+    assert detect.cluster_votes(votes, noses) == 3
+    assert noses[:3, 0] == pytest.approx([np.average([0, 0.02], weights=[0.8**2, 0.4**2]), 0.5, 0.04])
+
+
+def test_patches(frame, faces):
+    place, camera = faces["ada"][3].pose.nose + np.array([0.01, -0.01, 0.02]), frame.camera
+    b, a = (np.indices((aim.SIDE, aim.SIDE)) - (aim.SIDE - 1) / 2) * aim.STEP
+    x, y, z = np.moveaxis(place + np.stack([a, b, 0 * a], -1) @ line_of_sight(place).T, -1, 0)
+    rows, columns = np.rint(camera.fy * y / z + camera.cy), np.rint(camera.fx * x / z + camera.cx)
+    depth = frame.depth()[rows.astype(int), columns.astype(int)]
+    heights = np.where(depth > 0, np.linalg.norm(place) * (depth / z - 1), np.inf)
+    centre = heights[10:14, 10:14][np.abs(heights[10:14, 10:14]) < 0.08].mean()
+    h = np.clip(heights - centre, -0.08, 0.08)
+    bumps = np.clip((h[1:-1, 1:-1] - (h[:-2, 1:-1] + h[2:, 1:-1] + h[1:-1, :-2] + h[1:-1, 2:]) / 4) / 0.004, -1, 1)
+    coarse = h.reshape(12, 2, 12, 2).mean((1, 3)) / 0.04 - 1
+
+    inputs, settled = aim.patches(frame, place[None])
+    assert inputs[0] == pytest.approx(np.concatenate([bumps.ravel(), coarse.ravel()]), abs=1e-3)
+    assert np.linalg.norm(settled[0]) == pytest.approx(np.linalg.norm(place) + centre)
+
+
+def test_changed_blocks(frame, frames):
+    reference = np.ascontiguousarray(frames["ben"][0].depth()[::9, ::9])
+    z, latest = frame.depth()[::9, ::9], np.empty_like(reference)
+    moved = (z > 0) & (z < 2) & (np.abs(z - reference) > 0.02 * z)
+    expected = (moved[1:, 1:] & moved[:-1, 1:] & moved[1:, :-1] & moved[:-1, :-1]).sum()
+    assert change.changed_blocks(frame.values, frame.metres, 9, 2.0, reference, latest) == expected > 0
+    assert np.array_equal(latest, z)

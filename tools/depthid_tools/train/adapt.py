@@ -1,0 +1,127 @@
+"""Adapts the weighting and its threshold to a user's own labelled recordings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from rich.progress import track
+
+from depthid.errors import DepthidError
+from depthid.identity.encode import Encoder, Probe
+from depthid.identity.enrol import Enrolment
+from depthid.identity.judge import NAMING_ODDS
+from depthid.identity.models import Models
+from depthid.identity.people import REGIONS, View
+from depthid.identity.vote import Ballot
+from depthid.kernels.arrays import F32x2
+from depthid.vision.face import Face
+from depthid.vision.finder import Finder
+from depthid_tools.evaluate.folder import Take
+from depthid_tools.evaluate.metrics import Rate
+from depthid_tools.evaluate.plan import by_person
+from depthid_tools.evaluate.report import Cell, Table
+from depthid_tools.train.perceptron import Perceptron
+from depthid_tools.train.weighting import Trials, refine_weighting
+
+_PARTS = 3  # of each person's frames: to enrol from, to train on, and to test on
+_LEAST_FRAMES, _MOST_FRAMES = 3 * _PARTS, 600  # for each person
+_STEPS, _RATE = 400, 3e-4  # a nudge: a few people cannot teach what thousands did
+_MARGIN = 1.0  # kept between the best impostor in training and the bar
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    weighting: bytes
+    report: Table
+    better: bool
+
+
+@dataclass(frozen=True)
+class _Sitter:
+    views: tuple[View, ...]
+    train: list[Probe]
+    test: list[Probe]
+
+
+def adapt(models: Models, takes: Sequence[Take], rotation: int, seed: int) -> Adaptation:
+    people = by_person(takes)
+    if len(people) < 2:
+        raise DepthidError("Adapting needs recordings of at least two people, each in a sub-folder.")
+    sitters = [_sitter(models, name, own, rotation) for name, own in track(people.items(), "Finding faces")]
+    codes = np.array([view.codes for sitter in sitters for view in sitter.views])
+    ballot = Ballot(codes, np.cumsum([0, *(len(sitter.views) for sitter in sitters)], dtype=np.int32))
+    rng = np.random.default_rng(seed)
+
+    def trials(parts: list[list[Probe]]) -> tuple[Trials, list[int]]:
+        owners = [owner for owner, probes in enumerate(parts) for _ in probes]
+        return Trials.of([probe for probes in parts for probe in probes], owners, ballot, rng), owners
+
+    (train, _), (test, owners) = trials([s.train for s in sitters]), trials([s.test for s in sitters])
+    shipped, adapted = (Perceptron.from_onnx(models.weighting.onnx) for _ in range(2))
+    refine_weighting(adapted, train, rng, _STEPS, rate=_RATE)
+    adapted.parameters[-1][1] -= _raised_bar(train, _scores(train, shipped), _scores(train, adapted)) / REGIONS
+
+    before, after = (_measures(test, _scores(test, network), owners) for network in (shipped, adapted))
+    title = f"On {len(test)} frames that were not trained on"
+    report = Table(title, ["Measure", "Before", "After"], [(name, before[name], after[name]) for name in before])
+    return Adaptation(
+        adapted.to_onnx(), report, _loss(test, _scores(test, adapted)) < _loss(test, _scores(test, shipped))
+    )
+
+
+def _sitter(models: Models, name: str, takes: Sequence[Take], rotation: int) -> _Sitter:
+    """Whole clips go to each part where there are enough, since neighbouring frames are nearly the same."""
+    clips: list[list[Face]] = []
+    for take in takes:
+        finder, faces = Finder(models.vision, rotation), []
+        for frame in take.clip.frames():
+            found = finder.find(frame)
+            faces += [face for face in found if len(found) == 1 and not face.flaw]
+            if len(faces) > max(_MOST_FRAMES // len(takes), _LEAST_FRAMES):
+                break
+        clips += [faces] if faces else []
+    everything = [face for faces in clips for face in faces]
+    if len(everything) < _LEAST_FRAMES:
+        raise DepthidError(f'"{name}" has {len(everything)} usable frames; adapting needs {_LEAST_FRAMES} of everyone.')
+    if len(clips) < _PARTS:
+        clips = [everything[len(everything) * k // _PARTS : len(everything) * (k + 1) // _PARTS] for k in range(_PARTS)]
+    enrol, train, test = (
+        [face for faces in clips[len(clips) * k // _PARTS : len(clips) * (k + 1) // _PARTS] for face in faces]
+        for k in range(_PARTS)
+    )
+    enrolment, encoder = Enrolment(models), Encoder(models)
+    for face in enrol:
+        enrolment.add([face])
+    return _Sitter(enrolment.views(), list(map(encoder.encode, train)), list(map(encoder.encode, test)))
+
+
+def _raised_bar(trials: Trials, before: F32x2, after: F32x2) -> float:
+    """A household is easier to tell apart than it is from all strangers, so names may never come cheaper than before."""
+    real = _real(trials)
+    drift = np.polyval(np.polyfit(before[real], after[real], 1), NAMING_ODDS) - NAMING_ODDS
+    return float(max(drift, after[trials.shares > 0].max() + _MARGIN - NAMING_ODDS))
+
+
+def _real(trials: Trials) -> np.ndarray:
+    """With few people, a probe's row is padded."""
+    return np.asarray((trials.shares > 0) | (np.arange(trials.shares.shape[1]) == 0))
+
+
+def _scores(trials: Trials, network: Perceptron) -> F32x2:
+    return trials.scores(network(trials.inputs()))
+
+
+def _loss(trials: Trials, scores: F32x2) -> float:
+    """Bits lost to doubt, with a true match as likely as a false one."""
+    false = (np.logaddexp(0, scores) * trials.shares).sum(1)
+    return float(np.mean(np.logaddexp(0, -scores[:, 0]) + false) / np.log(4))
+
+
+def _measures(trials: Trials, scores: F32x2, owners: list[int]) -> dict[str, Cell]:
+    own, other = scores[:, 0], np.where(trials.shares > 0, scores, -np.inf).max(1)
+    return {
+        "Closest to the right person": Rate.over_people(own > other, owners),
+        "Over the bar for their own name": Rate.over_people(own > NAMING_ODDS, owners),
+        "Over the bar for another's name": Rate.over_people(other > NAMING_ODDS, owners),
+        "Calibration loss in bits (lower is better)": round(_loss(trials, scores), 3),
+    }
