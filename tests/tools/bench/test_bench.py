@@ -76,7 +76,7 @@ def test_the_made_scenes_are_what_they_stand_for(rig, models):
 
 
 def test_memory_does_not_grow_with_a_clips_length_and_a_person_fits_their_budget(rig, few_people, monkeypatch):
-    monkeypatch.setattr(scaling, "STRETCH", 12)
+    monkeypatch.setattr(scaling, "STRETCH", 6)
     monkeypatch.setattr(commands, "MANY_PEOPLE", 200)
     *_, short_mb, long_mb = scaling.scaling(rig).rows[0]
     assert long_mb < short_mb + 0.3

@@ -39,6 +39,7 @@ def test_every_protocol_and_the_ablation_run_and_count_their_trials(head_model, 
     assert [(results[name]["count"], results[name]["total"]) for name in ("linger", "decoys")] == [(0, 1), (0, 4)]
     assert list(results["ablation"]) == ["complete", "same", "no-fusion"]
     assert results["ablation"]["same"] == results["ablation"]["complete"]
+    assert results["precision"]["int8"]["total"] == results["precision"]["float32"]["total"] > 50
 
 
 def test_a_script_gives_the_same_frames_and_another_seed_gives_others(head_model):

@@ -15,6 +15,7 @@ from depthid.identity.gallery_file import write_gallery
 from depthid.identity.models import Models
 from depthid.identity.people import MAX_VIEWS, Member, Person, Roster, View
 from depthid.identity.pipeline import Pipeline
+from depthid.identity.sighting import Sighting
 from depthid.sensors.frame import Frame
 from depthid.service.presence import Presence
 from depthid.vision.face import Face
@@ -73,7 +74,7 @@ class Rig:
         pipeline, presence = Pipeline(self.models, Roster.of(people)), Presence()
         clip = list(to_and_fro(frames, stretch * (self.repeats + 1)))
         stretches = (clip[start : start + stretch] for start in range(0, len(clip), stretch))
-        last = []
+        last: list[Sighting] = []
 
         def play() -> None:
             for frame in next(stretches):

@@ -8,6 +8,7 @@ from depthid.identity.match import Matcher
 from depthid.identity.people import Roster
 from depthid.identity.track import Tracker
 from depthid.identity.vote import Ballot
+from depthid.identity.weigh import score
 from depthid.vision.aim import aim
 from depthid.vision.change import ChangeWatch
 from depthid.vision.crop import crop
@@ -41,7 +42,7 @@ def stage_times(rig: Rig) -> Table:
         ("Encode", "per face"): lambda: models.projection(descriptors, qualities[:, 0]),
         ("Vote: the crowd", "per face"): lambda: models.crowd.nearest(probe.codes),
         (f"Vote: {PEOPLE} people", "per face"): lambda: ballot.nearest(probe.codes),
-        ("Weigh", "per face"): lambda: models.weighting(probe.conditions[None]),
+        ("That vote and its weighing", "per face"): lambda: score(models.weighting, probe, ballot),
         ("Together: crop, register and verify", "per tracked face"): lambda: finder.examine(
             frame, face.pose, close=True
         ),

@@ -70,7 +70,7 @@ def _mix_ups(pairs: Trials) -> list[Fault]:
         rows[id(pairs.stills[row])].append(row)
     faults = []
     for wrong in sorted(rows.values(), key=len, reverse=True):
-        other = pairs.people[np.bincount(pairs.answers[wrong]).argmax()]
+        other = pairs.people[int(np.bincount(pairs.answers[wrong]).argmax())]
         faults.append(Fault(pairs.stills[wrong[0]], f"closest to {other}; wrong in {len(wrong)} of the galleries"))
     return faults
 

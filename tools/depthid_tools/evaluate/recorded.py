@@ -11,6 +11,7 @@ from depthid_tools.evaluate.found import found_rate, read_noses
 from depthid_tools.evaluate.household import household_test
 from depthid_tools.evaluate.pairs import one_shot, pair_test
 from depthid_tools.evaluate.plan import comparable, plan_for
+from depthid_tools.evaluate.precision import add_precision
 from depthid_tools.evaluate.report import Cell, Figures, Report, Share
 from depthid_tools.evaluate.sections import add_pairs, add_visits
 from depthid_tools.evaluate.subjects import observe
@@ -79,4 +80,5 @@ def evaluate_folder(
         )
     if len(variants) > 1:
         ablation_of_folder(report, observed, plan, draws)
+        add_precision(report, takes, plan.conditions, variant, rotation)
     return report

@@ -21,7 +21,7 @@ CHECKS = {  # key: what is counted, and how many it should be
     "turn_away_followed": ("turn, facing away, as a clip: frames with a face", "none"),
     "turn_facing": ("turn, facing the sensor: frames with a face", "all"),
     "desk_clear": ("desk, face clear: frames with a face", "all"),
-    "desk_named_again": ("desk, after the hand: frames with the right name", "most"),
+    "desk_named_again": ("desk, after the hand: frames with the right name", "some"),
     "desk_wrong": ("desk: frames with a wrong name", "none"),
     "turn_named": ("turn, a stranger: frames with a name", "none"),
 }

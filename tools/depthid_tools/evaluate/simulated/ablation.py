@@ -10,6 +10,7 @@ from depthid_tools.evaluate.metrics import Rate
 from depthid_tools.evaluate.pairs import against
 from depthid_tools.evaluate.parallel import spread
 from depthid_tools.evaluate.plan import Plan
+from depthid_tools.evaluate.precision import add_precision
 from depthid_tools.evaluate.report import Cell, Report
 from depthid_tools.evaluate.simulated.scripts import HOUSEHOLD
 from depthid_tools.evaluate.simulated.studio import ENROLMENT_FRAMES, Studio
@@ -29,13 +30,15 @@ def ablation_in_simulation(report: Report, studio: Studio, variants: Sequence[Va
         studio.script("sitter", n, scene, length=length) for n in range(people) for scene, length in SCENES.items()
     ]
     plan = Plan(tuple(SCENES), ("enrolment",))
-    observed = observe([Take(clip.person, clip.scene, clip) for clip in clips], plan, variants)
+    takes = [Take(clip.person, clip.scene, clip) for clip in clips]
+    observed = observe(takes, plan, variants)
     rows = spread("Ablation", _measure, [(subjects, variant) for variant, subjects in observed.items()])
     text = (
         f"Errors are of single frames in which a face was found, with {people} enrolled. The rest is of visits to "
         "households of five. The threshold of the last column is set to let in 1% of strangers' frames."
     )
     add_ablation(report, text, {variant.name: row for variant, row in zip(variants, rows, strict=True)})
+    add_precision(report, [take for take in takes if take.condition != "visit"], plan.enrol, variants[0], 0)
 
 
 def _measure(subjects: Sequence[Subject], variant: Variant) -> dict[str, Cell]:

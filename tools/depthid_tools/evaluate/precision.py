@@ -1,0 +1,77 @@
+"""What rounding the codes to int8 costs. The pipeline takes no other type, so the vote is counted here, both ways."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from depthid.identity.encode import Encoder, Probe
+from depthid.identity.people import MAX_VIEWS
+from depthid.identity.vote import NO_VOTE, UNSEEN
+from depthid.identity.weigh import equal_votes
+from depthid.kernels.arrays import F32x2
+from depthid.vision.describe import describe
+from depthid.vision.finder import Finder
+from depthid.vision.relief import relief_of
+from depthid_tools.evaluate.folder import Take
+from depthid_tools.evaluate.metrics import Rate
+from depthid_tools.evaluate.parallel import spread
+from depthid_tools.evaluate.report import Report, Table
+from depthid_tools.evaluate.subjects import nearest_face
+from depthid_tools.evaluate.variant import Variant, models_of
+
+
+@dataclass(frozen=True)
+class _Coded:
+    person: str
+    condition: str
+    probe: Probe
+    floats: F32x2
+
+    def codes(self, precision: str) -> F32x2:
+        """NaN in regions that were not seen."""
+        values = self.floats if precision == "float32" else self.probe.codes.astype(np.float32)
+        return np.where(self.probe.codes[:, :1] == UNSEEN, np.nan, values)
+
+
+def add_precision(report: Report, takes: Sequence[Take], enrol: Sequence[str], variant: Variant, rotation: int) -> None:
+    """Everyone is enrolled from each of `enrol` in turn."""
+    faces = [face for own in spread("Codes", _coded, [(take, variant, rotation) for take in takes]) for face in own]
+    errors = {}
+    for precision in ("int8", "float32"):
+        trials = [trial for condition in enrol for trial in _errors(faces, condition, precision)]
+        errors[precision] = Rate.over_people([wrong for wrong, _ in trials], [person for _, person in trials])
+    report.results["precision"] = errors
+    text = "Single frames in which a face was found, with every region weighing the same."
+    report.add(
+        "Rounding to int8", text, Table("Rounding to int8", ["Codes", "Wrong person closest"], [*errors.items()])
+    )
+
+
+def _coded(take: Take, variant: Variant, rotation: int) -> list[_Coded]:
+    models = models_of(variant)
+    finder, encoder, projection = Finder(models.vision), Encoder(models), models.projection
+    axes, coded = projection.axes * projection.units[:, None, None], []
+    for frame in take.clip.frames():
+        if face := nearest_face(frame.turned(rotation), finder):
+            descriptors, _ = describe(relief_of(face.surface, face.fitted))
+            floats = (descriptors[:, None] @ axes)[:, 0] + projection.offsets
+            coded.append(_Coded(take.person, take.condition, encoder.encode(face), floats))
+    return coded
+
+
+def _errors(faces: Sequence[_Coded], condition: str, precision: str) -> list[tuple[bool, str]]:
+    galleries: dict[str, list[F32x2]] = {}
+    for face in faces:
+        if face.condition == condition:
+            galleries.setdefault(face.person, []).append(face.codes(precision))
+    people = list(galleries)
+    views = [np.array(own[:: -(-len(own) // MAX_VIEWS)]) for own in galleries.values()]
+    trials, totals = [], np.empty(len(people), np.float32)
+    for face in faces:
+        if face.condition != condition and face.person in galleries:
+            query = face.codes(precision)
+            distances = [np.fmin.reduce(np.square(own - query).sum(-1), initial=NO_VOTE) for own in views]
+            equal_votes(np.array(distances, np.float32), face.probe.codes, face.probe.crowd, totals)
+            trials.append((people[int(totals.argmax())] != face.person, face.person))
+    return trials
