@@ -149,7 +149,7 @@ def test_a_nose_is_found_within_15_mm_of_its_landmark(tmp_path, column, found):
     assert is_found(still, read_noses(tmp_path)) is found
 
 
-@pytest.mark.parametrize("text", ["file;nose_x;nose_y\n0.png;1;2\n", "file,nose_x,nose_y\ngone.png,1,2\n"])
+@pytest.mark.parametrize("text", ["file,nose\n0.png,1\n", "file,nose_x,nose_y\ngone.png,1,2\n"])
 def test_unusable_landmarks_are_refused(tmp_path, text):
     (tmp_path / "landmarks.csv").write_text(text)
     with pytest.raises(DepthidError, match=r"landmarks\.csv"):

@@ -1,12 +1,12 @@
 """Was the face found, and in the right place?"""
 
-import csv
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from depthid.errors import DepthidError
 from depthid_tools.evaluate.metrics import Rate
+from depthid_tools.evaluate.sheet import pixels, read_sheet
 from depthid_tools.evaluate.subjects import Still
 
 LANDMARKS_FILE = "landmarks.csv"
@@ -17,23 +17,12 @@ Noses = Mapping[Path, tuple[float, float]]  # column and row, by the frame's fil
 def read_noses(folder: Path) -> Noses:
     """Empty if the folder has no landmarks."""
     path = folder / LANDMARKS_FILE
-    if not path.exists():
-        return {}
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = csv.DictReader(file, skipinitialspace=True, restval="")
-        try:
-            noses = {
-                folder / row["file"].strip().replace("\\", "/"): (float(row["nose_x"]), float(row["nose_y"]))
-                for row in rows
-                if any(row.values())
-            }
-        except (KeyError, ValueError, csv.Error) as error:
-            raise DepthidError(
-                f"{path}, line {rows.line_num}: it needs a header with file, nose_x and nose_y, then a frame's path "
-                "and two numbers on each line, separated by commas."
-            ) from error
-    if missing := [frame for frame in noses if not frame.is_file()]:
-        raise DepthidError(f"{path} lists {missing[0]}, which does not exist. Give paths from {folder} on.")
+    noses = {}
+    for where, (file, x, y) in read_sheet(path, ("file", "nose_x", "nose_y")) if path.exists() else ():
+        frame = folder / file.replace("\\", "/")
+        if not frame.is_file():
+            raise DepthidError(f"{where}: {frame} does not exist. Give each frame's path within the folder.")
+        noses[frame] = pixels(x, "nose_x", where), pixels(y, "nose_y", where)
     return noses
 
 
