@@ -71,6 +71,7 @@ class Pi:
         emulator = ["qemu-aarch64-static", "-cpu", self.core, "-L", self.folder, *qemu]
         # Python asks for aarch64-linux-gnu-gcc, which here is the host's cross compiler.
         environment = {"PYTHONPATH": f"{self.folder}:{_wheels()}", "CPATH": f"{system}/usr/include"}
+        environment["PYTHONDONTWRITEBYTECODE"] = ""  # compiling the standard library at each start is slow here
         command = [*emulator, system / "usr/bin/python3.11", *arguments]
         done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

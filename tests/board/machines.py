@@ -91,9 +91,12 @@ class Container:
 @contextmanager
 def booted(folder, **shared):
     """A throwaway copy of Debian with systemd as its first process, no network, and folders shared under /srv."""
-    root = folder / "root"
-    subprocess.run(["cp", "--archive", "--reflink=auto", debian(), root], check=True)
     binds = [f"--bind-ro={path}:/srv/{name}" for name, path in {"packages": packages(), **shared}.items()]
+    root, changes, work = (folder / name for name in ("root", "changes", "work"))
+    for each in (root, changes, work):
+        each.mkdir()
+    layers = f"lowerdir={debian()},upperdir={changes},workdir={work}"
+    subprocess.run(["mount", "-t", "overlay", "-o", layers, "overlay", root], check=True)
     options = ["--quiet", "--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=pipe"]
     with (folder / "console.log").open("w") as log:
         command = ["systemd-nspawn", *options, *binds, f"--directory={root}", "--boot"]
@@ -105,7 +108,8 @@ def booted(folder, **shared):
     finally:
         nspawn.send_signal(signal.SIGTERM)  # an orderly shutdown
         nspawn.wait(120)
-        shutil.rmtree(root)
+        subprocess.run(["umount", root], check=True)
+        shutil.rmtree(changes)
 
 
 def _init_under(pid):
