@@ -31,6 +31,7 @@ WALKERS, CHANGERS, MOVERS = 100, 50, 30
 LINGERERS, LINGER_S, HOUSEHOLDS_PER_LINGERER = 20, 120, 2
 DECOYS, DECOYS_OF_EACH = ("flat board", "curved board", "ball", "hand"), 25
 EVERYONE = "everyone"
+LISTED_ERRORS = 100
 
 
 def evaluate_simulated(studio: Studio, protocols: Collection[str], variants: Sequence[Variant] = ()) -> Report:
@@ -45,8 +46,7 @@ def evaluate_simulated(studio: Studio, protocols: Collection[str], variants: Seq
     if run.groups:
         text = "A visit is one second at 0.6 to 1.2 m, on another day than the enrolment, unless said otherwise."
         report.results["calibration"] = add_visits(report, text, run.groups)
-        if wrong := [(label, o.clip, *o.wrong) for label, group in run.groups.items() for o in group if o.wrong]:
-            report.add("Wrong names", "", Table("The first 50", ["Visits", "Who", "Frame", "Named"], wrong[:50]))
+        report.add("Errors", f"At most {LISTED_ERRORS} of each kind.", *_errors(run.groups))
     if len(variants) > 1:
         ablation_in_simulation(report, studio, variants)
     return report
@@ -192,6 +192,16 @@ class _Run:
 
     def _say(self, label: str, **measures: Cell) -> None:
         self._lines.extend((label, name.replace("_", " "), cell) for name, cell in measures.items())
+
+
+def _errors(groups: Mapping[str, Sequence[Outcome]]) -> list[Table]:
+    visits = [(label, outcome) for label, group in groups.items() for outcome in group]
+    wrong = [(label, visit.clip, *visit.wrong) for label, visit in visits if visit.wrong]
+    unnamed = [(label, visit.clip, visit.ending) for label, visit in visits if visit.member and not visit.named_at]
+    return [
+        Table("Wrong names", ["Visits", "Who", "Frame", "Named"], wrong[:LISTED_ERRORS]),
+        Table("Members never named", ["Visits", "Who", "Last frame"], unnamed[:LISTED_ERRORS]),
+    ]
 
 
 def _households(views: Mapping[str, Views]) -> dict[str, Home]:
