@@ -25,13 +25,15 @@ def probe_table(frame, seeds, probes):
     return behind(*probes.T[:2]) - behind(*probes.T[2:])
 
 
-def test_seeds_lie_about_two_centimetres_apart(frame):
+def test_seeds_lie_about_two_centimetres_apart_on_whatever_bulges(frame):
     base = int(detect.SEED_SPACING * frame.camera.fx / 2.5)
     z = frame.depth()[::base, ::base]
     i, j = np.indices(z.shape)
     stride = np.maximum(np.floor(detect.SEED_SPACING * frame.camera.fx / base / np.maximum(z, 0.01) + 0.5), 1)
     expected = base * np.argwhere((z > detect.NEAREST) & (z < detect.FARTHEST) & (i % stride == 0) & (j % stride == 0))
-    assert len(expected) > 100
+    sides = probe_table(frame, expected, 0.075 * np.array([[-1, 0, 0, 0], [1, 0, 0, 0], [0, -1, 0, 0], [0, 1, 0, 0]]))
+    expected = expected[sides.reshape(-1, 2, 2).sum(2).max(1) > 0.035]
+    assert len(expected) > 50
     assert np.array_equal(detect.seed_pixels(frame), expected)
 
 

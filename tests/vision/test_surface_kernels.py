@@ -55,6 +55,7 @@ def test_fit(cloud, face, models):
         cloud.points, cloud.spacing, model.mean, model.modes, model.trust, 0, rotation, nose, fitted
     )
 
+    modes = np.moveaxis(model.modes, 0, -1)
     every = -(-len(cloud.points) // register._FIT_POINTS)
     share = min(1, every * cloud.spacing**2 / register._INDEPENDENT_AREA)
     turn, origin, shape = start.rotation, start.nose, np.zeros(register.MODES)
@@ -63,7 +64,7 @@ def test_fit(cloud, face, models):
         cells = np.floor((q[:, 1::-1] - [grid.COARSE_TOP, grid.COARSE_LEFT]) / grid.COARSE_SPACING + 0.5).astype(int)
         inside = ((cells >= 0) & (cells < model.mean.shape)).all(1)
         q, cells = q[inside], tuple(cells[inside].T)
-        height, slope_x, slope_y = bilinear(model.mean + model.modes @ shape, q[:, 0], q[:, 1])
+        height, slope_x, slope_y = bilinear(model.mean + modes @ shape, q[:, 0], q[:, 1])
         normals = (
             np.column_stack([-slope_x, -slope_y, np.ones(len(q))]) / np.hypot(1, np.hypot(slope_x, slope_y))[:, None]
         )
@@ -72,7 +73,7 @@ def test_fit(cloud, face, models):
             (distance < 0) & (iteration > 1), register._IN_FRONT, 1
         )
         weights = share * model.trust[cells] / (1 + (distance / tolerance) ** 2) ** 2
-        jacobian = np.hstack([np.cross(q, normals), normals, -normals[:, 2:] * model.modes[cells]])
+        jacobian = np.hstack([np.cross(q, normals), normals, -normals[:, 2:] * modes[cells]])
         normal = jacobian.T * weights @ jacobian
         normal += np.diag(1 + register._DAMPING * normal.diagonal() * (np.arange(len(normal)) < 6))
         step = np.linalg.solve(normal, -jacobian.T @ (weights * distance) - np.pad(shape, (6, 0)))
@@ -80,7 +81,7 @@ def test_fit(cloud, face, models):
         origin, shape = origin - turn @ step[3:6], shape + step[6:]
     assert rotation == pytest.approx(turn, abs=1e-3)
     assert nose == pytest.approx(origin, abs=1e-4)
-    assert fitted == pytest.approx(model.mean + model.modes @ shape, abs=3e-4)
+    assert fitted == pytest.approx(model.mean + modes @ shape, abs=3e-4)
 
 
 @settings(max_examples=15)

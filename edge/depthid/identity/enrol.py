@@ -82,7 +82,7 @@ class Enrolment:
     def _people(self) -> list[list[int]]:
         """The pool's candidates, grouped by average linkage."""
         probes = [candidate.probe for candidate in self._pool.items]
-        ballot = Ballot(np.array([probe.codes for probe in probes]), np.arange(len(probes) + 1, dtype=np.int32))
+        ballot = Ballot.of([[probe.codes] for probe in probes])
         scores = np.array([score(self._models.weighting, probe, ballot) for probe in probes])
         groups, totals = [[index] for index in range(len(probes))], (scores + scores.T) / 2
         while len(groups) > 1:

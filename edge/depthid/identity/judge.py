@@ -11,20 +11,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from depthid.identity.encode import Probe
 from depthid.identity.match import Matcher
 from depthid.identity.people import Member
 from depthid.identity.sighting import Sighting
-from depthid.identity.track import FORGET_S, Look
+from depthid.identity.track import FORGET_S, SURELY_SAME, Look
 from depthid.kernels.arrays import F32x1
 from depthid.vision.face import Reason
 
 NAMING_ODDS = 6.0  # log odds against every other explanation
-_SUPPORT = 1.5  # the least that each single frame must score for its track's name to be shown
+# Scores are calibrated on simulated people. Real strangers of one age and origin score this much higher.
+REAL_LIKENESS = 3.0
+_LEAST_MEMBERS = 3  # added to the count: however few live here, most callers are somebody else
+_SLACK = 2.0  # a name once given stays until its odds fall this far below the bar
+_SUPPORT = 2.0  # the least that each single frame must score for its track's name
 _STREAK = 2  # supporting frames in a row before a name is given
-_FREE_LOOKS = 15  # after this many frames the bar rises, or a lingering stranger would get ever more tries
-_CLEAR_LEAD = 0.3  # of the best score; scores this high are too noisy for a fixed margin to part look-alikes
-_DOUBT = 5.0  # frames' worth of clear evidence that makes a stranger
-_CLEAR_STRANGER = -6.0  # log odds that count as a whole frame of doubt
+_WARY_FRAMES = 30  # after a name is lost, the fused surface may hold two people for this long
+_FREE_LOOKS = 30  # after this many frames the bar rises, or a lingering stranger would get ever more tries
+_CLEAR_LEAD = 0.25  # of the best score; scores this high are too noisy for a fixed margin to part look-alikes
+# A stranger is declared after 5 frames at odds of -8 or worse, and after 60 at odds just short of a name.
+_DOUBTS = ((-8.0, -3.0), (1 / 5, 1 / 60))
 STRANGER_RANGE_M = 1.25  # further off, a member who is walking up may still look like nobody
 
 
@@ -35,9 +41,11 @@ class _Case:
     candidate: int | None = None
     streak: int = 0
     named: bool = False
+    wary: int = 0
     confidence: float = 0.0
-    doubt: float = 0.0
+    doubt: float = 0.0  # a stranger from 1 up
     torn: bool = False  # between two members
+    weighed: tuple[Probe, F32x1] | None = None  # the fused probe changes only now and again
 
 
 class Judge:
@@ -60,57 +68,66 @@ class Judge:
             case = self._cases[look.track] = _Case(looks=case.looks)
         case.time = time
         single = self._matcher.match(look.single)
-        if case.candidate is not None and not _supports(single.scores, case.candidate):
-            case.named, case.streak = False, 0
-        if look.fused and not case.named:
-            fused = single if look.fused is look.single else self._matcher.match(look.fused)
-            self._weigh(case, single.scores, fused.scores, look.face.pose.distance)
+        if case.named and not _confirms(look, single.scores, case):
+            case.named, case.streak, case.wary = False, 0, _WARY_FRAMES
+        if look.fused:
+            if not case.weighed or case.weighed[0] is not look.fused:
+                fused = single if look.fused is look.single else self._matcher.match(look.fused)
+                case.weighed = look.fused, fused.scores
+            evidence = np.minimum(single.scores, case.weighed[1]) if case.wary and not case.named else case.weighed[1]
+            _weigh(case, single.scores, evidence, look.face.pose.distance)
         candidate = self._member(case.candidate)
         shunned = candidate is not None and candidate.never_name
         person = candidate if case.named and not shunned else None
         reason = None if person else look.face.flaw or (Reason.LOOK_ALIKES if case.torn else None)
-        stranger = not person and not reason and (case.named or case.doubt >= _DOUBT)
+        stranger = not person and not reason and (case.named or case.doubt >= 1)
         if not (person or reason or stranger) and look.face.pose.distance > STRANGER_RANGE_M:
             reason = Reason.TOO_FAR
         confidence = 0.0 if shunned else case.confidence
         return Sighting(look.track, look.face, self._member(single.best), person, stranger, confidence, reason)
 
-    def _weigh(self, case: _Case, single: F32x1, fused: F32x1, distance: float) -> None:
-        case.looks += 1
-        best, odds, against_stranger = posterior(fused)
-        case.confidence = 1 / (1 + math.exp(min(-odds, 50)))
-        supported = best is not None and _supports(single, best)
-        case.streak = (case.streak if best == case.candidate else 0) + 1 if supported else 0
-        case.candidate = best
-        bar = NAMING_ODDS + math.log(max(1, case.looks / _FREE_LOOKS))
-        case.torn = against_stranger > bar and (odds <= bar or _runner_up(fused) > (1 - _CLEAR_LEAD) * fused.max())
-        case.named = odds > bar and not case.torn and case.streak >= _STREAK
-        if against_stranger > 0:
-            case.doubt = max(0.0, case.doubt - 1)
-        elif distance <= STRANGER_RANGE_M:
-            case.doubt = min(2 * _DOUBT, case.doubt + min(1.0, (against_stranger / _CLEAR_STRANGER) ** 2))
-
     def _member(self, index: int | None) -> Member | None:
         return None if index is None else self._members[index]
 
 
-def posterior(scores: F32x1) -> tuple[int | None, float, float]:
-    """The best member, and their log odds against all other explanations, then against a stranger alone.
+def stranger_score(members: int) -> float:
+    """The score at which a member and a stranger are equally likely. Each member added makes names harder to earn."""
+    return REAL_LIKENESS + math.log(members + _LEAST_MEMBERS)
 
-    A stranger is as likely beforehand as all members together, so each member added makes every name harder to earn.
-    """
+
+def posterior(scores: F32x1) -> tuple[int | None, float, float]:
+    """The best member, and their log odds against all other explanations, then against a stranger alone."""
     if not len(scores):
         return None, -math.inf, -math.inf
-    best = int(scores.argmax())
-    rivals = scores.astype(np.float64)
-    rivals[best] = math.log(len(scores))
+    best, stranger, rivals = int(scores.argmax()), stranger_score(len(scores)), scores.astype(np.float64)
+    score, rivals[best] = float(scores[best]), stranger
     top = rivals.max()
-    score = float(scores[best])
-    return best, score - float(top + np.log(np.exp(rivals - top).sum())), score - math.log(len(scores))
+    return best, score - float(top + np.log(np.exp(rivals - top).sum())), score - stranger
 
 
-def _supports(single: F32x1, member: int) -> bool:
-    return bool(single[member] > _SUPPORT and single.argmax() == member)
+def _weigh(case: _Case, single: F32x1, evidence: F32x1, distance: float) -> None:
+    best, odds, against_stranger = posterior(evidence)
+    kept = case.named and best == case.candidate
+    case.streak = (case.streak if best == case.candidate else 0) + 1 if _supports(single, best) else 0
+    case.candidate, case.confidence = best, 1 / (1 + math.exp(min(-odds, 50)))
+    case.looks, case.wary = case.looks + (against_stranger < NAMING_ODDS), max(case.wary - 1, 0)
+    bar = NAMING_ODDS + math.log(max(1, case.looks / _FREE_LOOKS)) - _SLACK * kept
+    case.torn = against_stranger > bar and (odds <= bar or _runner_up(evidence) > (1 - _CLEAR_LEAD) * evidence.max())
+    case.named = odds > bar and not case.torn and case.streak >= _STREAK
+    if against_stranger > bar:
+        case.doubt = 0.0
+    elif distance <= STRANGER_RANGE_M:
+        case.doubt += float(np.interp(against_stranger, *_DOUBTS))
+
+
+def _confirms(look: Look, single: F32x1, case: _Case) -> bool:
+    """Whether this very frame is surely still the named person: it matches them, or the track that matched them."""
+    follows_on = look.continuity > SURELY_SAME and not case.wary
+    return _supports(single, case.candidate) and (follows_on or single.max() > SURELY_SAME)
+
+
+def _supports(single: F32x1, member: int | None) -> bool:
+    return member is not None and bool(single[member] > _SUPPORT and single.argmax() == member)
 
 
 def _runner_up(scores: F32x1) -> float:

@@ -20,9 +20,9 @@ from depthid.vision.relief import COVER, FITTED, HEIGHT, relief_of
 FORGET_S = 1.0  # a face unseen for longer comes back as a new track
 _REACH_M, _SPEED = 0.2, 1.5  # how far a nose can be from where it was last seen: at once, and per second
 _MOST_MISSED = 2  # frames; after a longer gap anybody could be standing there
-_SAME_FACE = -2.0  # a frame that scores less against its track's fused surface starts the track afresh
+_MAYBE_SAME = 0.0  # a frame that scores less against its track's fused surface starts the track afresh
+SURELY_SAME = 9.5  # more than one frame of a real look-alike was seen to score
 _EAGER_FRAMES, _REFRESH_FRAMES = 8, 4  # a fused surface is encoded on each of its first frames, then now and again
-_ONE_VIEW = np.array([0, 1], np.int32)
 _NO_SURFACE = Surface(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32))
 
 
@@ -34,7 +34,12 @@ class Look:
     face: Face
     single: Probe
     fused: Probe | None  # None if the face has a flaw
-    fresh: bool  # nothing known about this track so far may count any longer
+    continuity: float  # this frame's score against the track's earlier ones
+
+    @property
+    def fresh(self) -> bool:
+        """Nothing known about this track so far may count any longer."""
+        return self.continuity < _MAYBE_SAME
 
     def light(self) -> "Look":
         """Without the surfaces, which no decision needs."""
@@ -108,22 +113,22 @@ class Tracker:
     def _look(self, track: _Track, face: Face, time: float) -> Look:
         relief, (yaw, pitch, _) = relief_of(face.surface, face.fitted), face.pose.angles()
         single = self._encoder.probe(relief, yaw, pitch, face.pixel_m)
-        fresh = (
-            track.fused is None
-            or track.missed > _MOST_MISSED
-            or score(self._models.weighting, single, track.fused[1])[0] < _SAME_FACE
-        )
-        if fresh and track.fused:
+        continuity = -math.inf
+        if track.fused and track.missed <= _MOST_MISSED:
+            continuity = float(score(self._models.weighting, single, track.fused[1])[0])
+        if track.fused and continuity < _MAYBE_SAME:
             track.fusion, track.fused = Fusion(self._models.fusion_frames), None
-        track.nose, track.time, track.missed = face.pose.nose, time, -1
+        track.nose, track.time = face.pose.nose, time
+        if not face.flaw or continuity > SURELY_SAME:
+            track.missed = -1  # `observe` counts this frame for every track
         if face.flaw:
-            return Look(track.id, face, single, None, bool(fresh))
+            return Look(track.id, face, single, None, continuity)
         fusion = track.fusion
         fusion.add(relief, yaw, pitch, face.pixel_m)
         if track.fused is None or fusion.frames <= _EAGER_FRAMES or fusion.frames % _REFRESH_FRAMES == 0:
             fused = self._encoder.probe(fusion.relief, *fusion.conditions) if track.fused else single
-            track.fused = fused, Ballot(fused.codes[None], _ONE_VIEW)
-        return Look(track.id, face, single, track.fused[0], bool(fresh))
+            track.fused = fused, Ballot.of([[fused.codes]])
+        return Look(track.id, face, single, track.fused[0], continuity)
 
 
 @Kernel

@@ -1,5 +1,7 @@
 """Stage 7: the exact nearest view of every person, region by region."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from depthid.kernels.arrays import F32x2, I8x2, I8x3, I32x1, I32x2
@@ -17,13 +19,20 @@ class Ballot:
         if codes.shape[2] != LANES:
             raise ValueError(f"codes have {LANES} bytes, not {codes.shape[2]}")
         self.codes, self.starts = codes, starts
-        self._norms = np.empty(codes.shape[:2], np.int32)
-        code_norms(codes, self._norms)
+        self.norms = np.empty(codes.shape[:2], np.int32)
+        code_norms(codes, self.norms)
+
+    @classmethod
+    def of(cls, people: Sequence[Sequence[I8x2]]) -> "Ballot":
+        """From each person's views' codes."""
+        return cls(
+            np.array([codes for own in people for codes in own]), np.cumsum([0, *map(len, people)], dtype=np.int32)
+        )
 
     def nearest(self, query: I8x2) -> F32x2:
         """Squared distances, people x regions."""
         distances = np.empty((len(self.starts) - 1, len(query)), np.float32)
-        nearest_views(self.codes, self._norms, self.starts, query, distances)
+        nearest_views(self.codes, self.norms, self.starts, query, distances)
         return distances
 
 

@@ -10,7 +10,7 @@ from depthid.errors import DepthidError
 from depthid.identity.encode import CONDITIONS, Probe
 from depthid.identity.people import CODE_LENGTH, REGIONS
 from depthid.identity.vote import NO_VOTE, UNSEEN, Ballot
-from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I8x3, I32x1
+from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I8x3, I32x1, I32x2
 from depthid.kernels.kernel import Kernel, part
 from depthid.vision.describe import KEYPOINTS
 from depthid.vision.network import Network
@@ -43,7 +43,7 @@ def score(weighting: Network, probe: Probe, ballot: Ballot) -> F32x1:
 def network_inputs(probe: Probe, ballot: Ballot, distances: F32x2, people: I32x1) -> F32x3:
     inputs = np.empty((len(people), REGIONS, INPUTS), np.float32)
     inputs[..., OWN_FACTS + FACE_FACTS : FACTS], inputs[..., FACTS:] = probe.conditions, PLACES
-    state_votes(ballot.codes, ballot.starts, distances, people, probe.codes, probe.crowd, _ZONES, inputs)
+    state_votes(ballot.codes, ballot.norms, ballot.starts, distances, people, probe.codes, probe.crowd, _ZONES, inputs)
     return inputs
 
 
@@ -77,9 +77,35 @@ def equal_votes(distances: F32x2, query: I8x2, crowd: F32x1, totals: F32x1) -> N
         totals[person] = total
 
 
+@part
+def _add_views(codes: I8x3, norms: I32x2, first: int, last: int, sums: I32x1, views: I32x1, squares: I32x1) -> None:
+    """Over the views that saw each region: the sum of their codes, their number, and the sum of their norms."""
+    sums[:], views[:], squares[:] = 0, 0, 0
+    for view in range(first, last):
+        # One long loop over everything, then taking back the few unseen regions, is what vectorises.
+        values = codes[view].ravel()
+        for k in range(len(values)):
+            sums[k] += values[k]
+        for region in range(REGIONS):
+            if norms[view, region] == NO_VOTE:
+                for k in range(region * CODE_LENGTH, (region + 1) * CODE_LENGTH):
+                    sums[k] -= values[k]
+            else:
+                views[region] += 1
+                squares[region] += norms[view, region]
+
+
 @Kernel
 def state_votes(
-    codes: I8x3, starts: I32x1, distances: F32x2, people: I32x1, query: I8x2, crowd: F32x1, zones: I32x1, inputs: F32x3
+    codes: I8x3,
+    norms: I32x2,
+    starts: I32x1,
+    distances: F32x2,
+    people: I32x1,
+    query: I8x2,
+    crowd: F32x1,
+    zones: I32x1,
+    inputs: F32x3,
 ) -> None:
     """The shape of each person's vote.
 
@@ -87,30 +113,27 @@ def state_votes(
     views scatter, and how unusual their mean is. Of the face: the leads' mean and spread, their mean in each of four
     zones, the share of regions that voted, and the mean scatter.
     """
-    mean, face = np.empty(codes.shape[2], np.float32), np.empty(FACE_FACTS, np.float32)
+    sums, face = np.empty(REGIONS * CODE_LENGTH, np.int32), np.empty(FACE_FACTS, np.float32)
+    views, squares = np.empty(REGIONS, np.int32), np.empty(REGIONS, np.int32)
     for row in range(len(people)):
         person, own = people[row], inputs[row]
+        _add_views(codes, norms, starts[person], starts[person + 1], sums, views, squares)
         face[:] = 0
         for region in range(REGIONS):
             own[region, :OWN_FACTS] = 0
             if query[region, 0] == UNSEEN or distances[person, region] >= NO_VOTE // 2:
                 continue
-            mean[:] = 0
-            views = squares = np.float32(0)
-            for view in range(starts[person], starts[person + 1]):
-                if codes[view, region, 0] != UNSEEN:
-                    views += np.float32(1)
-                    for k in range(CODE_LENGTH):
-                        value = np.float32(codes[view, region, k])
-                        mean[k] += value
-                        squares += value * value
+            first = region * CODE_LENGTH
             size = gap = np.float32(0)
-            for k in range(CODE_LENGTH):
-                centre = mean[k] / views
+            for k in range(codes.shape[2]):
+                centre = np.float32(sums[first + k]) / np.float32(views[region])
                 size += centre * centre
                 gap += (np.float32(query[region, k]) - np.float32(_SHRINK) * centre) ** 2
             level, nearest = crowd[region], distances[person, region]
-            lead, scatter = _lead(level, (nearest + gap) / 2), np.sqrt(max(squares / views - size, 0) / level)
+            lead, scatter = (
+                _lead(level, (nearest + gap) / 2),
+                np.sqrt(max(squares[region] / views[region] - size, 0) / level),
+            )
             own[region, LEAD], own[region, 1], own[region, 2] = lead, 3 * _lead(level, nearest), 3 * _lead(level, gap)
             own[region, 3], own[region, 4], own[region, 5] = 1, 2 * scatter - 1, 3 * _lead(level, size)
             face[0] += lead

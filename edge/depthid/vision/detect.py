@@ -14,10 +14,11 @@ PROBE_LIMIT = 0.1  # further behind a seed than this is background, as is no rea
 THRESHOLD_UNIT = 1e-5  # metres, so that a node is four integers
 LEAF = -1
 
+_BULGE_REACH, _BULGE_M = 0.075, 0.035
 _MOST_SEEDS = 1 << 15
 _MOST_CANDIDATES = 24
 _HOPELESS = 0.08  # a mean vote below which the remaining trees are not asked
-_LEAST_VOTE = 0.2
+_LEAST_VOTE = 0.17
 _CLUSTER_RADIUS = 0.03
 
 
@@ -45,6 +46,25 @@ def seed_pixels(frame: Frame) -> I32x2:
     return seeds[: sow_seeds(frame.values, frame.metres, frame.camera.fx, seeds)]
 
 
+@part
+def _behind(values: U16x2, metres: F32x1, row: float, column: float, z: float) -> float:
+    """How far a pixel lies behind depth `z`, within the probes' limit."""
+    limit = np.float32(PROBE_LIMIT)
+    if row < 0 or column < 0 or row >= values.shape[0] or column >= values.shape[1]:
+        return limit  # type: ignore[return-value]
+    depth = metres[values[np.uint32(row), np.uint32(column)]]
+    return limit if depth == 0 else max(-limit, min(limit, depth - z))  # type: ignore[return-value]
+
+
+@part
+def _bulges(values: U16x2, metres: F32x1, row: int, column: int, z: float, focal: float) -> bool:
+    """Whether the surface falls away to both sides, or above and below. Walls and floors never reach the forest."""
+    y, x, reach = np.float32(row + 0.5), np.float32(column + 0.5), np.float32(_BULGE_REACH * focal / z)
+    if _behind(values, metres, y, x - reach, z) + _behind(values, metres, y, x + reach, z) > _BULGE_M:
+        return True
+    return _behind(values, metres, y - reach, x, z) + _behind(values, metres, y + reach, x, z) > _BULGE_M
+
+
 @Kernel
 def sow_seeds(values: U16x2, metres: F32x1, focal: float, seeds: I32x2) -> int:
     """Rows and columns on a lattice whose stride, a multiple of a base, shrinks with depth."""
@@ -56,20 +76,11 @@ def sow_seeds(values: U16x2, metres: F32x1, focal: float, seeds: I32x2) -> int:
             z = metres[values[i * base, j * base]]
             if NEAREST < z < FARTHEST and count < len(seeds):
                 stride = np.uint32(max(reach / z + np.float32(0.5), np.float32(1)))
-                if np.uint32(i) % stride == 0 and np.uint32(j) % stride == 0:
+                on_lattice = np.uint32(i) % stride == 0 and np.uint32(j) % stride == 0
+                if on_lattice and _bulges(values, metres, i * base, j * base, z, focal):
                     seeds[count, 0], seeds[count, 1] = i * base, j * base
                     count += 1
     return count
-
-
-@part
-def _behind(values: U16x2, metres: F32x1, row: float, column: float, z: float) -> float:
-    """How far a pixel lies behind depth `z`, within the probes' limit."""
-    limit = np.float32(PROBE_LIMIT)
-    if row < 0 or column < 0 or row >= values.shape[0] or column >= values.shape[1]:
-        return limit  # type: ignore[return-value]
-    depth = metres[values[np.uint32(row), np.uint32(column)]]
-    return limit if depth == 0 else max(-limit, min(limit, depth - z))  # type: ignore[return-value]
 
 
 @part

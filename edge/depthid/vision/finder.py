@@ -22,7 +22,7 @@ LEAST_SCORE = 2.0  # the verifier's log odds
 _SURE_SCORE = 6.0  # below this a followed face is also tried from a fresh aim
 _ONE_HEAD_M = 0.12  # no two noses are closer
 _MOST_FITS = 8  # in one search, so that no scene can stall the loop
-_NEWCOMER_FRAMES = 5  # between searches while a face is followed
+_NEWCOMER_FRAMES = 6  # between searches while a face is followed
 _IDLE_FRAMES = 64  # searches of an unchanged scene back off to this
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x2, F32x3, F64x1, F64x2
+from depthid.kernels.arrays import F32x1, F32x2, F32x3, F64x1, F64x2
 from depthid.kernels.kernel import Kernel, part
 from depthid.vision.crop import Cloud
 from depthid.vision.face import Pose, Surface
@@ -23,15 +23,20 @@ from depthid.vision.grid import (
 
 MODES = 26  # with the six of the pose, a multiple of every vector width
 _UNKNOWNS = 6 + MODES
-_FIT_POINTS = 1400  # about half of them land on trusted cells
+_FIT_POINTS = 1200  # about half of them land on trusted cells
 _INDEPENDENT_AREA = 0.011**2  # errors are correlated over this much skin, however many points lie on it
 _TOLERANCES = (0.016, 0.010, 0.006, 0.004)  # of the robust weight; the last holds until the end
 _IN_FRONT = 0.75  # of the tolerance, for points in front of the face: that is where hair, glasses and hands are
 _MOST_ITERATIONS = 14
-_SETTLED_M = 0.00025
+_SETTLED_M = 0.0003
 _DAMPING = 1e-3
 _LEVER = 0.05  # turns a rotation into the movement of a typical point
 FOREIGN_M = 0.008  # further than this from the fitted face is hair, a hand or the inside of the mouth
+
+# Python's own numbers would turn the kernels' sums into double precision.
+_ZERO, _HALF, _ONE, _PER_METRE, _LEFT, _TOP, _LAST_COLUMN, _LAST_ROW = np.array(
+    [0, 0.5, 1, 1 / COARSE_SPACING, COARSE_LEFT, COARSE_TOP, COARSE_COLUMNS - 2, COARSE_ROWS - 2], np.float32
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +44,7 @@ class MorphableFace:
     """On the coarse grid."""
 
     mean: F32x2
-    modes: F32x3  # rows x columns x modes, for weights that are N(0, 1)
+    modes: F32x3  # modes x rows x columns, for weights that are N(0, 1)
     trust: F32x2  # 1 / variance of a cell's distance from the best fit; 0 outside the face
 
     def register(self, cloud: Cloud, start: Pose, *, close: bool = False) -> tuple[Pose, F32x2, Surface]:
@@ -52,35 +57,39 @@ class MorphableFace:
 
 
 @part
-def _into_face(points: F32x2, p: int, rotation: F64x2, nose: F64x1) -> tuple[float, float, float]:
-    x, y, z = points[p, 0] - nose[0], points[p, 1] - nose[1], points[p, 2] - nose[2]
-    return (
-        rotation[0, 0] * x + rotation[1, 0] * y + rotation[2, 0] * z,
-        rotation[0, 1] * x + rotation[1, 1] * y + rotation[2, 1] * z,
-        rotation[0, 2] * x + rotation[1, 2] * y + rotation[2, 2] * z,
-    )
+def _into_face(points: F32x2, every: int, rotation: F64x2, nose: F64x1, inside: F32x2) -> int:
+    """Rows x, y and z of `inside` become every `every`-th point in the face's frame. Returns how many there are."""
+    turn, origin = rotation.astype(np.float32), nose.astype(np.float32)
+    count = -(-len(points) // every)
+    for n in range(count):
+        p = np.uint32(n * every)
+        x, y, z = points[p, 0] - origin[0], points[p, 1] - origin[1], points[p, 2] - origin[2]
+        for axis in range(3):
+            inside[axis, n] = turn[0, axis] * x + turn[1, axis] * y + turn[2, axis] * z
+    return count
 
 
 @part
 def _height_at(heights: F32x2, x: float, y: float) -> tuple[float, float, float]:
     """Bilinear on the coarse grid: the height, and its slopes along x and y."""
-    u, v = (x - COARSE_LEFT) / COARSE_SPACING, (y - COARSE_TOP) / COARSE_SPACING
-    j, i = np.uint32(max(0.0, min(u, COARSE_COLUMNS - 2))), np.uint32(max(0.0, min(v, COARSE_ROWS - 2)))
-    u, v = u - j, v - i
-    a, b, c, d = heights[i, j], heights[i, j + 1], heights[i + 1, j], heights[i + 1, j + 1]
+    u, v = (x - _LEFT) * _PER_METRE, (y - _TOP) * _PER_METRE
+    j, i = np.uint32(max(_ZERO, min(u, _LAST_COLUMN))), np.uint32(max(_ZERO, min(v, _LAST_ROW)))
+    u, v = u - np.float32(j), v - np.float32(i)
+    right, below = j + np.uint32(1), i + np.uint32(1)
+    a, b, c, d = heights[i, j], heights[i, right], heights[below, j], heights[below, right]
     upper, lower = a + u * (b - a), c + u * (d - c)
-    return upper + v * (lower - upper), (b - a + v * (d - c - b + a)) / COARSE_SPACING, (lower - upper) / COARSE_SPACING
+    return upper + v * (lower - upper), (b - a + v * (d - c - b + a)) * _PER_METRE, (lower - upper) * _PER_METRE
 
 
 @part
-def _morph(mean: F32x2, modes: F32x3, shape: F64x1, heights: F32x2) -> None:
-    weights = shape.astype(np.float32)
-    for i in range(COARSE_ROWS):
-        for j in range(COARSE_COLUMNS):
-            height = mean[i, j]
-            for m in range(modes.shape[2]):
-                height += modes[i, j, m] * weights[m]
-            heights[i, j] = height
+def _morph(mean: F32x2, modes: F32x2, shape: F64x1, heights: F32x1) -> None:
+    base = mean.ravel()
+    for cell in range(len(heights)):
+        heights[cell] = base[cell]
+    for m in range(MODES):
+        weight = np.float32(shape[m])
+        for cell in range(len(heights)):
+            heights[cell] += weight * modes[m, cell]
 
 
 @part
@@ -126,36 +135,36 @@ def fit_face(
     Refines `rotation` and `nose` in place, starting at tolerance number `first`, and returns the iterations taken.
     """
     every = max(1, -(-len(points) // _FIT_POINTS))
-    share = min(1.0, every * spacing**2 / _INDEPENDENT_AREA)
+    share = np.float32(min(1.0, every * spacing**2 / _INDEPENDENT_AREA))
     rows = np.empty((_UNKNOWNS + 1, _FIT_POINTS), np.float32)  # the Jacobian's transpose, then the distances
+    inside, cells = np.empty((3, _FIT_POINTS), np.float32), np.empty(_FIT_POINTS, np.uint32)
     shape, step, normal = np.zeros(MODES), np.empty(_UNKNOWNS), np.empty((_UNKNOWNS, _UNKNOWNS))
-    fitted[:] = mean
+    by_cell, heights = modes.reshape(MODES, -1), fitted.ravel()
+    _morph(mean, by_cell, shape, heights)
     for iteration in range(first, _MOST_ITERATIONS):
-        tolerance = _TOLERANCES[min(iteration, len(_TOLERANCES) - 1)]
+        behind = np.float32(1 / _TOLERANCES[min(iteration, len(_TOLERANCES) - 1)])
+        in_front = np.float32(behind / _IN_FRONT if iteration > 1 else behind)
         count = 0
-        for p in range(0, len(points), every):
-            x, y, z = _into_face(points, p, rotation, nose)
-            u, v = (x - COARSE_LEFT) / COARSE_SPACING + 0.5, (y - COARSE_TOP) / COARSE_SPACING + 0.5
+        for p in range(_into_face(points, every, rotation, nose, inside)):
+            x, y, z = inside[0, p], inside[1, p], inside[2, p]
+            u, v = (x - _LEFT) * _PER_METRE + _HALF, (y - _TOP) * _PER_METRE + _HALF
             if not (0 <= u < COARSE_COLUMNS and 0 <= v < COARSE_ROWS):
                 continue
             i, j = np.uint32(v), np.uint32(u)
             if trust[i, j] == 0:
                 continue
             height, slope_x, slope_y = _height_at(fitted, x, y)
-            nz = 1 / np.sqrt(1 + slope_x**2 + slope_y**2)
-            distance = (z - height) * nz
-            weight = (
-                nz
-                * np.sqrt(share * trust[i, j])
-                / (1 + (distance / tolerance / (_IN_FRONT if distance < 0 and iteration > 1 else 1.0)) ** 2)
-            )
+            facing = _ONE / (_ONE + slope_x * slope_x + slope_y * slope_y)  # the square of the normal's z
+            excess = (z - height) * (in_front if z < height else behind)
+            weight = np.sqrt(facing * share * trust[i, j]) / (_ONE + excess * excess * facing)
             nx, ny = -slope_x * weight, -slope_y * weight
             rows[0, count], rows[1, count], rows[2, count] = y * weight - z * ny, z * nx - x * weight, x * ny - y * nx
             rows[3, count], rows[4, count], rows[5, count] = nx, ny, weight
-            for m in range(MODES):
-                rows[6 + m, count] = np.float32(-weight) * modes[i, j, m]
-            rows[_UNKNOWNS, count] = (height - z) * weight
+            rows[_UNKNOWNS, count], cells[count] = (height - z) * weight, i * COARSE_COLUMNS + j
             count += 1
+        for m in range(MODES):
+            for p in range(count):
+                rows[6 + m, p] = -rows[5, p] * by_cell[m, cells[p]]
         for a in range(_UNKNOWNS + 1):
             # Four sums in one pass, since loading a row costs more than multiplying by it.
             for b in range(0, min(a + 1, _UNKNOWNS), 4):
@@ -174,11 +183,18 @@ def fit_face(
         _solve(normal, step)
         _move(step, rotation, nose)
         shape += step[6:]
-        _morph(mean, modes, shape, fitted)
+        _morph(mean, by_cell, shape, heights)
         moved = _LEVER**2 * (step[0] ** 2 + step[1] ** 2 + step[2] ** 2) + step[3] ** 2 + step[4] ** 2 + step[5] ** 2
         if iteration >= len(_TOLERANCES) - 1 and moved < _SETTLED_M**2:
             break
     return iteration + 1 - first
+
+
+@part
+def _between(fine: int, coarse_cells: int) -> tuple[int, np.float32]:
+    """The coarse cell before a fine one, and how far the fine one lies towards the next."""
+    before = max(0, min((fine - 1) // 2, coarse_cells - 2))
+    return before, np.float32(fine / 2 - 0.25 - before)
 
 
 @Kernel
@@ -190,21 +206,33 @@ def resample(
     Averaging departures, not heights, keeps slopes true where points are sparse and lets holes close smoothly.
     """
     sums = np.zeros((2, ROWS + 3, COLUMNS + 3), np.float32)  # departures and weights, with a border
-    for p in range(len(points)):
-        x, y, z = _into_face(points, p, rotation, nose)
-        u, v = (x - LEFT) / SPACING + 1, (y - TOP) / SPACING + 1
+    inside = np.empty((3, len(points)), np.float32)
+    for p in range(_into_face(points, 1, rotation, nose, inside)):
+        x, y, z = inside[0, p], inside[1, p], inside[2, p]
+        u, v = (
+            (x - np.float32(LEFT - SPACING)) / np.float32(SPACING),
+            (y - np.float32(TOP - SPACING)) / np.float32(SPACING),
+        )
         if not (0 <= u < COLUMNS + 1 and 0 <= v < ROWS + 1):
             continue
         below, slope_x, slope_y = _height_at(fitted, x, y)
         departure = z - below
-        if departure**2 > FOREIGN_M**2 * min(1 + slope_x**2 + slope_y**2, 4.0):
+        if departure * departure > np.float32(FOREIGN_M**2) * min(
+            _ONE + slope_x * slope_x + slope_y * slope_y, np.float32(4)
+        ):
             continue
         i, j = np.uint32(v), np.uint32(u)
+        u, v = u - np.float32(j), v - np.float32(i)
         for di in range(2):
             for dj in range(2):
-                weight = (v - i if di else 1 - v + i) * (u - j if dj else 1 - u + j)
-                sums[0, i + di, j + dj] += np.float32(weight * departure)
-                sums[1, i + di, j + dj] += np.float32(weight)
+                weight = (v if di else _ONE - v) * (u if dj else _ONE - u)
+                sums[0, i + di, j + dj] += weight * departure
+                sums[1, i + di, j + dj] += weight
+    wide = np.empty((COARSE_ROWS, COLUMNS), np.float32)  # the fitted face on the fine grid's columns
+    for j in range(COLUMNS):
+        left, along = _between(j, COARSE_COLUMNS)
+        for i in range(COARSE_ROWS):
+            wide[i, j] = fitted[i, left] + along * (fitted[i, left + 1] - fitted[i, left])
     full = np.float32(16 * (SPACING / spacing) ** 2)  # a cell's weight where the surface faces the camera
     spread = np.empty((2, COLUMNS + 2), np.float32)
     for i in range(ROWS):
@@ -216,5 +244,6 @@ def resample(
             weights = spread[1, j] + np.float32(2) * spread[1, j + 1] + spread[1, j + 2]
             height[i, j] = departures / (weights + np.float32(0.02) * full)
             mask[i, j] = weights > np.float32(0.12) * full
+        above, along = _between(i, COARSE_ROWS)
         for j in range(COLUMNS):
-            height[i, j] += _height_at(fitted, LEFT + j * SPACING, TOP + i * SPACING)[0]
+            height[i, j] += wide[above, j] + along * (wide[above + 1, j] - wide[above, j])

@@ -9,7 +9,7 @@ from rich.progress import track
 from depthid.errors import DepthidError
 from depthid.identity.encode import Encoder, Probe
 from depthid.identity.enrol import Enrolment
-from depthid.identity.judge import NAMING_ODDS
+from depthid.identity.judge import NAMING_ODDS, stranger_score
 from depthid.identity.models import Models
 from depthid.identity.people import REGIONS, View
 from depthid.identity.vote import Ballot
@@ -26,6 +26,7 @@ from depthid_tools.train.weighting import Trials, refine_weighting
 _PARTS = 3  # of each person's frames: to enrol from, to train on, and to test on
 _LEAST_FRAMES, _MOST_FRAMES = 3 * _PARTS, 600  # for each person
 _STEPS, _RATE = 400, 3e-4  # a nudge: a few people cannot teach what thousands did
+_BAR = NAMING_ODDS + stranger_score(1)  # the lowest score that is ever given a name
 _MARGIN = 1.0  # kept between the best impostor in training and the bar
 
 
@@ -48,15 +49,9 @@ def adapt(models: Models, takes: Sequence[Take], rotation: int, seed: int) -> Ad
     if len(people) < 2:
         raise DepthidError("Adapting needs recordings of at least two people, each in a sub-folder.")
     sitters = [_sitter(models, name, own, rotation) for name, own in track(people.items(), "Finding faces")]
-    codes = np.array([view.codes for sitter in sitters for view in sitter.views])
-    ballot = Ballot(codes, np.cumsum([0, *(len(sitter.views) for sitter in sitters)], dtype=np.int32))
-    rng = np.random.default_rng(seed)
-
-    def trials(parts: list[list[Probe]]) -> tuple[Trials, list[int]]:
-        owners = [owner for owner, probes in enumerate(parts) for _ in probes]
-        return Trials.of([probe for probes in parts for probe in probes], owners, ballot, rng), owners
-
-    (train, _), (test, owners) = trials([s.train for s in sitters]), trials([s.test for s in sitters])
+    ballot, rng = Ballot.of([[view.codes for view in sitter.views] for sitter in sitters]), np.random.default_rng(seed)
+    train, test = Trials.of([s.train for s in sitters], ballot, rng), Trials.of([s.test for s in sitters], ballot, rng)
+    owners = [owner for owner, sitter in enumerate(sitters) for _ in sitter.test]
     shipped, adapted = (Perceptron.from_onnx(models.weighting.onnx) for _ in range(2))
     refine_weighting(adapted, train, rng, _STEPS, rate=_RATE)
     adapted.parameters[-1][1] -= _raised_bar(train, _scores(train, shipped), _scores(train, adapted)) / REGIONS
@@ -98,8 +93,8 @@ def _sitter(models: Models, name: str, takes: Sequence[Take], rotation: int) -> 
 def _raised_bar(trials: Trials, before: F32x2, after: F32x2) -> float:
     """A household is easier to tell apart than it is from all strangers, so names may never come cheaper than before."""
     real = _real(trials)
-    drift = np.polyval(np.polyfit(before[real], after[real], 1), NAMING_ODDS) - NAMING_ODDS
-    return float(max(drift, after[trials.shares > 0].max() + _MARGIN - NAMING_ODDS))
+    drift = np.polyval(np.polyfit(before[real], after[real], 1), _BAR) - _BAR
+    return float(max(drift, after[trials.shares > 0].max() + _MARGIN - _BAR))
 
 
 def _real(trials: Trials) -> np.ndarray:
@@ -121,7 +116,7 @@ def _measures(trials: Trials, scores: F32x2, owners: list[int]) -> dict[str, Cel
     own, other = scores[:, 0], np.where(trials.shares > 0, scores, -np.inf).max(1)
     return {
         "Closest to the right person": Rate.over_people(own > other, owners),
-        "Over the bar for their own name": Rate.over_people(own > NAMING_ODDS, owners),
-        "Over the bar for another's name": Rate.over_people(other > NAMING_ODDS, owners),
+        "Over the bar for their own name": Rate.over_people(own > _BAR, owners),
+        "Over the bar for another's name": Rate.over_people(other > _BAR, owners),
         "Calibration loss in bits (lower is better)": round(_loss(trials, scores), 3),
     }

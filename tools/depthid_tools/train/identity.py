@@ -60,7 +60,10 @@ class IdentityTrainer:
         )
 
     def _coding(self, projection: Projection) -> _Coding:
-        return _Coding(self._vision, projection, gather_crowd(self._reliefs[: self._crowd_size], projection))
+        # The crowd pulls faces too: otherwise two people who merely share an expression would seem alike.
+        people = np.arange(self._crowd_size)
+        frames = GLIMPSES.start + self._usable[people, GLIMPSES].argmax(1)
+        return _Coding(self._vision, projection, gather_crowd(self._reliefs[people, frames], projection))
 
     def _weighed(self, coding: _Coding, *, blind: bool = False) -> Models:
         rng = self._workshop.rng("weighting")
@@ -72,8 +75,8 @@ class IdentityTrainer:
         return Models(coding.vision, coding.projection, coding.crowd, Network(weighting.to_onnx()))
 
     def _trials(self, house: slice, coding: _Coding, rng: Generator) -> Iterator[Trials]:
-        """Everyone meets their own house, enrolled from all their views, and then from a few."""
-        encoder, probes, owners, views = Encoder(coding), [], [], []
+        """Everyone meets their own house, enrolled from varied views, from a few of them, and from sitting still."""
+        encoder, probes, views, later, stills = Encoder(coding), [], [], [], []
         people = zip(self._reliefs[house].astype(np.float32), self._conditions[house], self._usable[house], strict=True)
         for reliefs, conditions, usable in people:
             if not usable[ENROLLED].any():
@@ -87,11 +90,11 @@ class IdentityTrainer:
             for frame in filter(None, frames[VISIT]):
                 fusion.add(*frame)
                 own.append(encoder.probe(fusion.relief, *fusion.conditions))
-            probes += own
-            owners += [len(views)] * len(own)
+            probes.append(own)
             views.append([codes_of(frame[0], coding.projection) for frame in frames[ENROLLED] if frame])
-        for few in (False, True):
-            kept = [rng.permutation(own)[: rng.integers(1, 5) if few else None] for own in views]
-            yield Trials.of(
-                probes, owners, Ballot(np.concatenate(kept), np.cumsum([0, *map(len, kept)], dtype=np.int32)), rng
-            )
+            if any(frames[VISIT]):
+                stills.append([codes_of(frame[0], coding.projection) for frame in frames[VISIT] if frame])
+                later.append([encoder.probe(*frame) for frame in frames[ENROLLED] if frame])
+        few = [list(rng.permutation(own)[: rng.integers(1, 5)]) for own in views]
+        for seen, enrolled in ((probes, views), (probes, few), (later, stills)):
+            yield Trials.of(seen, Ballot.of(enrolled), rng)

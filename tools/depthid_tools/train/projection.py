@@ -81,7 +81,7 @@ class Scatter:
 
 def gather_crowd(reliefs: np.ndarray, projection: Projection) -> Ballot:
     """One view of each person. It votes in groups, whose nearest views together make a steady measure."""
-    codes = np.array([codes_of(relief.astype(np.float32), projection) for relief in reliefs[:, 0]])
+    codes = np.array([codes_of(relief.astype(np.float32), projection) for relief in reliefs])
     # Neighbours share a sensor, and every group needs all kinds.
     mixed = codes[np.argsort(np.arange(len(codes)) % _CROWD_GROUPS, kind="stable")]
     return Ballot(mixed, np.linspace(0, len(codes), _CROWD_GROUPS + 1).astype(np.int32))

@@ -34,7 +34,7 @@ def train_shape(workshop: Workshop) -> MorphableFace:
     modes = scores.T @ departures / len(heights)
     misfit = np.mean(((departures - scores @ modes).reshape(heights.shape) * facing) ** 2, axis=0)
     trust = inside * steady / (_NOISE_M**2 + misfit)
-    arrays = (mean, modes.T.reshape(*mean.shape, MODES), trust)
+    arrays = (mean, modes.reshape(MODES, *mean.shape), trust)
     return MorphableFace(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
 

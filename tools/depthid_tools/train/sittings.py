@@ -46,17 +46,19 @@ def draw_house(model: HeadModel, rng: Generator, shape: MorphableFace) -> tuple[
 def _days(body: Body, sensor: Sensor, rng: Generator) -> list[tuple[Sequence[clips.Moment], Sensor]]:
     def later() -> tuple[Body, Sensor]:
         changed, other = body.another_day(rng), Look.draw(rng)
-        look = replace(body.look, hair_seed=other.hair_seed) if rng.random() < 0.7 else other
-        anatomy = replace(body.anatomy, growth=rng.uniform(1, 1.05)) if rng.random() < 0.1 else body.anatomy
+        look = replace(body.look, hair_seed=other.hair_seed) if rng.random() < 0.75 else other
+        look = replace(look, glasses=look.glasses != (rng.random() < 0.15))
+        anatomy = replace(body.anatomy, growth=rng.uniform(1.01, 1.06)) if rng.random() < 0.25 else body.anatomy
         device = Sensor.draw(rng, calibration=0.012) if rng.random() < 0.2 else sensor
         return replace(changed, look=look, anatomy=anatomy), device
 
     first, second, third = later(), later(), later()
+    daring = rng.choice([0.6, 0.6, 0.9])
     half = (GLIMPSES.stop - GLIMPSES.start) // 2
     return [
-        ([_glimpse(body, rng, 0.6, rng.uniform(0.55, 1.0)) for _ in range(ENROLLED.stop)], sensor),
+        ([_glimpse(body, rng, daring, rng.uniform(0.55, 1.0)) for _ in range(ENROLLED.stop)], sensor),
         *(
-            ([_glimpse(who, rng, 1, rng.uniform(0.5, 1.5)) for _ in range(half)], device)
+            ([_glimpse(who, rng, 1, rng.uniform(0.5, 1.4)) for _ in range(half)], device)
             for who, device in (first, second)
         ),
         (clips.visit(third[0], rng, 12, rng.uniform(0.55, 1.5))[::3], third[1]),

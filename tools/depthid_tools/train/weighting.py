@@ -16,9 +16,8 @@ from depthid_tools.train.perceptron import Gradient, Perceptron
 
 _HARDEST = 3  # impostors kept for each probe, beside one drawn to stand for all the others
 _BATCH = 48
-_PRIOR = -2.5  # log odds of a true match in the loss: it spends its effort where names are decided
+_PRIOR = -5.0  # log odds of a true match in the loss: it spends its effort where names are decided
 _INPUT_NOISE = 0.1  # keeps the network from leaning on fine points of the simulated sensors
-_EVENNESS = 0.01  # pulls a face's weights together: real faces reward using every region more than simulated ones do
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +28,10 @@ class Trials:
     shares: F32x2  # of all its impostors, how much each one stands for
 
     @classmethod
-    def of(cls, probes: Sequence[Probe], owners: Sequence[int], ballot: Ballot, rng: Generator) -> "Trials":
+    def of(cls, probes: Sequence[Sequence[Probe]], ballot: Ballot, rng: Generator) -> "Trials":
+        """`probes[i]` are those of the ballot's person `i`."""
         facts, shares = [], []
-        for probe, owner in zip(probes, owners, strict=True):
+        for owner, probe in ((owner, probe) for owner, own in enumerate(probes) for probe in own):
             distances = ballot.nearest(probe.codes)
             totals = np.empty(len(distances), np.float32)
             equal_votes(distances, probe.codes, probe.crowd, totals)
@@ -69,9 +69,7 @@ class Trials:
         scores = self.scores(outputs)
         errors = expit(scores + _PRIOR) * np.float32(np.exp(-_PRIOR)) * self.shares
         errors[:, 0] = -expit(-scores[:, 0] - _PRIOR)
-        log_weights = outputs[:, 0].reshape(-1, REGIONS)
-        uneven = (log_weights - log_weights.mean(1, keepdims=True)).ravel() * (_EVENNESS / REGIONS)
-        by_weight = (errors[..., None] * self._terms(outputs)[0]).ravel() + uneven
+        by_weight = (errors[..., None] * self._terms(outputs)[0]).ravel()
         return np.column_stack([by_weight, np.repeat(errors.ravel(), REGIONS)]) / len(errors)
 
     def _terms(self, outputs: F32x2) -> tuple[F32x3, F32x3]:
