@@ -105,7 +105,7 @@ def test_the_kinects_binding_streams_inside_the_sandbox(pi):
 
 def test_the_watchdog_restarts_a_stalled_daemon(pi):
     pid = pi.says(PID)
-    pi.run(f"kill -STOP {pid}")
+    pi.run("systemctl kill --signal=STOP --kill-whom=main depthid@hall")
     running_anew(pi, pid)
     assert "Watchdog timeout" in pi.says("journalctl --unit depthid@hall")
 
