@@ -176,6 +176,18 @@ def test_what_the_laptop_remembers_is_private_and_can_be_forgotten(house):
     assert paired() == []
 
 
+def test_a_login_is_asked_for_once_for_each_broker(house, monkeypatch):
+    answers = iter(["laptop", "word"])
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr("builtins.input", lambda prompt: next(answers))
+    monkeypatch.setattr("depthid_tools.remote.cli.pair.getpass", lambda prompt: next(answers))
+    monkeypatch.setattr(line_module, "UNHEARD_OF_S", 0)
+    with Mosquitto(house.folder, users={"laptop": "word"}) as strict:
+        for device in ("hall", "porch"):
+            house.run("pair", Pairing(read_key(house.key), device, strict.url).text())
+    assert [(board.broker.username, board.broker.password) for board in paired()] == [("laptop", "word")] * 2
+
+
 def test_the_first_releases_list_of_boards_opens(house):
     config_folder().mkdir(parents=True)
     (config_folder() / "boards.json").write_text(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from depthid.errors import DepthidError
 from depthid.service.broker import Broker, broker_from
+from depthid.service.connection import BrokerError, Connection
 from depthid.service.remote.boards import Board, add_board_options, config_folder, edit_paired, paired
 from depthid.service.remote.keys import Pairing, read_key
 from depthid.service.remote.messages import Describe, Holding
@@ -67,9 +68,17 @@ def _asked_string() -> str:
 
 
 def _with_login(broker: Broker, known: dict[str, Board]) -> Broker:
-    """A second board on the same broker needs no login typed again."""
-    if broker.username and not broker.password and sys.stdin.isatty():
-        return replace(broker, password=getpass(f"Password of {broker.username} at {broker}: "))
-    if broker.username or broker.ca_file or broker.cert_file:
+    """Asks for what is missing. A second board on the same broker needs no login typed again."""
+    if not (broker.username or broker.ca_file or broker.cert_file):
+        broker = next((board.broker for board in known.values() if str(board.broker) == str(broker)), broker)
+    if not sys.stdin.isatty():
         return broker
-    return next((board.broker for board in known.values() if str(board.broker) == str(broker)), broker)
+    if not broker.username:
+        try:
+            Connection(broker).close()
+        except BrokerError as error:
+            print(error, file=sys.stderr)
+            broker = replace(broker, username=input("The laptop's username there (Enter for none): ").strip() or None)
+    if broker.username and not broker.password:
+        broker = replace(broker, password=getpass(f"Password of {broker.username}: "))
+    return broker
