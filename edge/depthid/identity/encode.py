@@ -8,7 +8,7 @@ import numpy as np
 from depthid.identity.packing import measured_points, pack, unpack
 from depthid.identity.people import CODE_LENGTH, REGIONS, View
 from depthid.identity.vote import UNSEEN, Ballot
-from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I16x3
+from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I16x3, f32
 from depthid.kernels.kernel import Kernel
 from depthid.vision import grid
 from depthid.vision.crop import Cloud
@@ -102,7 +102,7 @@ def project(descriptors: F32x2, axes: I16x3, units: F32x1, offsets: F32x2, codes
             value = descriptors[region, row]
             if value != 0:
                 for k in range(len(total)):
-                    total[k] += value * np.float32(axes[region, row, k])
+                    total[k] += value * f32(axes[region, row, k])
         for k in range(len(total)):
             codes[region, k] = np.rint(max(-127.0, min(127.0, total[k] * units[region] + offsets[region, k])))
 

@@ -5,7 +5,6 @@ frames repeat one another, errors and all.
 """
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -56,9 +55,11 @@ class Judge:
     def decide(self, looks: Sequence[Look], time: float) -> list[Sighting]:
         self._cases = {track: case for track, case in self._cases.items() if 0 <= time - case.time <= FORGET_S}
         sightings = [self._sighting(look, time) for look in looks]
-        bearers = Counter(sighting.person for sighting in sightings if sighting.person)
+        bearers = [sighting.person for sighting in sightings if sighting.person]
         return [
-            replace(sighting, person=None, reason=Reason.LOOK_ALIKES) if bearers[sighting.person] > 1 else sighting
+            replace(sighting, person=None, reason=Reason.LOOK_ALIKES)
+            if sighting.person and bearers.count(sighting.person) > 1
+            else sighting
             for sighting in sightings
         ]
 

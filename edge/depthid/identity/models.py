@@ -49,7 +49,8 @@ class Models:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        vision, crowd = self.vision, {"codes": self.crowd.codes, "starts": self.crowd.starts}
+        vision = self.vision
+        crowd: dict[str, np.ndarray] = {"codes": self.crowd.codes, "starts": self.crowd.starts}
         tables = {
             "forest": _arrays(vision.forest),
             "shape": _arrays(vision.shape),

@@ -11,7 +11,7 @@ from depthid.identity.encode import Encoder, Probe
 from depthid.identity.models import Models
 from depthid.identity.vote import Ballot
 from depthid.identity.weigh import score
-from depthid.kernels.arrays import F32x2, F32x3, F64x1
+from depthid.kernels.arrays import F32x2, F32x3, F64x1, f32
 from depthid.kernels.kernel import Kernel
 from depthid.vision.face import Face, Surface
 from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS
@@ -136,9 +136,9 @@ def blend(relief: F32x3, weight: float, keep: float, total: float, mean: F32x3, 
     """A cell is covered once it has been measured in half of what the mean remembers."""
     for i in range(COARSE_ROWS):
         for j in range(COARSE_COLUMNS):
-            added = np.float32(weight) * (relief[COVER, i, j] + np.float32(1e-3))
-            weights[i, j] = np.float32(keep) * weights[i, j] + added
+            added = f32(weight) * (relief[COVER, i, j] + f32(1e-3))
+            weights[i, j] = f32(keep) * weights[i, j] + added
             share = added / weights[i, j]
             mean[HEIGHT, i, j] += share * (relief[HEIGHT, i, j] - mean[HEIGHT, i, j])
             mean[FITTED, i, j] += share * (relief[FITTED, i, j] - mean[FITTED, i, j])
-            mean[COVER, i, j] = min(np.float32(1), weights[i, j] * np.float32(2 / total))
+            mean[COVER, i, j] = min(f32(1), weights[i, j] * f32(2 / total))

@@ -43,6 +43,6 @@ class Variety(Generic[T]):
             self.counts[better] += self.counts[poorer]
             # The last takes the freed place.
             for table in (self.items, self.counts, self._codes, self._angles, self._merits, self._gaps, self._gaps.T):
-                table[poorer] = table[last]  # type: ignore[assignment,index]
+                table[poorer] = table[last]  # type: ignore[assignment]
             del self.items[last], self.counts[last]
         return self.items

@@ -10,7 +10,7 @@ from depthid.errors import DepthidError
 from depthid.identity.encode import CONDITIONS, Probe
 from depthid.identity.people import CODE_LENGTH, REGIONS
 from depthid.identity.vote import NO_VOTE, UNSEEN, Ballot
-from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I8x3, I32x1, I32x2
+from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I8x3, I32x1, I32x2, f32
 from depthid.kernels.kernel import Kernel, part
 from depthid.vision.describe import KEYPOINTS
 from depthid.vision.network import Network
@@ -70,20 +70,19 @@ def equal_votes(distances: F32x2, query: I8x2, crowd: F32x1, totals: F32x1) -> N
     for region in range(REGIONS):
         limits[region] = 0 if query[region, 0] == UNSEEN else NO_VOTE // 2
     for person in range(len(totals)):
-        total = np.float32(0)
+        total = f32(0)
         for region in range(distances.shape[1]):
             distance = distances[person, region]
-            total += _lead(crowd[region], distance) * np.float32(distance < limits[region])
+            total += _lead(crowd[region], distance) * f32(distance < limits[region])
         totals[person] = total
 
 
 @part
-def _add_views(codes: I8x3, norms: I32x2, first: int, last: int, sums: I32x1, views: I32x1, squares: I32x1) -> None:
+def _add_views(codes: I8x2, norms: I32x2, first: int, last: int, sums: I32x1, views: I32x1, squares: I32x1) -> None:
     """Over the views that saw each region: the sum of their codes, their number, and the sum of their norms."""
-    sums[:], views[:], squares[:] = 0, 0, 0
     for view in range(first, last):
         # One long loop over everything, then taking back the few unseen regions, is what vectorises.
-        values = codes[view].ravel()
+        values = codes[view]
         for k in range(len(values)):
             sums[k] += values[k]
         for region in range(REGIONS):
@@ -117,18 +116,19 @@ def state_votes(
     views, squares = np.empty(REGIONS, np.int32), np.empty(REGIONS, np.int32)
     for row in range(len(people)):
         person, own = people[row], inputs[row]
-        _add_views(codes, norms, starts[person], starts[person + 1], sums, views, squares)
+        sums[:], views[:], squares[:] = 0, 0, 0
+        _add_views(codes.reshape(len(codes), -1), norms, starts[person], starts[person + 1], sums, views, squares)
         face[:] = 0
         for region in range(REGIONS):
             own[region, :OWN_FACTS] = 0
             if query[region, 0] == UNSEEN or distances[person, region] >= NO_VOTE // 2:
                 continue
             first = region * CODE_LENGTH
-            size = gap = np.float32(0)
+            size = gap = f32(0)
             for k in range(codes.shape[2]):
-                centre = np.float32(sums[first + k]) / np.float32(views[region])
+                centre = f32(sums[first + k]) / f32(views[region])
                 size += centre * centre
-                gap += (np.float32(query[region, k]) - np.float32(_SHRINK) * centre) ** 2
+                gap += (f32(query[region, k]) - f32(_SHRINK) * centre) ** 2
             level, nearest = crowd[region], distances[person, region]
             lead, scatter = (
                 _lead(level, (nearest + gap) / 2),

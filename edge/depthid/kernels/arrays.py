@@ -1,6 +1,7 @@
 """Array types whose annotation is also a kernel's signature: element type, then number of dimensions."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,3 +19,8 @@ I32x1 = Annotated[NDArray[np.int32], "int32", 1]
 I32x2 = Annotated[NDArray[np.int32], "int32", 2]
 U8x1 = Annotated[NDArray[np.uint8], "uint8", 1]
 U16x2 = Annotated[NDArray[np.uint16], "uint16", 2]
+
+# Casts that keep a kernel in single precision, and spare it the test for negative indices.
+# To the type checker their results are plain numbers.
+f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
+u32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]

@@ -61,7 +61,7 @@ class Kernel(Generic[P, R]):
 
         teach_numba()
         while _unregistered:
-            register_jitable(**OPTIONS, forceinline=True)(_unregistered.pop())
+            register_jitable(**OPTIONS, forceinline=True, _nrt=False)(_unregistered.pop())
         compiled: Callable[P, R] = njit(cache=True, nogil=True, **OPTIONS)(self.source)
         return compiled
 
@@ -72,7 +72,10 @@ class Kernel(Generic[P, R]):
 
 
 def part(function: Callable[P, R]) -> Callable[P, R]:
-    """Marks a function that kernels call. Keep it in their file: the JIT's cache watches that file alone."""
+    """Marks a function that kernels call. Keep it in their file: the JIT's cache watches that file alone.
+
+    It cannot allocate. In return, arrays are passed to it without counting references, which costs more than most do.
+    """
     _unregistered.append(function)
     return function
 

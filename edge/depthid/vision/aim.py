@@ -21,14 +21,14 @@ _BUMP_LIMIT = 0.004  # so that a small nose counts as much as the outline of the
 _LEAST_ODDS = (-4.0, -2.0)  # on the first look, and on the second from where that pointed
 
 
-def aim(network: Network, frame: Frame, places: F64x2) -> list[Pose]:
-    """Rough poses of the places that look like faces, likeliest first."""
+def aim(network: Network, frame: Frame, places: F64x2, strictness: float = 0.0) -> list[Pose]:
+    """Rough poses of the places that look like faces, likeliest first. `strictness` is in log odds."""
     for least in _LEAST_ODDS:
         if not len(places):
             return []
         inputs, places = patches(frame, places)
         answers = network(inputs).astype(np.float64)
-        kept = [i for i in np.argsort(-answers[:, 0]) if answers[i, 0] > least]
+        kept = [i for i in np.argsort(-answers[:, 0]) if answers[i, 0] > least + strictness]
         places = np.array([places[i] + line_of_sight(places[i]) @ answers[i, 1:4] * SHIFT_UNIT for i in kept])
     return [Pose.from_angles(nose, *answers[i, 4:] * ANGLE_UNIT) for nose, i in zip(places, kept, strict=True)]
 

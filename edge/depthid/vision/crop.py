@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x1, F32x2, F64x1, U16x2
+from depthid.kernels.arrays import F32x1, F32x2, F64x1, U16x2, f32
 from depthid.kernels.kernel import Kernel
 from depthid.sensors.frame import Frame
 from depthid.vision.face import Pose
@@ -36,7 +36,7 @@ def crop(frame: Frame, pose: Pose) -> Cloud:
 def crop_ball(
     values: U16x2, metres: F32x1, fx: float, fy: float, cx: float, cy: float, centre: F64x1, stride: int, points: F32x2
 ) -> int:
-    x0, y0, z0 = np.float32(centre[0]), np.float32(centre[1]), np.float32(max(centre[2], 2 * RADIUS))
+    x0, y0, z0 = f32(centre[0]), f32(centre[1]), f32(max(centre[2], 2 * RADIUS))
     half = 1.05 * RADIUS * np.sqrt(x0 * x0 + y0 * y0 + z0 * z0) / (z0 * z0)
     top, bottom = max(1, int(cy + fy * (y0 / z0 - half))), min(values.shape[0] - 1, int(cy + fy * (y0 / z0 + half)) + 1)
     left, right = max(1, int(cx + fx * (x0 / z0 - half))), min(values.shape[1] - 1, int(cx + fx * (x0 / z0 + half)) + 1)
@@ -45,7 +45,7 @@ def crop_ball(
     for row in range(top, bottom, stride):
         for column in range(left, right, stride):
             z = metres[values[row, column]]
-            x, y = np.float32((column - cx) * (1 / fx)) * z, np.float32((row - cy) * (1 / fy)) * z
+            x, y = f32((column - cx) * (1 / fx)) * z, f32((row - cy) * (1 / fy)) * z
             if z == 0 or (x - x0) ** 2 + (y - y0) ** 2 + (z - z0) ** 2 > RADIUS**2 or count == len(points):
                 continue
             across = max(abs(metres[values[row, column - 1]] - z), abs(metres[values[row, column + 1]] - z))

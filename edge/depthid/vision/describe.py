@@ -6,7 +6,7 @@ Since keypoints and samples lie on one grid, every sample's sector and shell are
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x2, F32x3, I32x2
+from depthid.kernels.arrays import F32x2, F32x3, I32x2, f32, u32
 from depthid.kernels.kernel import Kernel
 from depthid.vision.grid import COARSE_COLUMNS, COARSE_LEFT, COARSE_ROWS, COARSE_SPACING, COARSE_TOP
 from depthid.vision.relief import COVER, FITTED, HEIGHT
@@ -60,7 +60,7 @@ def describe_regions(
 
     A face's normals all point forwards, so the 11 bins span cosines 0 to 1. Every axis is interpolated linearly.
     """
-    one = np.float32(1)
+    one = f32(1)
     bins = np.empty(COARSE_ROWS * COARSE_COLUMNS, np.float32)
     errors = np.empty((COARSE_ROWS * COARSE_COLUMNS, QUALITIES), np.float32)
     z = relief[HEIGHT]
@@ -68,45 +68,45 @@ def describe_regions(
         above, below = max(i - 1, 0), min(i + 1, COARSE_ROWS - 1)
         for j in range(COARSE_COLUMNS):
             left, right = max(j - 1, 0), min(j + 1, COARSE_COLUMNS - 1)
-            slope = ((z[i, right] - z[i, left]) ** 2 + (z[below, j] - z[above, j]) ** 2) / np.float32(
+            slope = ((z[i, right] - z[i, left]) ** 2 + (z[below, j] - z[above, j]) ** 2) / f32(
                 (2 * COARSE_SPACING) ** 2
             )
             cosine = one / np.sqrt(one + slope)
             cell, departure = i * COARSE_COLUMNS + j, z[i, j] - relief[FITTED, i, j]
             beside = z[i, right] - relief[FITTED, i, right] + z[i, left] - relief[FITTED, i, left]
-            bins[cell] = cosine * np.float32(COSINE_BINS - 1.001)
+            bins[cell] = cosine * f32(COSINE_BINS - 1.001)
             errors[cell, 0] = relief[COVER, i, j]
-            errors[cell, 1] = abs(departure) * cosine * np.float32(1000)
-            errors[cell, 2] = abs(departure - beside / np.float32(2)) * cosine * np.float32(1000)
+            errors[cell, 1] = abs(departure) * cosine * f32(1000)
+            errors[cell, 2] = abs(departure - beside / f32(2)) * cosine * f32(1000)
     heights, samples = z.ravel(), cells.shape[1]
     for region in range(len(cells)):
         out = descriptors[region]
-        centre = np.float32(0)
+        centre = f32(0)
         for s in range(4):
-            centre += heights[cells[region, s]] / np.float32(4)
-        cover = departure = roughness = np.float32(0)
+            centre += heights[cells[region, s]] / f32(4)
+        cover = departure = roughness = f32(0)
         for s in range(samples):
-            cell = np.uint32(cells[region, s])  # type: ignore[assignment]
+            cell = u32(cells[region, s])
             rise = heights[cell] - centre
-            out[SHOT_LENGTH + s] = heights[cell] / np.float32(_HEIGHT_UNIT)
+            out[SHOT_LENGTH + s] = heights[cell] / f32(_HEIGHT_UNIT)
             cover, departure, roughness = (
                 cover + errors[cell, 0],
                 departure + errors[cell, 1],
                 roughness + errors[cell, 2],
             )
-            first = np.uint32(bins[cell])
-            next_bin = bins[cell] - np.float32(first)
-            upper = max(np.float32(0), min(one, np.float32(0.5) + rise / np.float32(_ELEVATION_BLEND)))
+            first = u32(bins[cell])
+            next_bin = bins[cell] - f32(first)
+            upper = max(f32(0), min(one, f32(0.5) + rise / f32(_ELEVATION_BLEND)))
             for side in range(2):
                 in_sector = shares[s, 0] if side else one - shares[s, 0]
                 for shell in range(2):
                     in_shell = in_sector * (shares[s, 1] if shell else one - shares[s, 1])
                     for elevation in range(2):
                         weight = in_shell * (upper if elevation else one - upper)
-                        index = np.uint32((4 * sectors[s, side] + 2 * shell + elevation) * COSINE_BINS + first)
+                        index = u32((4 * sectors[s, side] + 2 * shell + elevation) * COSINE_BINS + first)
                         out[index] += weight * (one - next_bin)
                         out[index + 1] += weight * next_bin
-        for index in range(SHOT_LENGTH):  # type: ignore[assignment]
-            out[index] = np.sqrt(out[index] / np.float32(samples))
+        for index in range(SHOT_LENGTH):
+            out[index] = np.sqrt(out[index] / f32(samples))
         qualities[region, 0] = cover / samples
         qualities[region, 1], qualities[region, 2] = departure / (cover + 1), roughness / (cover + 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x1, F32x2, F64x2, I32x1, I32x2, U16x2
+from depthid.kernels.arrays import F32x1, F32x2, F64x2, I32x1, I32x2, U16x2, f32, u32
 from depthid.kernels.kernel import Kernel, part
 from depthid.sensors.frame import Frame
 
@@ -49,17 +49,18 @@ def seed_pixels(frame: Frame) -> I32x2:
 @part
 def _behind(values: U16x2, metres: F32x1, row: float, column: float, z: float) -> float:
     """How far a pixel lies behind depth `z`, within the probes' limit."""
-    limit = np.float32(PROBE_LIMIT)
-    if row < 0 or column < 0 or row >= values.shape[0] or column >= values.shape[1]:
-        return limit  # type: ignore[return-value]
-    depth = metres[values[np.uint32(row), np.uint32(column)]]
-    return limit if depth == 0 else max(-limit, min(limit, depth - z))  # type: ignore[return-value]
+    limit, zero = f32(PROBE_LIMIT), f32(0)
+    i, j = max(zero, min(row, f32(values.shape[0] - 1))), max(zero, min(column, f32(values.shape[1] - 1)))
+    depth = metres[values[u32(i), u32(j)]]
+    # Arithmetic in place of branches, which no processor could predict.
+    missing = (depth == 0) | (row < 0) | (column < 0) | (row >= values.shape[0]) | (column >= values.shape[1])
+    return max(-limit, min(limit, depth - z + f32(missing) * f32(2 * FARTHEST)))
 
 
 @part
 def _bulges(values: U16x2, metres: F32x1, row: int, column: int, z: float, focal: float) -> bool:
     """Whether the surface falls away to both sides, or above and below. Walls and floors never reach the forest."""
-    y, x, reach = np.float32(row + 0.5), np.float32(column + 0.5), np.float32(_BULGE_REACH * focal / z)
+    y, x, reach = f32(row + 0.5), f32(column + 0.5), f32(_BULGE_REACH * focal / z)
     if _behind(values, metres, y, x - reach, z) + _behind(values, metres, y, x + reach, z) > _BULGE_M:
         return True
     return _behind(values, metres, y - reach, x, z) + _behind(values, metres, y + reach, x, z) > _BULGE_M
@@ -69,14 +70,14 @@ def _bulges(values: U16x2, metres: F32x1, row: int, column: int, z: float, focal
 def sow_seeds(values: U16x2, metres: F32x1, focal: float, seeds: I32x2) -> int:
     """Rows and columns on a lattice whose stride, a multiple of a base, shrinks with depth."""
     base = max(1, int(SEED_SPACING * focal / 2.5))
-    reach = np.float32(SEED_SPACING * focal / base)
+    reach = f32(SEED_SPACING * focal / base)
     count = 0
     for i in range(-(-values.shape[0] // base)):
         for j in range(-(-values.shape[1] // base)):
             z = metres[values[i * base, j * base]]
             if NEAREST < z < FARTHEST and count < len(seeds):
-                stride = np.uint32(max(reach / z + np.float32(0.5), np.float32(1)))
-                on_lattice = np.uint32(i) % stride == 0 and np.uint32(j) % stride == 0
+                stride = u32(max(reach / z + f32(0.5), f32(1)))
+                on_lattice = u32(i) % stride == 0 and u32(j) % stride == 0
                 if on_lattice and _bulges(values, metres, i * base, j * base, z, focal):
                     seeds[count, 0], seeds[count, 1] = i * base, j * base
                     count += 1
@@ -85,7 +86,7 @@ def sow_seeds(values: U16x2, metres: F32x1, focal: float, seeds: I32x2) -> int:
 
 @part
 def _probe(values: U16x2, metres: F32x1, row: int, column: int, z: float, scale: float, probes: F32x2, k: int) -> float:
-    y, x = np.float32(row + 0.5), np.float32(column + 0.5)
+    y, x = f32(row + 0.5), f32(column + 0.5)
     first = _behind(values, metres, y + scale * probes[k, 1], x + scale * probes[k, 0], z)
     return first - _behind(values, metres, y + scale * probes[k, 3], x + scale * probes[k, 2], z)
 
@@ -97,7 +98,7 @@ def probe_seeds(values: U16x2, metres: F32x1, focal: float, seeds: I32x2, probes
         row, column = seeds[s, 0], seeds[s, 1]
         z = metres[values[row, column]]
         for k in range(len(probes)):
-            features[s, k] = _probe(values, metres, row, column, z, np.float32(focal) / z, probes, k)
+            features[s, k] = _probe(values, metres, row, column, z, f32(focal) / z, probes, k)
 
 
 @Kernel
@@ -105,33 +106,45 @@ def forest_votes(
     values: U16x2, metres: F32x1, fx: float, fy: float, cx: float, cy: float,
     seeds: I32x2, probes: F32x2, nodes: I32x2, roots: I32x1, leaves: F32x2, votes: F32x2,
 ) -> int:  # fmt: skip
-    """For each seed that the trees believe in: the nose that it points to, and their mean probability."""
+    """For each seed that the trees believe in: the nose that it points to, and their mean probability.
+
+    All seeds descend a tree together, a level at a time: one seed's descent would wait on memory at every node.
+    """
+    depths, sums = np.empty(len(seeds), np.float32), np.zeros((len(seeds), 4), np.float32)
+    for s in range(len(seeds)):
+        depths[s] = metres[values[seeds[s, 0], seeds[s, 1]]]
+    scales, hopeful = f32(fx) / depths, np.ones(len(seeds), np.bool_)
+    walkers, at = np.empty(len(seeds), np.uint32), np.empty(len(seeds), np.uint32)
+    for tree in range(len(roots)):
+        walking = 0
+        for s in range(len(seeds)):
+            walkers[walking], at[s] = s, roots[tree]
+            walking += hopeful[s] and nodes[roots[tree], 0] != LEAF
+        while walking:
+            still = 0
+            for w in range(walking):
+                s, node = walkers[w], at[walkers[w]]
+                k = u32(nodes[node, 0])
+                difference = _probe(values, metres, seeds[s, 0], seeds[s, 1], depths[s], scales[s], probes, k)
+                at[s] = nodes[node, 2 + (difference > f32(THRESHOLD_UNIT) * f32(nodes[node, 1]))]
+                walkers[still] = s
+                still += nodes[at[s], 0] != LEAF
+            walking = still
+        for s in range(len(seeds)):
+            if hopeful[s]:
+                leaf = nodes[at[s], 1]
+                for axis in range(3):
+                    sums[s, axis] += leaves[leaf, 0] * leaves[leaf, 1 + axis]
+                sums[s, 3] += leaves[leaf, 0]
+                hopeful[s] = sums[s, 3] >= _HOPELESS * tree
     count = 0
     for s in range(len(seeds)):
-        row, column = seeds[s, 0], seeds[s, 1]
-        z = metres[values[row, column]]
-        scale = np.float32(fx) / z
-        belief = dx = dy = dz = 0.0
-        for tree in range(len(roots)):
-            node = np.uint32(roots[tree])
-            while nodes[node, 0] != LEAF:
-                difference = _probe(values, metres, row, column, z, scale, probes, np.uint32(nodes[node, 0]))  # type: ignore[arg-type]
-                node = np.uint32(
-                    nodes[node, 2 + (difference > np.float32(THRESHOLD_UNIT) * np.float32(nodes[node, 1]))]
-                )
-            leaf = nodes[node, 1]
-            chance = leaves[leaf, 0]
-            belief += chance
-            dx, dy, dz = dx + chance * leaves[leaf, 1], dy + chance * leaves[leaf, 2], dz + chance * leaves[leaf, 3]
-            if belief < _HOPELESS * tree:
-                break
-        else:
-            if belief >= _LEAST_VOTE * len(roots):
-                votes[count, 0] = (column - cx) * z / fx + dx / belief
-                votes[count, 1] = (row - cy) * z / fy + dy / belief
-                votes[count, 2] = z + dz / belief
-                votes[count, 3] = belief / len(roots)
-                count += 1
+        z, belief = depths[s], sums[s, 3]
+        if hopeful[s] and belief >= _LEAST_VOTE * len(roots):
+            votes[count, 0] = (seeds[s, 1] - cx) * z / fx + sums[s, 0] / belief
+            votes[count, 1] = (seeds[s, 0] - cy) * z / fy + sums[s, 1] / belief
+            votes[count, 2], votes[count, 3] = z + sums[s, 2] / belief, belief / len(roots)
+            count += 1
     return count
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _SURE_SCORE = 6.0  # below this a followed face is also tried from a fresh aim
 _ONE_HEAD_M = 0.12  # no two noses are closer
 _MOST_FITS = 8  # in one search, so that no scene can stall the loop
 _NEWCOMER_FRAMES = 6  # between searches while a face is followed
+_HURRY = 3.0  # such a search soon comes again, so it passes over doubtful candidates
 _IDLE_FRAMES = 64  # searches of an unchanged scene back off to this
 
 
@@ -49,7 +50,7 @@ class Finder:
         """The faces in the next frame of a clip."""
         faces: list[Face] = []
         followed = []
-        upright = cache(lambda: frame.turned(self._rotation)) if self._rotation else lambda: frame
+        upright = cache(partial(frame.turned, self._rotation))  # an idle frame is never turned
         for pose, movement in self._followed:
             face = self._follow(upright(), Pose(pose.rotation, pose.nose + movement))
             if face and _apart(face.pose, faces):
@@ -69,7 +70,7 @@ class Finder:
             places = places[np.linalg.norm(places - face.pose.nose, axis=1) > _ONE_HEAD_M]
         faces: list[Face] = []
         tried: list[Pose] = []
-        for start in aim(self._models.aimer, frame, places):
+        for start in aim(self._models.aimer, frame, places, _HURRY if known else 0.0):
             # Several candidates are often aimed at one spot, and a fit that failed there would fail again.
             fresh = all(math.dist(start.nose, other.nose) > 0.005 for other in tried)
             if fresh and len(tried) < _MOST_FITS and _apart(start, [*known, *faces]):

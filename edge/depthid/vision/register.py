@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x1, F32x2, F32x3, F64x1, F64x2
+from depthid.kernels.arrays import F32x1, F32x2, F32x3, F64x1, F64x2, f32, u32
 from depthid.kernels.kernel import Kernel, part
 from depthid.vision.crop import Cloud
 from depthid.vision.face import Pose, Surface
@@ -59,13 +59,12 @@ class MorphableFace:
 @part
 def _into_face(points: F32x2, every: int, rotation: F64x2, nose: F64x1, inside: F32x2) -> int:
     """Rows x, y and z of `inside` become every `every`-th point in the face's frame. Returns how many there are."""
-    turn, origin = rotation.astype(np.float32), nose.astype(np.float32)
     count = -(-len(points) // every)
     for n in range(count):
-        p = np.uint32(n * every)
-        x, y, z = points[p, 0] - origin[0], points[p, 1] - origin[1], points[p, 2] - origin[2]
+        p = u32(n * every)
+        x, y, z = points[p, 0] - nose[0], points[p, 1] - nose[1], points[p, 2] - nose[2]
         for axis in range(3):
-            inside[axis, n] = turn[0, axis] * x + turn[1, axis] * y + turn[2, axis] * z
+            inside[axis, n] = rotation[0, axis] * x + rotation[1, axis] * y + rotation[2, axis] * z
     return count
 
 
@@ -73,21 +72,20 @@ def _into_face(points: F32x2, every: int, rotation: F64x2, nose: F64x1, inside: 
 def _height_at(heights: F32x2, x: float, y: float) -> tuple[float, float, float]:
     """Bilinear on the coarse grid: the height, and its slopes along x and y."""
     u, v = (x - _LEFT) * _PER_METRE, (y - _TOP) * _PER_METRE
-    j, i = np.uint32(max(_ZERO, min(u, _LAST_COLUMN))), np.uint32(max(_ZERO, min(v, _LAST_ROW)))
-    u, v = u - np.float32(j), v - np.float32(i)
-    right, below = j + np.uint32(1), i + np.uint32(1)
+    j, i = u32(max(_ZERO, min(u, _LAST_COLUMN))), u32(max(_ZERO, min(v, _LAST_ROW)))
+    u, v = u - f32(j), v - f32(i)
+    right, below = j + u32(1), i + u32(1)
     a, b, c, d = heights[i, j], heights[i, right], heights[below, j], heights[below, right]
     upper, lower = a + u * (b - a), c + u * (d - c)
     return upper + v * (lower - upper), (b - a + v * (d - c - b + a)) * _PER_METRE, (lower - upper) * _PER_METRE
 
 
 @part
-def _morph(mean: F32x2, modes: F32x2, shape: F64x1, heights: F32x1) -> None:
-    base = mean.ravel()
+def _morph(mean: F32x1, modes: F32x2, shape: F64x1, heights: F32x1) -> None:
     for cell in range(len(heights)):
-        heights[cell] = base[cell]
+        heights[cell] = mean[cell]
     for m in range(MODES):
-        weight = np.float32(shape[m])
+        weight = f32(shape[m])
         for cell in range(len(heights)):
             heights[cell] += weight * modes[m, cell]
 
@@ -135,22 +133,22 @@ def fit_face(
     Refines `rotation` and `nose` in place, starting at tolerance number `first`, and returns the iterations taken.
     """
     every = max(1, -(-len(points) // _FIT_POINTS))
-    share = np.float32(min(1.0, every * spacing**2 / _INDEPENDENT_AREA))
+    share = f32(min(1.0, every * spacing**2 / _INDEPENDENT_AREA))
     rows = np.empty((_UNKNOWNS + 1, _FIT_POINTS), np.float32)  # the Jacobian's transpose, then the distances
     inside, cells = np.empty((3, _FIT_POINTS), np.float32), np.empty(_FIT_POINTS, np.uint32)
     shape, step, normal = np.zeros(MODES), np.empty(_UNKNOWNS), np.empty((_UNKNOWNS, _UNKNOWNS))
-    by_cell, heights = modes.reshape(MODES, -1), fitted.ravel()
-    _morph(mean, by_cell, shape, heights)
+    base, by_cell, heights = mean.ravel(), modes.reshape(MODES, -1), fitted.ravel()
+    _morph(base, by_cell, shape, heights)
     for iteration in range(first, _MOST_ITERATIONS):
-        behind = np.float32(1 / _TOLERANCES[min(iteration, len(_TOLERANCES) - 1)])
-        in_front = np.float32(behind / _IN_FRONT if iteration > 1 else behind)
+        behind = f32(1 / _TOLERANCES[min(iteration, len(_TOLERANCES) - 1)])
+        in_front = f32(behind / _IN_FRONT if iteration > 1 else behind)
         count = 0
         for p in range(_into_face(points, every, rotation, nose, inside)):
             x, y, z = inside[0, p], inside[1, p], inside[2, p]
             u, v = (x - _LEFT) * _PER_METRE + _HALF, (y - _TOP) * _PER_METRE + _HALF
             if not (0 <= u < COARSE_COLUMNS and 0 <= v < COARSE_ROWS):
                 continue
-            i, j = np.uint32(v), np.uint32(u)
+            i, j = u32(v), u32(u)
             if trust[i, j] == 0:
                 continue
             height, slope_x, slope_y = _height_at(fitted, x, y)
@@ -168,7 +166,7 @@ def fit_face(
         for a in range(_UNKNOWNS + 1):
             # Four sums in one pass, since loading a row costs more than multiplying by it.
             for b in range(0, min(a + 1, _UNKNOWNS), 4):
-                s0 = s1 = s2 = s3 = np.float32(0)
+                s0 = s1 = s2 = s3 = f32(0)
                 for p in range(count):
                     value = rows[a, p]
                     s0, s1 = s0 + value * rows[b, p], s1 + value * rows[b + 1, p]
@@ -183,7 +181,7 @@ def fit_face(
         _solve(normal, step)
         _move(step, rotation, nose)
         shape += step[6:]
-        _morph(mean, by_cell, shape, heights)
+        _morph(base, by_cell, shape, heights)
         moved = _LEVER**2 * (step[0] ** 2 + step[1] ** 2 + step[2] ** 2) + step[3] ** 2 + step[4] ** 2 + step[5] ** 2
         if iteration >= len(_TOLERANCES) - 1 and moved < _SETTLED_M**2:
             break
@@ -191,10 +189,10 @@ def fit_face(
 
 
 @part
-def _between(fine: int, coarse_cells: int) -> tuple[int, np.float32]:
+def _between(fine: int, coarse_cells: int) -> tuple[int, float]:
     """The coarse cell before a fine one, and how far the fine one lies towards the next."""
     before = max(0, min((fine - 1) // 2, coarse_cells - 2))
-    return before, np.float32(fine / 2 - 0.25 - before)
+    return before, f32(fine / 2 - 0.25 - before)
 
 
 @Kernel
@@ -210,19 +208,17 @@ def resample(
     for p in range(_into_face(points, 1, rotation, nose, inside)):
         x, y, z = inside[0, p], inside[1, p], inside[2, p]
         u, v = (
-            (x - np.float32(LEFT - SPACING)) / np.float32(SPACING),
-            (y - np.float32(TOP - SPACING)) / np.float32(SPACING),
+            (x - f32(LEFT - SPACING)) / f32(SPACING),
+            (y - f32(TOP - SPACING)) / f32(SPACING),
         )
         if not (0 <= u < COLUMNS + 1 and 0 <= v < ROWS + 1):
             continue
         below, slope_x, slope_y = _height_at(fitted, x, y)
         departure = z - below
-        if departure * departure > np.float32(FOREIGN_M**2) * min(
-            _ONE + slope_x * slope_x + slope_y * slope_y, np.float32(4)
-        ):
+        if departure * departure > f32(FOREIGN_M**2) * min(_ONE + slope_x * slope_x + slope_y * slope_y, f32(4)):
             continue
-        i, j = np.uint32(v), np.uint32(u)
-        u, v = u - np.float32(j), v - np.float32(i)
+        i, j = u32(v), u32(u)
+        u, v = u - f32(j), v - f32(i)
         for di in range(2):
             for dj in range(2):
                 weight = (v if di else _ONE - v) * (u if dj else _ONE - u)
@@ -233,17 +229,17 @@ def resample(
         left, along = _between(j, COARSE_COLUMNS)
         for i in range(COARSE_ROWS):
             wide[i, j] = fitted[i, left] + along * (fitted[i, left + 1] - fitted[i, left])
-    full = np.float32(16 * (SPACING / spacing) ** 2)  # a cell's weight where the surface faces the camera
+    full = f32(16 * (SPACING / spacing) ** 2)  # a cell's weight where the surface faces the camera
     spread = np.empty((2, COLUMNS + 2), np.float32)
     for i in range(ROWS):
         for layer in range(2):
             for j in range(COLUMNS + 2):
-                spread[layer, j] = sums[layer, i, j] + np.float32(2) * sums[layer, i + 1, j] + sums[layer, i + 2, j]
+                spread[layer, j] = sums[layer, i, j] + f32(2) * sums[layer, i + 1, j] + sums[layer, i + 2, j]
         for j in range(COLUMNS):
-            departures = spread[0, j] + np.float32(2) * spread[0, j + 1] + spread[0, j + 2]
-            weights = spread[1, j] + np.float32(2) * spread[1, j + 1] + spread[1, j + 2]
-            height[i, j] = departures / (weights + np.float32(0.02) * full)
-            mask[i, j] = weights > np.float32(0.12) * full
+            departures = spread[0, j] + f32(2) * spread[0, j + 1] + spread[0, j + 2]
+            weights = spread[1, j] + f32(2) * spread[1, j + 1] + spread[1, j + 2]
+            height[i, j] = departures / (weights + f32(0.02) * full)
+            mask[i, j] = weights > f32(0.12) * full
         above, along = _between(i, COARSE_ROWS)
         for j in range(COLUMNS):
             height[i, j] += wide[above, j] + along * (wide[above + 1, j] - wide[above, j])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x2, F32x3
+from depthid.kernels.arrays import F32x2, F32x3, f32
 from depthid.kernels.kernel import Kernel
 from depthid.vision.face import Surface
 from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS
@@ -28,4 +28,4 @@ def halve(fine: F32x2, coarse: F32x2) -> None:
                 fine[2 * i, 2 * j] + fine[2 * i, 2 * j + 1],
                 fine[2 * i + 1, 2 * j] + fine[2 * i + 1, 2 * j + 1],
             )
-            coarse[i, j] = (upper + lower) * np.float32(0.25)
+            coarse[i, j] = (upper + lower) * f32(0.25)

@@ -49,7 +49,7 @@ class Look:
             parting = (
                 rng.normal(0, 0.25) * x
                 + rng.uniform(0, 12) * x**2 * (self.hair_length_m > 0)
-                + 0.004 * _ripples(model.mean * [1, 0.2, 0.2], rng, 0.03)
+                + 0.004 * _ripples(model.mean * np.array([1, 0.2, 0.2], np.float32), rng, 0.03)
             )
             edge = self.hairline_y + parting + 0.065 * _ramp(z, 0.06, 0.11) + 0.08 * _ramp(z, 0.14, 0.18)
             scalp = _ramp(edge - y, 0, 0.004) * skin * (self.hair_m > 0)

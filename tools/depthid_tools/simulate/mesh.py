@@ -6,11 +6,11 @@ from enum import IntEnum
 from functools import cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from depthid.kernels.arrays import F32x2, F64x2, I32x2, U8x1
 from depthid.sensors.frame import Camera
+from depthid_tools.jit import compiled
 
 NEAR_PLANE = 0.1
 
@@ -100,7 +100,7 @@ def _lattice_triangles(rows: int, columns: int) -> I32x2:
     return (corner + np.array([0, 1, columns, 1, columns + 1, columns], np.int32)).reshape(-1, 3)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _draw(
     vertices: F32x2, triangles: I32x2, kinds: U8x1, fx: float, fy: float, cx: float, cy: float,
     nearness: F32x2, materials: np.ndarray,

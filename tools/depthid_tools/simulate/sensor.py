@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from numba import njit
 from numpy.random import Generator
 from scipy import ndimage
 
 from depthid.kernels.arrays import F32x1, F32x2, F64x1
 from depthid.sensors.frame import Camera, Frame, linear_metres
+from depthid_tools.jit import compiled
 from depthid_tools.simulate.mesh import Material, Mesh, rasterise
 
 KINDS = ("structured-light", "time-of-flight", "stereo")
@@ -89,7 +89,7 @@ class Sensor:
 
     def apparent(self, point: F64x1) -> F64x1:
         """Where this sensor's frames put a point, given its calibration."""
-        return point * self.depth_error / np.array([self.focal_error, self.focal_error, 1])
+        return np.asarray(point * self.depth_error / [self.focal_error, self.focal_error, 1])
 
     def capture(self, meshes: Sequence[Mesh], rng: Generator, time: float = 0.0) -> Frame:
         if self.lens == "clear":
@@ -147,10 +147,11 @@ def _noise(shape: tuple[int, int], grain_px: int, rng: Generator) -> F32x2:
 def _noise_field(grain_px: int) -> F32x2:
     white = np.random.default_rng(grain_px).standard_normal((1536, 2048), np.float32)
     field: F32x2 = ndimage.gaussian_filter(white, 0.45 + 0.55 * grain_px, mode="wrap")
-    return field / field.std()
+    field /= field.std()
+    return field
 
 
-@njit(cache=True)
+@compiled
 def _displace(depth: F32x2, down: F32x2, right: F32x2) -> F32x2:
     """Ragged outlines: a pixel takes a neighbour's depth, where that lies across an edge."""
     rows, columns = depth.shape
@@ -166,7 +167,7 @@ def _displace(depth: F32x2, down: F32x2, right: F32x2) -> F32x2:
     return moved
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _smooth(depth: F32x2, sigma: float) -> F32x2:
     """A Gaussian blur down the columns that stops at edges."""
     rows, columns = depth.shape
@@ -185,8 +186,7 @@ def _smooth(depth: F32x2, sigma: float) -> F32x2:
 def _facing(depth: F32x2, focal: float) -> F32x2:
     """The cosine between the surface's normal and the optical axis."""
     down, right = np.gradient(depth)
-    cosine: F32x2 = depth / np.sqrt(depth**2 + np.float32(focal**2) * (down**2 + right**2) + np.float32(1e-12))
-    return cosine
+    return np.asarray(depth / np.sqrt(depth**2 + np.float32(focal**2) * (down**2 + right**2) + np.float32(1e-12)))
 
 
 def _shadowed(disparity: F32x2) -> np.ndarray:

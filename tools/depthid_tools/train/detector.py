@@ -44,7 +44,8 @@ def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> detect.
         _TREES, max_leaf_nodes=_LEAVES, min_samples_leaf=5, max_features=24, n_jobs=jobs,
         random_state=int(rng.integers(1 << 31)),
     ).fit(features, near)  # fmt: skip
-    nodes, leaves, roots = [], [], [0]
+    nodes, roots = [], [0]
+    leaves: list[np.ndarray] = []
     for estimator in trees.estimators_:
         tree, reached = estimator.tree_, estimator.apply(features)
         is_leaf = tree.children_left < 0
@@ -103,7 +104,7 @@ def _train_aimer(scenes: Sequence[Scene], forest: detect.Forest, rng: Generator,
         def gradient(outputs: F32x2) -> F32x2:
             errors: F32x2 = np.clip(outputs - wanted, -0.5, 0.5) * wanted[:, :1]
             errors[:, 0] = 2 * (expit(outputs[:, 0]) - wanted[:, 0])
-            return errors / _BATCH
+            return errors / np.float32(_BATCH)
 
         return patches, gradient
 

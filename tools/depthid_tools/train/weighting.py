@@ -70,7 +70,7 @@ class Trials:
         errors = expit(scores + _PRIOR) * np.float32(np.exp(-_PRIOR)) * self.shares
         errors[:, 0] = -expit(-scores[:, 0] - _PRIOR)
         by_weight = (errors[..., None] * self._terms(outputs)[0]).ravel()
-        return np.column_stack([by_weight, np.repeat(errors.ravel(), REGIONS)]) / len(errors)
+        return np.column_stack([by_weight, np.repeat(errors.ravel(), REGIONS)]) / np.float32(len(errors))
 
     def _terms(self, outputs: F32x2) -> tuple[F32x3, F32x3]:
         by_region = outputs.reshape(*self.facts.shape[:-1], 2)
