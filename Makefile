@@ -4,7 +4,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 TEST_PACKAGES := gcc g++ pkg-config python3-dev mosquitto libfreenect-dev libfreenect-bin libusb-1.0-0 libsystemd-dev \
 	systemd openssl chromium $(if $(wildcard ../shared/peers),libpcl-dev)
-BOARD_PACKAGES := mmdebstrap systemd-container qemu-user-static llvm binutils
+BOARD_PACKAGES := mmdebstrap systemd-container qemu-user-static binutils gcc-aarch64-linux-gnu g++-aarch64-linux-gnu
 
 # Installs those of the named Debian packages that are missing.
 apt = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && \
@@ -13,6 +13,7 @@ apt = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && \
 .PHONY: demo test test-board packages
 
 demo: .venv/tools
+	$(BIN)/python -m compileall -q edge tools
 	$(BIN)/depthid compile
 	$(BIN)/depthid demo demo
 
@@ -21,6 +22,7 @@ test: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m compileall -q edge tools
 	$(BIN)/depthid compile
 	$(BIN)/pytest -n 2 --dist worksteal
 

@@ -16,7 +16,7 @@ from depthid.identity.people import Member
 from depthid.identity.sighting import Sighting
 from depthid.identity.track import FORGET_S, SURELY_SAME, Look
 from depthid.kernels.arrays import F32x1
-from depthid.vision.face import Reason
+from depthid.vision.face import Pose, Reason
 
 NAMING_ODDS = 6.0  # log odds against every other explanation
 # Scores are calibrated on simulated people. Real strangers of one age and origin score this much higher.
@@ -30,7 +30,8 @@ _FREE_LOOKS = 30  # after this many frames the bar rises, or a lingering strange
 _CLEAR_LEAD = 0.25  # of the best score; scores this high are too noisy for a fixed margin to part look-alikes
 # A stranger is declared after 5 frames at odds of -8 or worse, and after 60 at odds just short of a name.
 _DOUBTS = ((-8.0, -3.0), (1 / 5, 1 / 60))
-STRANGER_RANGE_M = 1.25  # further off, a member who is walking up may still look like nobody
+# Further off or more turned than this, a member can still be named, but may also look like nobody.
+STRANGER_RANGE_M, _STRANGER_TURN = 1.25, 40.0
 
 
 @dataclass(slots=True)
@@ -76,14 +77,14 @@ class Judge:
                 fused = single if look.fused is look.single else self._matcher.match(look.fused)
                 case.weighed = look.fused, fused.scores
             evidence = np.minimum(single.scores, case.weighed[1]) if case.wary and not case.named else case.weighed[1]
-            _weigh(case, single.scores, evidence, look.face.pose.distance)
+            _weigh(case, single.scores, evidence, well_seen=not _hindrance(look.face.pose))
         candidate = self._member(case.candidate)
         shunned = candidate is not None and candidate.never_name
         person = candidate if case.named and not shunned else None
         reason = None if person else look.face.flaw or (Reason.LOOK_ALIKES if case.torn else None)
         stranger = not person and not reason and (case.named or case.doubt >= 1)
-        if not (person or reason or stranger) and look.face.pose.distance > STRANGER_RANGE_M:
-            reason = Reason.TOO_FAR
+        if not (person or reason or stranger):
+            reason = _hindrance(look.face.pose)
         confidence = 0.0 if shunned else case.confidence
         return Sighting(look.track, look.face, self._member(single.best), person, stranger, confidence, reason)
 
@@ -106,7 +107,7 @@ def posterior(scores: F32x1) -> tuple[int | None, float, float]:
     return best, score - float(top + np.log(np.exp(rivals - top).sum())), score - stranger
 
 
-def _weigh(case: _Case, single: F32x1, evidence: F32x1, distance: float) -> None:
+def _weigh(case: _Case, single: F32x1, evidence: F32x1, *, well_seen: bool) -> None:
     best, odds, against_stranger = posterior(evidence)
     kept = case.named and best == case.candidate
     case.streak = (case.streak if best == case.candidate else 0) + 1 if _supports(single, best) else 0
@@ -117,8 +118,14 @@ def _weigh(case: _Case, single: F32x1, evidence: F32x1, distance: float) -> None
     case.named = odds > bar and not case.torn and case.streak >= _STREAK
     if against_stranger > bar:
         case.doubt = 0.0
-    elif distance <= STRANGER_RANGE_M:
+    elif well_seen:
         case.doubt += float(np.interp(against_stranger, *_DOUBTS))
+
+
+def _hindrance(pose: Pose) -> Reason | None:
+    if pose.distance > STRANGER_RANGE_M:
+        return Reason.TOO_FAR
+    return Reason.TOO_TURNED if pose.turn > _STRANGER_TURN else None
 
 
 def _confirms(look: Look, single: F32x1, case: _Case) -> bool:

@@ -113,7 +113,7 @@ class Sensor:
         noise += 0.3 * _noise(self.shape, 8, rng)
         if self.baseline_m:
             product = np.float32(self.camera.fx * self.baseline_m)
-            disparity = product / np.maximum(depth, 0.1) * (depth > 0)
+            disparity = np.divide(product, depth, out=np.zeros_like(depth), where=depth > 0)
             lost |= _shadowed(disparity)
             steps = np.rint((disparity + self.noise * noise) / self.step_px)
             depth = product / (np.maximum(steps, 1) * self.step_px)

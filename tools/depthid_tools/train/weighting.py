@@ -69,8 +69,9 @@ class Trials:
         scores = self.scores(outputs)
         errors = expit(scores + _PRIOR) * np.float32(np.exp(-_PRIOR)) * self.shares
         errors[:, 0] = -expit(-scores[:, 0] - _PRIOR)
+        errors /= len(errors)
         by_weight = (errors[..., None] * self._terms(outputs)[0]).ravel()
-        return np.column_stack([by_weight, np.repeat(errors.ravel(), REGIONS)]) / np.float32(len(errors))
+        return np.column_stack([by_weight, np.repeat(errors.ravel(), REGIONS)])
 
     def _terms(self, outputs: F32x2) -> tuple[F32x3, F32x3]:
         by_region = outputs.reshape(*self.facts.shape[:-1], 2)
