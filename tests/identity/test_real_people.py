@@ -1,0 +1,63 @@
+"""What the evaluation's protocols do not try on real faces: one person taking another's place."""
+
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from depthid.errors import DepthidError
+from depthid.identity.enrol import Enrolment, enrol
+from depthid.identity.people import Roster
+from depthid.identity.recogniser import Recogniser
+from depthid.sensors.sources import open_clips
+from depthid.vision.face import Pose
+from depthid.vision.finder import Finder
+
+
+@pytest.fixture(scope="module")
+def real(shared, models):
+    """By person and pose, each face moved to one and the same place."""
+    finder, place = Finder(models.vision), np.array([0, 0, 0.8])
+    return {
+        person.name: [
+            [
+                replace(face, pose=Pose(face.pose.rotation, place))
+                for frame in clip.frames()
+                for face in finder.search(frame)
+            ]
+            for clip in open_clips(person)
+        ]
+        for person in sorted((shared / "data/faces").glob("p*"))
+    }
+
+
+def views_of(models, *poses):
+    enrolment = Enrolment(models)
+    for face in (face for pose in poses for face in pose):
+        enrolment.add([face])
+    return enrolment.views()
+
+
+def test_a_name_never_passes_to_whoever_steps_into_the_same_place(models, real):
+    rosters = {
+        name: Roster.of([enrol(models, [], name, views_of(models, *poses[3:6]))]) for name, poses in real.items()
+    }
+    named_before, passed_on = [], []
+    for member, stranger in permutations(real, 2):
+        recogniser, stay = Recogniser(models, rosters[member]), real[member][1] * 2
+        names = [
+            recogniser.recognise([face], number / 30)[0].person
+            for number, face in enumerate(stay + real[stranger][1][::-1] * 2 + real[stranger][7])
+        ]
+        named_before.append(names[len(stay) - 1] is not None)
+        passed_on += [(member, stranger)] * any(names[len(stay) :])
+    assert np.mean(named_before) > 0.9
+    assert passed_on == []
+
+
+def test_two_real_people_in_turn_are_never_one_entry(models, real):
+    for first, second in permutations(real, 2):
+        if first < second:
+            with pytest.raises(DepthidError, match="more than one person"):
+                views_of(models, real[first][4], real[second][4])
