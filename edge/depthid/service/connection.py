@@ -30,6 +30,10 @@ class BrokerError(DepthidError):
     """The broker is out of reach, or turned us away."""
 
 
+class LoginError(BrokerError):
+    """The broker refused the username or password."""
+
+
 class DeniedError(BrokerError):
     """The broker's ACL forbids a topic."""
 
@@ -152,8 +156,10 @@ class Connection:
         reason = self._greeting.result()
         if reason == "Unsupported protocol version":
             raise BrokerError(f"{self.broker} does not speak MQTT 5. Add ?{OLD_PROTOCOL} to its address.")
+        if reason in ("Bad user name or password", "Not authorized"):
+            raise LoginError(f"{self.broker} refused the login ({reason}). Check the username and password.")
         if reason.is_failure:
-            raise BrokerError(f"{self.broker} refused the login ({reason}). Check the username and password.")
+            raise BrokerError(f"{self.broker} refused the connection ({reason}). See its log.")
 
     def _on_connect(self, _client: Client, _data: None, _flags: Any, reason: ReasonCode, limits: Any) -> None:
         self._max_packet_bytes = getattr(limits, "MaximumPacketSize", MAX_UNCONFIRMED_BYTES)

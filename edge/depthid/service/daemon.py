@@ -95,11 +95,14 @@ class Daemon:
         self._link.close()
         return self.feed.join(CLOSING_S)
 
-    def reload_gallery(self) -> None:
+    def reload_gallery(self) -> str | None:
         self._galleries.refresh()
         deadline = time.monotonic() + SWAP_S
-        while not self._galleries.latest.in_use.wait(CHORES_S) and time.monotonic() < deadline:
-            pass  # asks again, as a still newer gallery may have overtaken this one
+        while time.monotonic() < deadline:
+            latest = self._galleries.latest  # asked each time, as a still newer gallery may overtake this one
+            if latest.in_use.wait(CHORES_S):
+                return latest.revision
+        return None
 
     def doubt_gallery(self) -> None:
         self._galleries.doubt()

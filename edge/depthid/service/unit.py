@@ -25,8 +25,8 @@ class Host(Protocol):
     def publish(self, topic: str, payload: bytes, *, qos: int = 1, retain: bool = False) -> Future[None]:
         """Never blocks, and never keeps a message for a later connection."""
 
-    def reload_gallery(self) -> None:
-        """Read the file now and return once the frame loop uses it. Not from the frame loop itself."""
+    def reload_gallery(self) -> str | None:
+        """Read the file now, and return the revision once the frame loop uses it. Not from the frame loop itself."""
 
     def sensor_state(self) -> str:
         """As in `health`: "streaming", "starting", "absent", "paused" or "hung"."""

@@ -82,7 +82,7 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
         ["Sensor stops", STOPS],
         ["Broker kills, freezes and gallery removals, each", SAMPLES // ROUND],
         ["Connections made", told["connections"]],
-        ["Growth after the first tenth, MB", round(last.memory_mb - settled.memory_mb, 1)],
+        ["Growth of anonymous memory after the first tenth, MB", round(last.memory_mb - settled.memory_mb, 1)],
         ["Highest growth on the way, MB", round(max(s.memory_mb for s in samples[ROUND:]) - settled.memory_mb, 1)],
         ["Bytes written to disk after the first tenth", last.written_bytes - settled.written_bytes],
     ]

@@ -1,6 +1,6 @@
 """The soak's subject: the daemon in a process of its own, fed as fast as it can go by a sensor that has faults.
 
-It prints a `Sample` every so often: python -m depthid_tools.bench.soak_daemon BROKER GALLERY CLIP FRAMES
+It logs a `Sample` every so often: python -m depthid_tools.bench.soak_daemon BROKER GALLERY CLIP FRAMES
 """
 
 import itertools
@@ -24,7 +24,6 @@ from depthid.sensors.sources import open_clips
 from depthid.service import feed, presence
 from depthid.service.broker import Broker
 from depthid.service.daemon import Daemon
-from depthid.service.memory import resident_mb
 from depthid.service.settings import Settings
 
 DEVICE = "soak"
@@ -89,10 +88,15 @@ def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
         while sensor.processed < frames * sample // SAMPLES:
             if not daemon.turn():
                 raise SystemExit("The daemon stopped.")
-        counters = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
-        reading = Sample(sensor.processed, resident_mb() or 0, int(counters["write_bytes"]))
-        print(msgspec.json.encode(reading).decode(), flush=True)
+        # Not the whole resident size: pages of code that the system reclaims meanwhile would hide a leak.
+        reading = Sample(sensor.processed, _counter("status", "RssAnon") * 1024 / 1e6, _counter("io", "write_bytes"))
+        logging.info(msgspec.json.encode(reading).decode())  # a print could mix with another thread's line
     daemon.close()
+
+
+def _counter(file: str, name: str) -> int:
+    words = Path("/proc/self", file).read_text().split()
+    return int(words[words.index(f"{name}:") + 1])
 
 
 if __name__ == "__main__":
