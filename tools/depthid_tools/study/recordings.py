@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
-from depthid.identity.encode import Encoder
 
 from depthid.errors import DepthidError
+from depthid.identity.encode import Encoder
 from depthid.kernels.arrays import F32x2
 from depthid.sensors.frame import Frame
 from depthid.vision.face import Face
@@ -16,7 +16,8 @@ from depthid.vision.finder import Finder
 from depthid_tools.evaluate.folder import Take, read_folder
 from depthid_tools.evaluate.metrics import NO_ANSWER
 from depthid_tools.evaluate.parallel import spread
-from depthid_tools.evaluate.subjects import Views, matcher_of, models_of, nearest_face, views_from
+from depthid_tools.evaluate.subjects import Views, matcher_of, nearest_face, views_from
+from depthid_tools.evaluate.variant import models_of
 from depthid_tools.study.arrays import Indices
 
 Prepared = TypeVar("Prepared")

@@ -18,7 +18,8 @@ from depthid.vision.finder import Finder
 from depthid_tools.evaluate.metrics import Rate
 from depthid_tools.evaluate.parallel import spread
 from depthid_tools.evaluate.report import Report, Table
-from depthid_tools.evaluate.subjects import models_of, nearest_face
+from depthid_tools.evaluate.subjects import nearest_face
+from depthid_tools.evaluate.variant import models_of
 from depthid_tools.simulate import clips
 from depthid_tools.simulate.body import Body
 from depthid_tools.simulate.head_model import load_head_model

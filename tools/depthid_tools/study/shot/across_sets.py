@@ -6,9 +6,9 @@ from itertools import permutations
 import numpy as np
 
 from depthid_tools.evaluate.metrics import NO_ANSWER, confusion, f1_scores
-from depthid_tools.evaluate.parallel import spread
 from depthid_tools.evaluate.report import Cell, Matrix, Report, Share, Table
 from depthid_tools.study.arrays import Indices
+from depthid_tools.study.jobs import Cache
 from depthid_tools.study.shot.corpus import Corpus, Labels
 from depthid_tools.study.shot.experts import Classifier
 from depthid_tools.study.shot.features import Features, Recipe
@@ -39,9 +39,9 @@ NOT_COMPARABLE = "not comparable: learns from the test labels"
 Answers = Mapping[str, Indices]
 
 
-def answer_all(corpus: Corpus, features: Mapping[Recipe, Features], seed: int) -> Answers:
+def answer_all(corpus: Corpus, features: Mapping[Recipe, Features], cache: Cache, seed: int) -> Answers:
     labels, sets = corpus.labels, range(len(corpus.labels.sets))
-    by_set = spread("Folds and pairs", _trained_on, [(index, features, labels, seed) for index in sets])
+    by_set = cache.spread("Folds and pairs", _trained_on, [(index, features, labels, seed) for index in sets])
     for index, answers in enumerate(by_set):
         own, folds = labels.set == index, _folds(labels, index, seed)
         answers[DAEMON] = np.full(len(own), NO_ANSWER)

@@ -11,7 +11,7 @@ from depthid.sensors.frame import Frame
 from depthid.vision.face import Face
 from depthid.vision.grid import cell_centres
 from depthid_tools.evaluate.report import Report
-from depthid_tools.evaluate.subjects import models_of
+from depthid_tools.evaluate.variant import models_of
 from depthid_tools.study.recordings import Daemon, read_recordings
 from depthid_tools.study.shot.corpus import Corpus, Labels
 from depthid_tools.study.shot.preparation import Cloud, from_crop, from_scene

@@ -20,7 +20,7 @@ def run_study(
         features = corpus.features(RECIPES, np.arange(len(labels.set)), cache)
         report.results["sift_keypoints_per_frame"] = len(features[SIFT_SHOT].frames) / len(labels.set)
     if "pairs" in parts:
-        answers = answer_all(corpus, features, seed)
+        answers = answer_all(corpus, features, cache, seed)
         add_folds(report, labels, answers)
         if len(labels.sets) > 1:
             add_pairs(report, labels, answers)
