@@ -9,6 +9,7 @@ import pytest
 from depthid.cli.main import main
 from depthid.identity.export import export_people
 from depthid.identity.gallery import Gallery
+from depthid.identity.gallery_format import read_index
 from depthid.service.broker import Broker
 from depthid.service.connection import Connection
 from depthid.service.remote.boards import Board
@@ -27,7 +28,7 @@ class BareBoard:
 
     def __init__(self, house, device, **login):
         self.device, self.models, self.gallery_path = device, house.models, house.held(device)
-        self.reloads, self.state = 0, "streaming"
+        self.reloads, self.state, self.willing = 0, "streaming", True
         self._connection = Connection(Broker.at(house.broker.url, **login), lambda message: self.receive(message))
         self.publish = self._connection.publish
         self.unit = Remote(self, house.key)
@@ -39,6 +40,7 @@ class BareBoard:
 
     def reload_gallery(self):
         self.reloads += 1
+        return read_index(self.gallery_path).revision if self.willing else None
 
     def sensor_state(self):
         return self.state

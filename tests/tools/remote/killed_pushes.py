@@ -36,7 +36,7 @@ def receive(fatal_line=None):
             os.kill(os.getpid(), signal.SIGKILL)
         return trace
 
-    transfers = Transfers(held, "hall", "", lambda: None)
+    transfers = Transfers(held, "hall", "", lambda: parcel.offer.revision)
     threading.settrace(trace)
     sys.settrace(trace)
     transfers.offer("laptop", parcel.offer, 0)

@@ -112,6 +112,11 @@ def test_the_board_itself_refuses_a_bad_gallery(house, family):
             assert read_index(house.held()).revision == family.revision
 
 
+def test_a_gallery_that_is_stored_but_not_in_use_is_no_success(house, family):
+    house.bare_board().willing = False
+    assert "does not use it" in house.run("push", *house.flags(gallery=saved(house.gallery, family)), status=1)
+
+
 def test_replaying_all_of_an_earlier_push_changes_nothing(house, family):
     house.bare_board()
     house.run("push", "--force", *house.flags(gallery=saved(house.gallery, family)))

@@ -54,9 +54,9 @@ class _Push:
 
 
 class Transfers:
-    """One push at a time. `swap_in` returns once the frame loop uses the file."""
+    """One push at a time. `swap_in` has the file read again, and returns the revision that the frame loop then uses."""
 
-    def __init__(self, path: Path, device: str, models: str, swap_in: Callable[[], None]) -> None:
+    def __init__(self, path: Path, device: str, models: str, swap_in: Callable[[], str | None]) -> None:
         self._path, self._writer, self._models, self._swap_in = path, f"push-{device}", models, swap_in
         self._push: _Push | None = None
         with suppress(OSError):  # a read-only folder can hold no draft of ours
@@ -166,7 +166,8 @@ class Transfers:
         return differences(old, new)
 
     def _confirm(self, index: Index, changes: list[str]) -> Stored:
-        self._swap_in()
+        if self._swap_in() != index.revision:
+            raise DepthidError('It stored the gallery but does not use it. "depthid status" says why.')
         more = len(changes) - MAX_CHANGES
         return Stored(index.revision, changes[:MAX_CHANGES] + [f"made {more:,} more changes"] * (more > 0))
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from depthid.errors import DepthidError
 from depthid.service.broker import Broker, broker_from
-from depthid.service.connection import BrokerError, Connection
+from depthid.service.connection import BrokerError, Connection, LoginError
 from depthid.service.remote.boards import Board, add_board_options, config_folder, edit_paired, paired
 from depthid.service.remote.keys import Pairing, read_key
 from depthid.service.remote.messages import Describe, Holding
@@ -76,9 +76,10 @@ def _with_login(broker: Broker, known: dict[str, Board]) -> Broker:
     if not broker.username:
         try:
             Connection(broker).close()
-        except BrokerError as error:
-            print(error, file=sys.stderr)
-            broker = replace(broker, username=input("The laptop's username there (Enter for none): ").strip() or None)
+        except LoginError:
+            broker = replace(broker, username=input(f"The laptop's username at {broker}: ").strip() or None)
+        except BrokerError:
+            return broker  # the first request says why
     if broker.username and not broker.password:
         broker = replace(broker, password=getpass(f"Password of {broker.username}: "))
     return broker
