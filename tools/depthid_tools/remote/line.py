@@ -17,7 +17,7 @@ from depthid.service.remote.messages import Answer, AnyAnswer, Challenge, Descri
 from depthid.service.remote.seal import NO_CHALLENGE, PROTOCOL, Letter, Notice, seal, unseal
 from depthid.service.topics import OFFLINE, topic
 
-GREETING_S = 4.0
+GREETING_S = 8.0  # a busy board is slow over its first request; one that is offline is found out sooner
 UNHEARD_OF_S = 2.0  # a broker hands over a retained status far sooner
 NOTICE_S = 1.0  # that a real answer is given to overtake a notice, which may be forged
 ANSWER_S = 20.0  # an SD card can stall a write for seconds
