@@ -11,3 +11,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(function: Function) -> Function:
     """Sums may be reordered, so that they vectorise."""
     return cast(Function, njit(cache=True, error_model="numpy", fastmath={"reassoc", "nsz"})(function))
+
+
+def compiled_exactly(function: Function) -> Function:
+    """Rounds as written, also when a `compiled` function calls it."""
+    return cast(Function, njit(cache=True, error_model="numpy", fastmath=False)(function))

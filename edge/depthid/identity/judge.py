@@ -5,8 +5,10 @@ frames repeat one another, errors and all.
 """
 
 import math
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
@@ -25,6 +27,7 @@ _LEAST_MEMBERS = 3  # added to the count: however few live here, most callers ar
 _SLACK = 2.0  # a name once given stays until its odds fall this far below the bar
 _SUPPORT = 2.0  # the least that each single frame must score for its track's name
 _STREAK = 2  # supporting frames in a row before a name is given
+_RECENT_FRAMES = 3  # the worst of these counts too, since poor earlier frames hold the fused surface back
 _WARY_FRAMES = 30  # after a name is lost, the fused surface may hold two people for this long
 _FREE_LOOKS = 30  # after this many frames the bar rises, or a lingering stranger would get ever more tries
 _CLEAR_LEAD = 0.25  # of the best score; scores this high are too noisy for a fixed margin to part look-alikes
@@ -45,6 +48,7 @@ class _Case:
     confidence: float = 0.0
     doubt: float = 0.0  # a stranger from 1 up
     torn: bool = False  # between two members
+    recent: deque[F32x1] = field(default_factory=lambda: deque(maxlen=_RECENT_FRAMES))
     weighed: tuple[Probe, F32x1] | None = None  # the fused probe changes only now and again
 
 
@@ -76,7 +80,12 @@ class Judge:
             if not case.weighed or case.weighed[0] is not look.fused:
                 fused = single if look.fused is look.single else self._matcher.match(look.fused)
                 case.weighed = look.fused, fused.scores
-            evidence = np.minimum(single.scores, case.weighed[1]) if case.wary and not case.named else case.weighed[1]
+            case.recent.append(single.scores)
+            evidence = case.weighed[1]
+            if len(case.recent) == _RECENT_FRAMES:
+                evidence = np.maximum(evidence, reduce(np.minimum, case.recent))
+            if case.wary and not case.named:
+                evidence = np.minimum(evidence, single.scores)
             _weigh(case, single.scores, evidence, well_seen=not _hindrance(look.face.pose))
         candidate = self._member(case.candidate)
         shunned = candidate is not None and candidate.never_name
