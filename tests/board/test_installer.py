@@ -14,7 +14,7 @@ from tests.sensors.samples import fakenect
 pytestmark = pytest.mark.board
 
 INSTALL = "/root/checkout/systemd/install.py"
-LOGIN = "-u hall -P 'pä ss$'"
+LOGIN = "-h 127.0.0.1 -u hall -P 'pä ss$'"
 GALLERY = "/var/lib/depthid/hall/people.gallery"
 KEPT = f"sha256sum /etc/depthid/hall.toml /etc/depthid/hall/* {GALLERY}"
 PID = "systemctl show --value --property=MainPID depthid@hall"
