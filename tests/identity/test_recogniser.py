@@ -133,3 +133,11 @@ def test_no_track_outlives_a_reset(models, home, seen):
 def test_the_same_score_counts_for_less_among_more_people():
     few, many = (posterior(np.array([12.0, *[-20.0] * (size - 1)], np.float32))[1] for size in (10, 1000))
     assert few - many == pytest.approx(np.log(100), abs=0.5)
+
+
+def test_thrift_spares_the_gallery_and_changes_no_decision(models, home, seen):
+    frames_faces = [[face] for face in seen["ada"] * 2 + seen["stranger"] + seen["ben"]]
+    full, thrifty = ([s for [s] in play(Recogniser(models, home, thrifty=on), frames_faces)] for on in (False, True))
+    assert [replace(s, best=None) for s in full] == [replace(s, best=None) for s in thrifty]
+    assert all(sighting.best for sighting in full)
+    assert sum(sighting.best is None for sighting in thrifty) > 10

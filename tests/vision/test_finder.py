@@ -28,7 +28,7 @@ def test_a_sensor_on_its_side_sees_the_same_face(models, frames, faces, rotation
 def test_a_newcomer_is_found_beside_a_followed_face(models, frames):
     finder, alone = Finder(models.vision), replace(frames["ben"][0], values=0 * frames["ben"][0].values)
     assert len(finder.find(side_by_side(frames["ada"][0], alone))) == 1
-    counts = [len(finder.find(side_by_side(frames["ada"][0], frames["ben"][0]))) for _ in range(7)]
+    counts = [len(finder.find(side_by_side(frames["ada"][0], frames["ben"][0]))) for _ in range(9)]
     assert counts[-2:] == [2, 2]
 
 

@@ -26,7 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     clips = [clip for source in args.sources for clip in open_clips(source, args.camera)]
     models = Models.load()
-    pipeline = Pipeline(models, read_roster(args.gallery, models) if args.gallery else Roster.of(), args.rotation)
+    pipeline = Pipeline(
+        models, read_roster(args.gallery, models) if args.gallery else Roster.of(), args.rotation, thrifty=False
+    )
     width = 0
     for clip in clips:
         pipeline.reset()

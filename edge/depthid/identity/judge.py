@@ -28,6 +28,8 @@ _SLACK = 2.0  # a name once given stays until its odds fall this far below the b
 _SUPPORT = 2.0  # the least that each single frame must score for its track's name
 _STREAK = 2  # supporting frames in a row before a name is given
 _RECENT_FRAMES = 3  # the worst of these counts too, since poor earlier frames hold the fused surface back
+# A named track whose frames score this much against its earlier ones meets the gallery only now and again.
+_PLAINLY_SAME, _MOST_UNCHECKED = 1.5 * SURELY_SAME, 7
 _WARY_FRAMES = 30  # after a name is lost, the fused surface may hold two people for this long
 _FREE_LOOKS = 30  # after this many frames the bar rises, or a lingering stranger would get ever more tries
 _CLEAR_LEAD = 0.25  # of the best score; scores this high are too noisy for a fixed margin to part look-alikes
@@ -44,6 +46,7 @@ class _Case:
     candidate: int | None = None
     streak: int = 0
     named: bool = False
+    unchecked: int = 0
     wary: int = 0
     confidence: float = 0.0
     doubt: float = 0.0  # a stranger from 1 up
@@ -53,8 +56,9 @@ class _Case:
 
 
 class Judge:
-    def __init__(self, matcher: Matcher) -> None:
-        self._matcher, self._members = matcher, matcher.members
+    def __init__(self, matcher: Matcher, *, thrifty: bool = False) -> None:
+        """`thrifty` leaves `Sighting.best` out where no decision needs it."""
+        self._matcher, self._members, self._thrifty = matcher, matcher.members, thrifty
         self._cases: dict[int, _Case] = {}
 
     def decide(self, looks: Sequence[Look], time: float) -> list[Sighting]:
@@ -73,7 +77,10 @@ class Judge:
         if look.fresh:
             case = self._cases[look.track] = _Case(looks=case.looks)
         case.time = time
-        single = self._matcher.match(look.single)
+        if case.named and look.continuity > _PLAINLY_SAME and not case.wary and case.unchecked < _MOST_UNCHECKED:
+            case.unchecked += 1
+            return self._verdict(look, case, None if self._thrifty else self._matcher.match(look.single).best)
+        single, case.unchecked = self._matcher.match(look.single), 0
         if case.named and not _confirms(look, single.scores, case):
             case.named, case.streak, case.wary = False, 0, _WARY_FRAMES
         if look.fused:
@@ -87,6 +94,9 @@ class Judge:
             if case.wary and not case.named:
                 evidence = np.minimum(evidence, single.scores)
             _weigh(case, single.scores, evidence, well_seen=not _hindrance(look.face.pose))
+        return self._verdict(look, case, single.best)
+
+    def _verdict(self, look: Look, case: _Case, best: int | None) -> Sighting:
         candidate = self._member(case.candidate)
         shunned = candidate is not None and candidate.never_name
         person = candidate if case.named and not shunned else None
@@ -95,7 +105,7 @@ class Judge:
         if not (person or reason or stranger):
             reason = _hindrance(look.face.pose)
         confidence = 0.0 if shunned else case.confidence
-        return Sighting(look.track, look.face, self._member(single.best), person, stranger, confidence, reason)
+        return Sighting(look.track, look.face, self._member(best), person, stranger, confidence, reason)
 
     def _member(self, index: int | None) -> Member | None:
         return None if index is None else self._members[index]

@@ -9,9 +9,12 @@ from depthid.vision.finder import Finder
 
 
 class Pipeline:
-    def __init__(self, models: Models, roster: Roster, rotation: int = 0) -> None:
-        """`rotation` is the clockwise turn, in degrees, that makes the sensor's image upright."""
-        self._finder, self._recogniser = Finder(models.vision, rotation), Recogniser(models, roster)
+    def __init__(self, models: Models, roster: Roster, rotation: int = 0, *, thrifty: bool = True) -> None:
+        """`rotation` is the clockwise turn, in degrees, that makes the sensor's image upright.
+
+        With `thrifty` a named face's `best` is mostly None, which saves searching the gallery. No decision differs.
+        """
+        self._finder, self._recogniser = Finder(models.vision, rotation), Recogniser(models, roster, thrifty=thrifty)
 
     def observe(self, frame: Frame) -> list[Sighting]:
         """The faces visible in the next frame of a clip."""

@@ -12,8 +12,8 @@ from depthid.vision.face import Face
 
 
 class Recogniser:
-    def __init__(self, models: Models, roster: Roster) -> None:
-        self._models, self._tracker = models, Tracker(models)
+    def __init__(self, models: Models, roster: Roster, *, thrifty: bool = False) -> None:
+        self._models, self._tracker, self._thrifty = models, Tracker(models), thrifty
         self.use(roster)
 
     def recognise(self, faces: Sequence[Face], time: float) -> list[Sighting]:
@@ -21,7 +21,7 @@ class Recogniser:
 
     def use(self, roster: Roster) -> None:
         """Every name is earned again from the new roster."""
-        self._judge = Judge(Matcher(self._models, roster))
+        self._judge = Judge(Matcher(self._models, roster), thrifty=self._thrifty)
 
     def reset(self) -> None:
         self._tracker.reset()

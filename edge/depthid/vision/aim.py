@@ -28,7 +28,7 @@ def aim(network: Network, frame: Frame, places: F64x2, strictness: float = 0.0) 
             return []
         inputs, places = patches(frame, places)
         answers = network(inputs).astype(np.float64)
-        kept = [i for i in np.argsort(-answers[:, 0]) if answers[i, 0] > least + strictness]
+        kept = np.argsort(-answers[:, 0])[: np.sum(answers[:, 0] > least + strictness)]
         places = np.array([places[i] + line_of_sight(places[i]) @ answers[i, 1:4] * SHIFT_UNIT for i in kept])
     return [Pose.from_angles(nose, *answers[i, 4:] * ANGLE_UNIT) for nose, i in zip(places, kept, strict=True)]
 

@@ -1,6 +1,7 @@
 """Stages 1 to 3 together: follows the faces that it knows of, and searches for others when that can be worth it."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -21,8 +22,10 @@ from depthid.vision.verify import flaw_of, verifier_inputs
 LEAST_SCORE = 2.0  # the verifier's log odds
 _SURE_SCORE = 6.0  # below this a followed face is also tried from a fresh aim
 _ONE_HEAD_M = 0.12  # no two noses are closer
-_MOST_FITS = 8  # in one search, so that no scene can stall the loop
-_NEWCOMER_FRAMES = 6  # between searches while a face is followed
+_MOST_FAILURES = 3  # of fits in one search, which takes the likeliest first; one, once there is a face
+_SAME_THING_M, _GRUDGE_SEARCHES = 0.02, 4  # beside a followed face, what has just failed is not fitted again
+_NOWHERE = Pose(np.eye(3), np.zeros(3))
+_NEWCOMER_FRAMES = 8  # between searches while a face is followed
 _HURRY = 3.0  # such a search soon comes again, so it passes over doubtful candidates
 _IDLE_FRAMES = 64  # searches of an unchanged scene back off to this
 
@@ -44,6 +47,7 @@ class Finder:
     def reset(self) -> None:
         self._watch = ChangeWatch()
         self._followed: list[tuple[Pose, np.ndarray]] = []  # each with its nose's last movement
+        self._let_down: deque[Pose] = deque(maxlen=_GRUDGE_SEARCHES)
         self._waited = self._patience = 0
 
     def find(self, frame: Frame) -> list[Face]:
@@ -69,15 +73,20 @@ class Finder:
         for face in known:
             places = places[np.linalg.norm(places - face.pose.nose, axis=1) > _ONE_HEAD_M]
         faces: list[Face] = []
-        tried: list[Pose] = []
+        failed: list[Pose] = []
         for start in aim(self._models.aimer, frame, places, _HURRY if known else 0.0):
+            if len(failed) >= (1 if known or faces else _MOST_FAILURES):
+                break
             # Several candidates are often aimed at one spot, and a fit that failed there would fail again.
-            fresh = all(math.dist(start.nose, other.nose) > 0.005 for other in tried)
-            if fresh and len(tried) < _MOST_FITS and _apart(start, [*known, *faces]):
-                tried.append(start)
+            if _apart(start, [*known, *faces]) and all(math.dist(start.nose, other.nose) > 0.005 for other in failed):
+                if known and any(math.dist(start.nose, other.nose) < _SAME_THING_M for other in self._let_down):
+                    continue
                 face = self.examine(frame, start)
                 if face.score > LEAST_SCORE and _apart(face.pose, [*known, *faces]):
                     faces.append(face)
+                else:
+                    failed.append(start)
+        self._let_down.append(failed[0] if failed else _NOWHERE)
         return faces
 
     def examine(self, frame: Frame, start: Pose, *, close: bool = False) -> Face:
