@@ -85,7 +85,7 @@ class Enrolment:
         """The pool's candidates, grouped by average linkage."""
         probes = [candidate.probe for candidate in self._pool.items]
         ballot = Ballot.of([[probe.codes] for probe in probes])
-        scores = np.array([score(self._models.weighting, probe, ballot) for probe in probes])
+        scores = np.array([score(self._models.weighting, probe, ballot, len(probes)) for probe in probes])
         groups, totals = [[index] for index in range(len(probes))], (scores + scores.T) / 2
         np.fill_diagonal(totals, 0)
         while len(groups) > 1:

@@ -1,6 +1,6 @@
 """Stage 9, second half: turns a track's looks into a name, "stranger", or neither.
 
-The evidence is the score of the fused surface. Scores of successive frames are never added up: a still person's
+The evidence is the score of the fused surface, or the worst of the last few frames. Scores of successive frames are never added up: a still person's
 frames repeat one another, errors and all.
 """
 
@@ -22,8 +22,9 @@ from depthid.vision.face import Pose, Reason
 
 NAMING_ODDS = 6.0  # log odds against every other explanation
 # Scores are calibrated on simulated people. Real strangers of one age and origin score this much higher.
-REAL_LIKENESS = 3.0
+REAL_LIKENESS = 3.5
 _LEAST_MEMBERS = 3  # added to the count: however few live here, most callers are somebody else
+_HASTE = 3.0  # over the number of frames, added to the bar: the first few are the noisiest
 _SLACK = 2.0  # a name once given stays until its odds fall this far below the bar
 _SUPPORT = 2.0  # the least that each single frame must score for its track's name
 _STREAK = 2  # supporting frames in a row before a name is given
@@ -42,7 +43,8 @@ STRANGER_RANGE_M, _STRANGER_TURN = 1.25, 40.0
 @dataclass(slots=True)
 class _Case:
     time: float = 0.0
-    looks: int = 0
+    frames: int = 0
+    looks: int = 0  # frames that fell short of the bar, also before the track started afresh
     candidate: int | None = None
     streak: int = 0
     named: bool = False
@@ -132,7 +134,8 @@ def _weigh(case: _Case, single: F32x1, evidence: F32x1, *, well_seen: bool) -> N
     case.streak = (case.streak if best == case.candidate else 0) + 1 if _supports(single, best) else 0
     case.candidate, case.confidence = best, 1 / (1 + math.exp(min(-odds, 50)))
     case.looks, case.wary = case.looks + (against_stranger < NAMING_ODDS), max(case.wary - 1, 0)
-    bar = NAMING_ODDS + math.log(max(1, case.looks / _FREE_LOOKS)) - _SLACK * kept
+    case.frames += 1
+    bar = NAMING_ODDS + _HASTE / case.frames + math.log(max(1, case.looks / _FREE_LOOKS)) - _SLACK * kept
     case.torn = against_stranger > bar and (odds <= bar or _runner_up(evidence) > (1 - _CLEAR_LEAD) * evidence.max())
     case.named = odds > bar and not case.torn and case.streak >= _STREAK
     if against_stranger > bar:

@@ -27,14 +27,17 @@ _ZONES = np.digitize(KEYPOINTS[:, 1], [-0.05, -0.01, 0.01]).astype(np.int32)  # 
 _SHRINK = 0.9  # people's true codes lie a little nearer the population's mean than their views do
 
 
-def score(weighting: Network, probe: Probe, ballot: Ballot) -> F32x1:
-    """For each person, the log of how much likelier the probe is to be them than to be a stranger."""
+def score(weighting: Network, probe: Probe, ballot: Ballot, weighed: int = SHORTLIST) -> F32x1:
+    """For each person, the log of how much likelier the probe is to be them than to be a stranger.
+
+    Beyond the `weighed` closest, scores only keep people in order.
+    """
     distances = ballot.nearest(probe.codes)
     scores = np.empty(len(distances), np.float32)
     if not len(scores):
         return scores
     equal_votes(distances, probe.codes, probe.crowd, scores)
-    shortlist = np.argsort(-scores)[:SHORTLIST].astype(np.int32)
+    shortlist = np.argsort(-scores)[:weighed].astype(np.int32)
     inputs = network_inputs(probe, ballot, distances, shortlist)
     sum_rule(inputs, weighting(inputs.reshape(-1, INPUTS)), shortlist, scores)
     return scores
