@@ -23,9 +23,9 @@ from depthid.vision.finder import Finder
 
 NO_FACE, TWO_FACES, ANOTHER_FACE = "no face", "two faces in view", "another person's face"
 _POOL = 40  # candidates held while watching, however long that goes on
-# Two groups of frames are one person if they score this much, which real look-alikes do not,
+# Two groups of frames are one person if their best pairs score this much, which real look-alikes do not,
 # or, with a noisy sensor, this share of what the larger group scores within itself.
-_SAME_PERSON, _SAME_SHARE = 5.5, 0.4
+_SAME_PERSON, _SAME_SHARE = 5.5, 0.5
 _MAJORITY = 0.7  # of the usable frames must be of one person, or it is unclear who is meant
 _CLEARLY_DIFFERENT = -3.0
 _NEW_VIEWS = MAX_VIEWS // 2  # the room that enrolling again always makes
@@ -86,15 +86,17 @@ class Enrolment:
         probes = [candidate.probe for candidate in self._pool.items]
         ballot = Ballot.of([[probe.codes] for probe in probes])
         scores = np.array([score(self._models.weighting, probe, ballot, len(probes)) for probe in probes])
-        groups, totals = [[index] for index in range(len(probes))], (scores + scores.T) / 2
+        scores = (scores + scores.T) / 2
+        groups, totals = [[index] for index in range(len(probes))], scores.copy()
         np.fill_diagonal(totals, 0)
         while len(groups) > 1:
             sizes = np.array([len(group) for group in groups])
             means = np.where(np.tri(len(groups), dtype=bool), -np.inf, totals / np.outer(sizes, sizes))
             first, second = map(int, np.unravel_index(means.argmax(), means.shape))
-            larger = max(first, second, key=sizes.__getitem__)
+            smaller, larger = sorted((first, second), key=sizes.__getitem__)
             within = totals[larger, larger] / max(sizes[larger] * (sizes[larger] - 1), 1)
-            if means[first, second] < np.clip(_SAME_SHARE * within, 0, _SAME_PERSON):
+            between = np.median(scores[np.ix_(groups[smaller], groups[larger])].max(1))
+            if between < np.clip(_SAME_SHARE * within, 0, _SAME_PERSON):
                 break
             groups[first] += groups.pop(second)
             totals[first] += totals[second]
