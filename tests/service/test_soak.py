@@ -5,4 +5,4 @@ def test_a_short_soak_survives_its_faults_and_writes_nothing(demo):
     figures = dict(soak(demo, MIN_FRAMES).rows)
     assert figures["Frames"] == MIN_FRAMES
     assert figures["Events"] > 0
-    assert figures["Bytes written to disk after the first tenth"] == 0
+    assert figures["Bytes written to files after the first tenth"] == 0

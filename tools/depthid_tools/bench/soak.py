@@ -57,6 +57,7 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
     began = time.monotonic()
     samples: list[Sample] = []
     told: Counter[str] = Counter()
+    logged_bytes = 0
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto()) as broker:
         path = Path(scratch, "soak.gallery")
         edit_gallery(path, models, lambda gallery: gallery.with_people(people))
@@ -71,9 +72,11 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
         for line in _run([f"mqtt://{LOOPBACK}:{broker.port}", str(path), str(demo / "visit"), str(frames)]):
             if line.startswith("{"):
                 samples.append(msgspec.json.decode(line, type=Sample))
+                samples[-1].written_bytes -= logged_bytes
                 faults.get(len(samples) % ROUND, lambda: None)()
             else:
                 told.update(events=" on track " in line, connections=line.startswith("Connected"))
+            logged_bytes += len(line.encode())
     settled, last = samples[ROUND - 1], samples[-1]
     rows: list[list[str | int | float]] = [
         ["Frames", last.frames],
@@ -84,7 +87,7 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
         ["Connections made", told["connections"]],
         ["Growth of anonymous memory after the first tenth, MB", round(last.memory_mb - settled.memory_mb, 1)],
         ["Highest growth on the way, MB", round(max(s.memory_mb for s in samples[ROUND:]) - settled.memory_mb, 1)],
-        ["Bytes written to disk after the first tenth", last.written_bytes - settled.written_bytes],
+        ["Bytes written to files after the first tenth", last.written_bytes - settled.written_bytes],
     ]
     return Table("Soak, on simulated frames", ["Measure", "Value"], rows)
 

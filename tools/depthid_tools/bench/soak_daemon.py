@@ -36,7 +36,7 @@ BRIEF_S = 0.05  # stands in for the daemon's waits, as the frames come many time
 class Sample(msgspec.Struct):
     frames: int
     memory_mb: float
-    written_bytes: int
+    written_bytes: int  # passed to write(), for any file or pipe; sockets are not counted
 
 
 class FaultySensor:
@@ -76,7 +76,8 @@ class FaultySensor:
 
 
 def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    log = logging.StreamHandler()
+    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[log])
     presence.DOUBT_S = feed.FIRST_RETRY_S = feed.LAST_RETRY_S = BRIEF_S
     feed.HUNG_S = math.inf  # this sensor waits for the frame loop, which may be compiling kernels
     sensor = FaultySensor(list(open_clips(clip)[0].frames()), frames // STOPS)
@@ -89,8 +90,10 @@ def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
             if not daemon.turn():
                 raise SystemExit("The daemon stopped.")
         # Not the whole resident size: pages of code that the system reclaims meanwhile would hide a leak.
-        reading = Sample(sensor.processed, _counter("status", "RssAnon") * 1024 / 1e6, _counter("io", "write_bytes"))
-        logging.info(msgspec.json.encode(reading).decode())  # a print could mix with another thread's line
+        memory_mb = _counter("status", "RssAnon") * 1024 / 1e6
+        log.acquire()  # so that no other thread's line comes between the count and the sample
+        logging.info(msgspec.json.encode(Sample(sensor.processed, memory_mb, _counter("io", "wchar"))).decode())
+        log.release()
     daemon.close()
 
 
