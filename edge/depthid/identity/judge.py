@@ -1,7 +1,7 @@
 """Stage 9, second half: turns a track's looks into a name, "stranger", or neither.
 
-The evidence is the score of the fused surface, or the worst of the last few frames. Scores of successive frames are never added up: a still person's
-frames repeat one another, errors and all.
+The evidence is the score of the fused surface, or the worst of the last few frames. Scores of successive frames
+are never added up: a still person's frames repeat one another, errors and all.
 """
 
 import math

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -118,7 +119,7 @@ def _glasses(bare: F32x2, rng: Generator) -> Mesh:
         ring = np.column_stack(
             [side * (centre_x + outline[:, 0]), centre_y + outline[:, 1], front + 0.15 * outline[:, 0]]
         )
-        parts += [rod(a, b, rim, 4) for a, b in zip(ring, ring[1:], strict=False)]
+        parts += [rod(a, b, rim, 4) for a, b in pairwise(ring)]
         parts.append(rod(ring[0], [side * 0.08, _EYES_Y, 0.13], rim, 4))
         parts.append(sheet([ring, np.broadcast_to(ring[:-1].mean(0), ring.shape)]).made_of(Material.LENS))
     return joined(parts)

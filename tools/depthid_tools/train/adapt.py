@@ -91,7 +91,7 @@ def _sitter(models: Models, name: str, takes: Sequence[Take], rotation: int) -> 
 
 
 def _raised_bar(trials: Trials, before: F32x2, after: F32x2) -> float:
-    """A household is easier to tell apart than it is from all strangers, so names may never come cheaper than before."""
+    """A household is easier to tell apart than from all strangers, so names may never come cheaper than before."""
     real = _real(trials)
     drift = np.polyval(np.polyfit(before[real], after[real], 1), _BAR) - _BAR
     return float(max(drift, after[trials.shares > 0].max() + _MARGIN - _BAR))
