@@ -9,11 +9,11 @@ from rich.progress import track
 from depthid.errors import DepthidError
 from depthid.identity.encode import Encoder, Probe
 from depthid.identity.enrol import Enrolment
-from depthid.identity.judge import NAMING_ODDS, stranger_score
+from depthid.identity.judge import NAMING_ODDS, REAL_LIKENESS, stranger_score
 from depthid.identity.models import Models
 from depthid.identity.people import REGIONS, View
 from depthid.identity.vote import Ballot
-from depthid.kernels.arrays import F32x2
+from depthid.kernels.arrays import F32x1, F32x2
 from depthid.vision.face import Face
 from depthid.vision.finder import Finder
 from depthid_tools.evaluate.folder import Take
@@ -28,6 +28,7 @@ _LEAST_FRAMES, _MOST_FRAMES = 3 * _PARTS, 600  # for each person
 _STEPS, _RATE = 400, 3e-4  # a nudge: a few people cannot teach what thousands did
 _BAR = NAMING_ODDS + stranger_score(1)  # the lowest score that is ever given a name
 _MARGIN = 1.0  # kept between the best impostor in training and the bar
+_CAUTION = 2.5  # training lowers the impostors that it sees by more than it lowers strangers
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,9 @@ def adapt(models: Models, takes: Sequence[Take], rotation: int, seed: int) -> Ad
     train, test = Trials.of([s.train for s in sitters], ballot, rng), Trials.of([s.test for s in sitters], ballot, rng)
     owners = [owner for owner, sitter in enumerate(sitters) for _ in sitter.test]
     shipped, adapted = (Perceptron.from_onnx(models.weighting.onnx) for _ in range(2))
+    _lower(adapted, REAL_LIKENESS)  # as the judge does, so that training works where names are decided
     refine_weighting(adapted, train, rng, _STEPS, rate=_RATE)
-    adapted.parameters[-1][1] -= _raised_bar(train, _scores(train, shipped), _scores(train, adapted)) / REGIONS
+    _lower(adapted, _safe_bar(*(_scores(train, network)[train.shares > 0] for network in (shipped, adapted))) - _BAR)
 
     before, after = (_measures(test, _scores(test, network), owners) for network in (shipped, adapted))
     title = f"On {len(test)} frames that were not trained on"
@@ -90,16 +92,18 @@ def _sitter(models: Models, name: str, takes: Sequence[Take], rotation: int) -> 
     return _Sitter(enrolment.views(), list(map(encoder.encode, train)), list(map(encoder.encode, test)))
 
 
-def _raised_bar(trials: Trials, before: F32x2, after: F32x2) -> float:
-    """A household is easier to tell apart than from all strangers, so names may never come cheaper than before."""
-    real = _real(trials)
-    drift = np.polyval(np.polyfit(before[real], after[real], 1), _BAR) - _BAR
-    return float(max(drift, after[trials.shares > 0].max() + _MARGIN - _BAR))
+def _safe_bar(before: F32x1, after: F32x1) -> float:
+    """From the impostors' scores: as many of their standard deviations above them as the bar was before.
+
+    A household is easier to tell apart than from all strangers, so its members' own scores have no say.
+    """
+    deviations = (_BAR - before.mean()) / before.std()
+    return float(max(after.mean() + deviations * after.std() + _CAUTION, after.max() + _MARGIN))
 
 
-def _real(trials: Trials) -> np.ndarray:
-    """With few people, a probe's row is padded."""
-    return np.asarray((trials.shares > 0) | (np.arange(trials.shares.shape[1]) == 0))
+def _lower(weighting: Perceptron, amount: float) -> None:
+    """Every score, through the bias of the offset that each region adds."""
+    weighting.parameters[-1][1] -= amount / REGIONS
 
 
 def _scores(trials: Trials, network: Perceptron) -> F32x2:
@@ -108,8 +112,9 @@ def _scores(trials: Trials, network: Perceptron) -> F32x2:
 
 def _loss(trials: Trials, scores: F32x2) -> float:
     """Bits lost to doubt, with a true match as likely as a false one."""
-    false = (np.logaddexp(0, scores) * trials.shares).sum(1)
-    return float(np.mean(np.logaddexp(0, -scores[:, 0]) + false) / np.log(4))
+    odds = scores - REAL_LIKENESS
+    false = (np.logaddexp(0, odds) * trials.shares).sum(1)
+    return float(np.mean(np.logaddexp(0, -odds[:, 0]) + false) / np.log(4))
 
 
 def _measures(trials: Trials, scores: F32x2, owners: list[int]) -> dict[str, Cell]:
