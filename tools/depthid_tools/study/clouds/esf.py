@@ -8,7 +8,7 @@ and weights are the Point Cloud Library's.
 import numpy as np
 
 from depthid.kernels.arrays import F32x2, I32x1, I32x2, U8x1
-from depthid_tools.study.clouds.neighbours import kernel
+from depthid_tools.jit import compiled
 from depthid_tools.study.clouds.shot import half_turns
 
 SIDE = BINS = 64
@@ -44,7 +44,7 @@ def esf(points: F32x2, seed: int = 0) -> F32x2:
     return histograms.reshape(1, LENGTH)
 
 
-@kernel
+@compiled
 def _surface(voxels: I32x2) -> U8x1:
     grid = np.zeros((PADDED, PADDED, PADDED), np.uint8)
     for i in range(len(voxels)):
@@ -55,7 +55,7 @@ def _surface(voxels: I32x2) -> U8x1:
     return grid.ravel()
 
 
-@kernel
+@compiled
 def _triangles(points: F32x2, seed: int) -> tuple[I32x2, F32x2]:
     """Random corners; and as rows the sides 0-1, 0-2 and 1-2, then the area."""
     corners, sides = np.empty((TRIANGLES, 3), np.int32), np.empty((4, TRIANGLES), np.float32)
@@ -77,14 +77,14 @@ def _triangles(points: F32x2, seed: int) -> tuple[I32x2, F32x2]:
     return corners[:count], sides[:, :count].copy()
 
 
-@kernel
+@compiled
 def _apart(points: F32x2, i: int, j: int) -> np.float32:
     x, y, z = points[i, 0] - points[j, 0], points[i, 1] - points[j, 1], points[i, 2] - points[j, 2]
     distance: np.float32 = np.sqrt(x * x + y * y + z * z)
     return distance
 
 
-@kernel
+@compiled
 def _trace(voxels: I32x2, corners: I32x2, surface: U8x1, sideways: U8x1) -> tuple[I32x2, I32x2]:
     """For each side, how many voxels of the surface its digital line meets, and how many it crosses in all."""
     met, crossed = np.empty((3, len(corners)), np.int32), np.empty((3, len(corners)), np.int32)
@@ -104,7 +104,7 @@ def _trace(voxels: I32x2, corners: I32x2, surface: U8x1, sideways: U8x1) -> tupl
     return met, crossed
 
 
-@kernel
+@compiled
 def _count(sides: F32x2, met: I32x2, crossed: I32x2) -> F32x2:
     histograms = np.zeros((len(WEIGHTS), BINS), np.float32)
     longest, largest = sides[:3].max(), sides[3].max()
@@ -124,7 +124,7 @@ def _count(sides: F32x2, met: I32x2, crossed: I32x2) -> F32x2:
     return histograms
 
 
-@kernel
+@compiled
 def _acute(sides: F32x2, first: int, second: int, opposite: int) -> I32x1:
     """The bin of the angle between two sides, folded to under 90 degrees."""
     bins = np.empty(sides.shape[1], np.int32)
@@ -134,6 +134,6 @@ def _acute(sides: F32x2, first: int, second: int, opposite: int) -> I32x1:
     return bins
 
 
-@kernel
+@compiled
 def _bin(share: np.float32) -> np.uint32:
     return np.uint32(share * np.float32(BINS - 1) + np.float32(0.5))

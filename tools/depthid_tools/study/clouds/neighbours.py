@@ -3,25 +3,10 @@
 Points are sorted along y, so a ball lies within one run of them, which is scanned with vector instructions.
 """
 
-from collections.abc import Callable
-from typing import TypeVar, cast
-
 import numpy as np
-from numba import njit
 
 from depthid.kernels.arrays import F32x1, F32x2, I32x1
-
-Function = TypeVar("Function", bound=Callable[..., object])
-
-
-def kernel(function: Function) -> Function:
-    """Reordered sums let loops vectorise. Unlike full fastmath, this keeps NaN, which marks what is unknown."""
-    return cast(Function, njit(cache=True, error_model="numpy", fastmath={"reassoc", "nsz"})(function))
-
-
-def exact_kernel(function: Function) -> Function:
-    """Rounds as written, also when a `kernel` calls it."""
-    return cast(Function, njit(cache=True, error_model="numpy", fastmath=False)(function))
+from depthid_tools.jit import compiled
 
 
 def by_height(points: F32x2, *others: F32x2) -> tuple[F32x2, ...]:
@@ -30,7 +15,7 @@ def by_height(points: F32x2, *others: F32x2) -> tuple[F32x2, ...]:
     return tuple(np.ascontiguousarray(rows[order].T, np.float32) for rows in (points, *others))
 
 
-@kernel
+@compiled
 def within(columns: F32x2, centre: F32x1, radius: float, found: I32x1, squares: F32x1) -> int:
     """Put the indices and squared distances of the points nearer than `radius` in `found` and `squares`; count them."""
     first = np.searchsorted(columns[1], centre[1] - radius)

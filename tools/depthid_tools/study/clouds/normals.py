@@ -3,7 +3,8 @@
 import numpy as np
 
 from depthid.kernels.arrays import F32x1, F32x2, F64x2
-from depthid_tools.study.clouds.neighbours import by_height, kernel, within
+from depthid_tools.jit import compiled
+from depthid_tools.study.clouds.neighbours import by_height, within
 
 NORMAL_RADIUS = 0.01
 PLANE_POINTS = 3  # the fewest that span a plane
@@ -19,7 +20,7 @@ def normals_and_curvature(
     return normals, curvature
 
 
-@kernel
+@compiled
 def _planes(columns: F32x2, points: F32x2, radius: float) -> tuple[F32x2, F32x1]:
     size = len(points)
     normals, curvature = np.full((size, 3), np.nan, np.float32), np.full(size, np.nan, np.float32)
@@ -44,7 +45,7 @@ def _planes(columns: F32x2, points: F32x2, radius: float) -> tuple[F32x2, F32x1]
     return normals, curvature
 
 
-@kernel
+@compiled
 def diagonalise(matrix: F64x2, axes: F64x2) -> tuple[int, int]:
     """Jacobi's method on a symmetric 3 x 3 matrix, many times quicker than a call to LAPACK.
 

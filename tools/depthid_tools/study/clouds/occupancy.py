@@ -3,7 +3,8 @@
 import numpy as np
 
 from depthid.kernels.arrays import F32x2
-from depthid_tools.study.clouds.neighbours import by_height, kernel, within
+from depthid_tools.jit import compiled
+from depthid_tools.study.clouds.neighbours import by_height, within
 
 CELLS = 8  # along each edge; the thesis leaves this open
 
@@ -13,7 +14,7 @@ def occupancy(points: F32x2, keypoints: F32x2, radius: float) -> F32x2:
     return _describe(by_height(points)[0], np.ascontiguousarray(keypoints), radius)
 
 
-@kernel
+@compiled
 def _describe(columns: F32x2, keypoints: F32x2, radius: float) -> F32x2:
     cubes = np.zeros((len(keypoints), CELLS, CELLS, CELLS), np.float32)
     found, squares = np.empty(columns.shape[1], np.int32), np.empty(columns.shape[1], np.float32)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from depthid.kernels.arrays import F32x1, F32x2, I32x1
-from depthid_tools.study.clouds.neighbours import by_height, exact_kernel, kernel, within
+from depthid_tools.jit import compiled, compiled_exactly
+from depthid_tools.study.clouds.neighbours import by_height, within
 
 STEPS = 5  # for each of three angles
 LENGTH = STEPS**3
@@ -24,7 +25,7 @@ def pfh(points: F32x2, normals: F32x2, keypoints: F32x2, radius: float) -> F32x2
     return _describe(columns, directions, places[0], np.ascontiguousarray(keypoints), radius)
 
 
-@kernel
+@compiled
 def _describe(columns: F32x2, normals: F32x2, places: F32x1, keypoints: F32x2, radius: float) -> F32x2:
     size = columns.shape[1]
     histograms = np.full((len(keypoints), LENGTH), np.nan, np.float32)
@@ -47,7 +48,7 @@ def _describe(columns: F32x2, normals: F32x2, places: F32x1, keypoints: F32x2, r
     return histograms
 
 
-@exact_kernel  # the rounding of a sum can decide which point is the source
+@compiled_exactly  # the rounding of a sum can decide which point is the source
 def _pair_bins(near: F32x2, i: int, bins: I32x1) -> None:
     """The bin of point `i` paired with each before it.
 
@@ -75,7 +76,7 @@ def _pair_bins(near: F32x2, i: int, bins: I32x1) -> None:
         bins[j] = first + STEPS * second + STEPS * STEPS * third
 
 
-@kernel
+@compiled
 def _tree_order(points: F32x2) -> I32x1:
     """The points as they lie in the leaves of a k-d tree that halves each box across its longest side.
 
@@ -97,7 +98,7 @@ def _tree_order(points: F32x2) -> I32x1:
     return order
 
 
-@kernel
+@compiled
 def _bring_forward(indices: I32x1, chosen: NDArray[np.bool_]) -> int:
     """Hoare's partition: the misplaced swap places, from the two ends inwards. Returns how many were chosen."""
     count = int(chosen.sum())

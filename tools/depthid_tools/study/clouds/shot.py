@@ -8,7 +8,8 @@ thesis used.
 import numpy as np
 
 from depthid.kernels.arrays import F32x1, F32x2, F32x3, F64x1, I32x1
-from depthid_tools.study.clouds.neighbours import by_height, kernel, within
+from depthid_tools.jit import compiled
+from depthid_tools.study.clouds.neighbours import by_height, within
 from depthid_tools.study.clouds.normals import diagonalise
 
 SECTORS, BINS = 8, 11
@@ -23,7 +24,7 @@ def shot(points: F32x2, normals: F32x2, keypoints: F32x2, radius: float) -> tupl
     return _describe(columns, directions, np.ascontiguousarray(keypoints), radius)
 
 
-@kernel
+@compiled
 def _describe(columns: F32x2, normals: F32x2, keypoints: F32x2, radius: float) -> tuple[F32x2, F32x3]:
     descriptors = np.full((len(keypoints), LENGTH), np.nan, np.float32)
     frames = np.full((len(keypoints), 3, 3), np.nan, np.float32)
@@ -44,7 +45,7 @@ def _describe(columns: F32x2, normals: F32x2, keypoints: F32x2, radius: float) -
     return descriptors, frames
 
 
-@kernel
+@compiled
 def _reference_frame(offsets: F32x2, count: int, radius: float, frame: F32x2) -> None:
     """x and z are the longest and shortest axes of the scatter about the keypoint, weighted by radius - distance."""
     scatter, axes = np.empty((3, 3)), np.empty((3, 3))
@@ -60,7 +61,7 @@ def _reference_frame(offsets: F32x2, count: int, radius: float, frame: F32x2) ->
     frame[1] = np.cross(frame[2], frame[0])
 
 
-@kernel
+@compiled
 def _fuller_side(offsets: F32x2, count: int, axis: F64x1) -> int:
     along = offsets[0, :count] * axis[0] + offsets[1, :count] * axis[1] + offsets[2, :count] * axis[2]
     lead = 2 * np.count_nonzero(along >= 0) - count
@@ -71,7 +72,7 @@ def _fuller_side(offsets: F32x2, count: int, axis: F64x1) -> int:
     return 1 if lead > 0 else -1
 
 
-@kernel
+@compiled
 def _histogram(offsets: F32x2, normals: F32x2, found: I32x1, frame: F32x2, radius: np.float32) -> F32x1:
     """A point has one vote on each of four axes, and shares each between its own bin and the next nearest."""
     count, one, half = len(found), np.float32(1), np.float32(0.5)
@@ -111,7 +112,7 @@ _NODES = (1 - np.cos(np.linspace(0.05, np.pi, 40))) / 2
 ARCTANGENT = tuple(np.polyfit(_NODES**2, np.arctan(_NODES) / (np.pi * _NODES), 6).astype(np.float32))
 
 
-@kernel
+@compiled
 def half_turns(y: np.float32, x: np.float32) -> np.float32:
     """atan2(y, x) / pi to 1e-6. The C library's cannot be vectorised, and would take most of the time."""
     ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), np.float32(1e-30))

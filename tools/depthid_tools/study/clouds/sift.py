@@ -3,7 +3,8 @@
 import numpy as np
 
 from depthid.kernels.arrays import F32x1, F32x2, I32x1
-from depthid_tools.study.clouds.neighbours import by_height, kernel, within
+from depthid_tools.jit import compiled
+from depthid_tools.study.clouds.neighbours import by_height, within
 from depthid_tools.study.clouds.sampling import voxel_centroids
 
 RIVALS = 25  # an extremum beats this many nearest points, itself among them
@@ -27,7 +28,7 @@ def sift_keypoints(
     return np.concatenate(keypoints)
 
 
-@kernel
+@compiled
 def _blurs(columns: F32x2, sigmas: F32x1) -> F32x2:
     """The Gaussian-weighted mean of the fourth row around each point, for each of the rising `sigmas`."""
     size = columns.shape[1]
@@ -47,7 +48,7 @@ def _blurs(columns: F32x2, sigmas: F32x1) -> F32x2:
     return blurred
 
 
-@kernel
+@compiled
 def _exp(x: np.float32) -> np.float32:
     """From -4.5 to 0, to 1e-6: the series at an eighth of x, squared three times. Unlike libm's, it vectorises."""
     result = np.float32(1)
@@ -58,7 +59,7 @@ def _exp(x: np.float32) -> np.float32:
     return result
 
 
-@kernel
+@compiled
 def _extrema(columns: F32x2, differences: F32x2, leaf: float, contrast: float) -> I32x1:
     """The points that no rival beats at the same scale, or equals at the next finer or coarser."""
     size, kept = len(differences), np.zeros(len(differences), np.int32)

@@ -1,6 +1,7 @@
 """KFLD+v on range images as one more expert beside the daemon's regions. All that it learns is simulated."""
 
 import statistics
+import time
 import timeit
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -166,7 +167,7 @@ def _causes(eyes: Sequence[Karklin], images: F32x3) -> Floats:
 
 
 def _frame_ms(face: Face, eyes: Sequence[Karklin], training: F32x3) -> float:
-    """The range image, v, and the products with the training images: nearly all of the expert's work."""
+    """Processor time for the range image, v and the products with the training images: nearly all of the work."""
     known = training.reshape(len(training), -1)
 
     def work() -> None:
@@ -174,4 +175,4 @@ def _frame_ms(face: Face, eyes: Sequence[Karklin], training: F32x3) -> float:
         _causes(eyes, image[None])
         np.dot(known, image.ravel())
 
-    return 1000 * statistics.median(timeit.repeat(work, repeat=9, number=1))
+    return 1000 * statistics.median(timeit.repeat(work, timer=time.process_time, repeat=9, number=1))

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from depthid.kernels.arrays import F32x1, F32x2
+from depthid_tools.jit import compiled
 from depthid_tools.study.arrays import Indices
-from depthid_tools.study.clouds.neighbours import kernel
 
 Metric = Literal["Euclidean", "correlation", "Hamming"]
 
@@ -50,7 +50,7 @@ def nearest(probes: Pool, gallery: Pool, count: int, metric: Metric) -> tuple[In
     return found, np.sqrt(distances) if metric == "Euclidean" else distances
 
 
-@kernel
+@compiled
 def _smallest(products: F32x2, lengths: F32x1, own_folds: Indices, folds: Indices, count: int) -> tuple[Indices, F32x2]:
     """Per row, the columns of another fold with the least `lengths - 2 * products`."""
     columns, values = np.zeros((len(products), count), np.intp), np.full((len(products), count), np.inf, np.float32)
