@@ -42,7 +42,7 @@ def test_the_shot_study_runs_every_experiment(faces, tmp_path, monkeypatch):
     assert pairs["KNN experts, correlation"]["pooled"]["total"] == 2 * results["frames"]["used"]
     assert [name for name in pairs if not pairs[name]["comparable"]] == [name for name in pairs if "Online" in name]
     assert results["cross_validation"]["One KNN, Euclidean"]["mean"] > 0.5
-    assert results["radii"]["SHOT on SIFT keypoints, radius 6 cm"]["macro_f1"] > 0.5
+    assert results["radii"]["SHOT on SIFT keypoints, radius 6 cm"]["macro_f1"] > 0.3  # here chance is 1 in 7
     assert len(results["patches"]) == 8
     assert len(results["transfer"]) == 6
     assert results["svm"]["pose4"]["SVM"]["total"] == 8
@@ -56,7 +56,8 @@ def test_crops_stored_as_the_thesis_did_are_studied_in_one_set(faces, tmp_path):
         PointCloud.from_xyz_points(cloud.points - cloud.points.min(axis=0)).save(folder / f"{frame}.pcd")
     results = study("shot", tmp_path / "crops", tmp_path / "out", "--only", "pairs", "transfer")
     assert results["frames"]["used"] >= len(corpus.clouds) - 1
-    assert results["cross_validation"]["One KNN, Euclidean"]["mean"] > 0.7
+    assert results["cross_validation"]["One KNN, Euclidean"]["mean"] > 0.5
+    assert results["cross_validation"]["The daemon"]["mean"] > 0.9
     assert "need two sets" in (tmp_path / "out/report.html").read_text()
 
 

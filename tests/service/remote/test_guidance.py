@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from depthid.identity.enrol import enrol
-from depthid.identity.export import export_people
 
 from depthid.errors import DepthidError
+from depthid.identity.enrol import enrol
+from depthid.identity.export import export_people
 from depthid.sensors.sources import open_clips
 from depthid.service.remote import guidance
 from depthid.service.remote.guidance import ARRIVAL_S, DIRECTIONS, FRAMES_EACH, TURN_S, Guide, guided_views
