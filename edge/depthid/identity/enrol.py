@@ -17,7 +17,7 @@ from depthid.identity.people import MAX_VIEWS, Member, Person, Roster, View
 from depthid.identity.variety import Variety
 from depthid.identity.vote import Ballot
 from depthid.identity.weigh import score
-from depthid.sensors.sources import Clip
+from depthid.sensors.clip import Clip, read_ahead
 from depthid.vision.face import Face
 from depthid.vision.finder import Finder
 
@@ -47,7 +47,7 @@ class Enrolment:
     def watch(self, clips: Iterable[Clip], rotation: int = 0) -> None:
         for clip in clips:
             finder = Finder(self._models.vision, rotation, thorough=True)
-            for frame in clip.frames():
+            for frame in read_ahead(clip):
                 self.add(finder.find(frame))
 
     def add(self, faces: Sequence[Face]) -> str | None:
