@@ -14,6 +14,7 @@ from depthid.identity.judge import NAMING_ODDS, posterior
 from depthid.identity.match import Matcher
 from depthid.identity.models import Models
 from depthid.identity.people import MAX_VIEWS, Member, Person, Roster, View
+from depthid.identity.track import PLAINLY_SAME
 from depthid.identity.variety import Variety
 from depthid.identity.vote import Ballot
 from depthid.identity.weigh import score
@@ -68,7 +69,9 @@ class Enrolment:
             return ()
         group = max(self._people(), key=lambda group: counts[group].sum())
         if counts[group].sum() < _MAJORITY * counts.sum():
-            raise DepthidError("These frames show more than one person. Enrol from frames of one person alone.")
+            raise DepthidError(
+                "These frames seem to show more than one person. Enrol one person alone, with no hair over their brows."
+            )
         if others := int(counts.sum() - counts[group].sum()):
             self.left_out[ANOTHER_FACE] = others
         chosen: Variety[Face] = Variety(_POOL)
@@ -95,8 +98,8 @@ class Enrolment:
             first, second = map(int, np.unravel_index(means.argmax(), means.shape))
             smaller, larger = sorted((first, second), key=sizes.__getitem__)
             within = totals[larger, larger] / max(sizes[larger] * (sizes[larger] - 1), 1)
-            between = np.median(scores[np.ix_(groups[smaller], groups[larger])].max(1))
-            if between < np.clip(_SAME_SHARE * within, 0, _SAME_PERSON):
+            pairs = scores[np.ix_(groups[smaller], groups[larger])].max(1)
+            if np.median(pairs) < np.clip(_SAME_SHARE * within, 0, _SAME_PERSON) and pairs.max() < PLAINLY_SAME:
                 break
             groups[first] += groups.pop(second)
             totals[first] += totals[second]

@@ -16,21 +16,20 @@ from depthid.identity.encode import Probe
 from depthid.identity.match import Matcher
 from depthid.identity.people import Member
 from depthid.identity.sighting import Sighting
-from depthid.identity.track import FORGET_S, SURELY_SAME, Look
+from depthid.identity.track import FORGET_S, PLAINLY_SAME, SURELY_SAME, Look
 from depthid.kernels.arrays import F32x1
 from depthid.vision.face import Pose, Reason
 
 NAMING_ODDS = 6.0  # log odds against every other explanation
 # Scores are calibrated on simulated people. Real strangers of one age and origin score this much higher.
-REAL_LIKENESS = 3.5
+REAL_LIKENESS = 3.0
 _LEAST_MEMBERS = 3  # added to the count: however few live here, most callers are somebody else
 _HASTE = 3.0  # over the number of frames, added to the bar: the first few are the noisiest
 _SLACK = 2.0  # a name once given stays until its odds fall this far below the bar
 _SUPPORT = 2.0  # the least that each single frame must score for its track's name
 _STREAK = 2  # supporting frames in a row before a name is given
 _RECENT_FRAMES = 3  # the worst of these counts too, since poor earlier frames hold the fused surface back
-# A named track whose frames score this much against its earlier ones meets the gallery only now and again.
-_PLAINLY_SAME, _MOST_UNCHECKED = 1.5 * SURELY_SAME, 7
+_MOST_UNCHECKED = 7  # frames in a row for which a named track that plainly goes on is spared the gallery
 _WARY_FRAMES = 30  # after a name is lost, the fused surface may hold two people for this long
 _FREE_LOOKS = 30  # after this many frames the bar rises, or a lingering stranger would get ever more tries
 _CLEAR_LEAD = 0.25  # of the best score; scores this high are too noisy for a fixed margin to part look-alikes
@@ -79,7 +78,7 @@ class Judge:
         if look.fresh:
             case = self._cases[look.track] = _Case(looks=case.looks)
         case.time = time
-        if case.named and look.continuity > _PLAINLY_SAME and not case.wary and case.unchecked < _MOST_UNCHECKED:
+        if case.named and look.continuity > PLAINLY_SAME and not case.wary and case.unchecked < _MOST_UNCHECKED:
             case.unchecked += 1
             return self._verdict(look, case, None if self._thrifty else self._matcher.match(look.single).best)
         single, case.unchecked = self._matcher.match(look.single), 0

@@ -21,7 +21,8 @@ FORGET_S = 1.0  # a face unseen for longer comes back as a new track
 _REACH_M, _SPEED = 0.2, 1.5  # how far a nose can be from where it was last seen: at once, and per second
 _MOST_MISSED = 2  # frames; after a longer gap anybody could be standing there
 _MAYBE_SAME = 0.0  # a frame that scores less against its track's fused surface starts the track afresh
-SURELY_SAME = 10.5  # more than one frame of a real look-alike was seen to score
+SURELY_SAME = 10.0  # more than one frame of a real look-alike was seen to score
+PLAINLY_SAME = 1.5 * SURELY_SAME
 _EAGER_FRAMES, _REFRESH_FRAMES = 8, 4  # a fused surface is encoded on each of its first frames, then now and again
 _NO_SURFACE = Surface(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32))
 

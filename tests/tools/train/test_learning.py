@@ -6,7 +6,7 @@ from depthid.identity.vote import Ballot
 from depthid.identity.weigh import score
 from depthid.vision.network import Network
 from depthid_tools.train.perceptron import Perceptron
-from depthid_tools.train.weighting import _PRIOR, Trials
+from depthid_tools.train.weighting import _MARGIN, _PRIOR, Trials
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_the_gradient_is_that_of_the_loss(trials):
     def loss():
         scores = made.scores(perceptron(inputs)) + _PRIOR
         return np.mean(
-            np.logaddexp(0, -scores[:, 0]) + np.exp(-_PRIOR) * (np.logaddexp(0, scores) * made.shares).sum(1)
+            np.logaddexp(0, _MARGIN - scores[:, 0]) + np.exp(-_PRIOR) * (np.logaddexp(0, scores) * made.shares).sum(1)
         )
 
     for array, gradient in zip(perceptron.parameters, perceptron.gradients(inputs, made.gradient), strict=True):

@@ -37,7 +37,7 @@ class IdentityTrainer:
         self._workshop, self._vision = workshop, vision
         self._reliefs, self._conditions = stacked(workshop.batches("people", _HOUSES, draw_house, vision.shape))
         self._crowd_size = HOUSE * max(1, round(_CROWD_SHARE * len(self._reliefs) / HOUSE))
-        self._usable = np.array([self._verified(reliefs) for reliefs in self._reliefs])
+        self._usable = self._verified()
         self._reliefs[:, :, COVER] *= self._usable[..., None, None]
         self._scatter = Scatter.of(self._reliefs)
 
@@ -52,12 +52,15 @@ class IdentityTrainer:
         yield "no-discriminant", self._weighed(self._coding(self._scatter.principal_axes()))
         yield "shot-alone", self._weighed(self._coding(self._scatter.discriminant(slice(SHOT_LENGTH))))
 
-    def _verified(self, reliefs: np.ndarray) -> np.ndarray:
-        """Which of them the daemon would judge."""
-        inputs, cover = zip(*(verifier_inputs(r.astype(np.float32), self._vision.shape) for r in reliefs), strict=True)
-        return np.asarray(
-            (self._vision.verifier(np.array(inputs))[:, 0] > LEAST_SCORE) & (np.array(cover) >= LEAST_COVER)
-        )
+    def _verified(self) -> np.ndarray:
+        """Which frames the daemon would judge. A small run's verifier is timid, and must still leave half."""
+        scores, covers = np.empty((2, *self._reliefs.shape[:2]))
+        for person, reliefs in enumerate(self._reliefs):
+            inputs, cover = zip(
+                *(verifier_inputs(r, self._vision.shape) for r in reliefs.astype(np.float32)), strict=True
+            )
+            scores[person], covers[person] = self._vision.verifier(np.array(inputs))[:, 0], cover
+        return np.asarray((scores > min(LEAST_SCORE, np.median(scores))) & (covers >= LEAST_COVER))
 
     def _coding(self, projection: Projection) -> _Coding:
         # The crowd pulls faces too: otherwise two people who merely share an expression would seem alike.

@@ -10,10 +10,12 @@ from depthid.identity.encode import CODE_UNIT, LEAST_COVER, Projection, codes_of
 from depthid.identity.people import CODE_LENGTH, REGIONS
 from depthid.identity.vote import Ballot
 from depthid.vision.describe import LENGTH, SHOT_LENGTH, describe
+from depthid_tools.train.sittings import ENROLLED, LATER_DAYS
 
 _RIDGE = 0.3  # of a bin's mean variance; real faces vary in ways that simulated ones do not
 _HEIGHT_RIDGE = 1.2e-4  # about (0.5 mm)^2, in the descriptor's units
-_CROWD_GROUPS = 8
+_DAYS_SHARE = 0.9  # fusion averages the frames' noise away, but not what changed since the day of enrolment
+_CROWD_GROUPS, _LEAST_GROUP = 8, 16  # a smaller group may have no view of some region
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,33 +29,33 @@ class Scatter:
     @classmethod
     def of(cls, reliefs: np.ndarray) -> "Scatter":
         """`reliefs` are by person and frame."""
-        total, within, between = np.zeros((REGIONS, LENGTH)), *np.zeros((2, REGIONS, LENGTH, LENGTH))
+        total = np.zeros((REGIONS, LENGTH))
+        by_frame, by_day, between = np.zeros((3, REGIONS, LENGTH, LENGTH))
         people, freedom = np.zeros((2, REGIONS, 1, 1))
         for start in track(range(0, len(reliefs), 64), "Projection"):
             # A person's mirror image is another person.
-            batch = np.concatenate([reliefs[start : start + 64], reliefs[start : start + 64, ..., ::-1]]).astype(
-                np.float32
-            )
+            own = reliefs[start : start + 64].astype(np.float32)
+            batch = np.concatenate([own, own[..., ::-1]])
             described = [describe(relief) for relief in batch.reshape(-1, *batch.shape[2:])]
             for region in range(REGIONS):
-                values = np.array([descriptors[region] for descriptors, _ in described]).reshape(
-                    *batch.shape[:2], LENGTH
-                )
-                seen = np.array([qualities[region, 0] >= LEAST_COVER for _, qualities in described]).reshape(
-                    len(batch), -1, 1
-                )
-                counts = seen.sum(1, dtype=np.float32)
-                means = (values * seen).sum(1) / np.maximum(counts, 1)
-                departures = ((values - means[:, None]) * seen).reshape(-1, LENGTH)
+                values = np.array([each[region] for each, _ in described]).reshape(*batch.shape[:2], LENGTH)
+                seen = np.array([each[region, 0] >= LEAST_COVER for _, each in described]).reshape(len(batch), -1, 1)
+                means, counts = _mean(values, seen)
+                by_frame[region] += _products((values - means[:, None]) * seen)
+                enrolled, views = _mean(values[:, ENROLLED], seen[:, ENROLLED])
+                for day in LATER_DAYS:
+                    later, frames = _mean(values[:, day], seen[:, day])
+                    by_day[region] += _products((later - enrolled) * (views >= 3) * (frames >= 2))
                 steady = means[counts[:, 0] >= 4].astype(np.float64)
-                within[region] += departures.T @ departures
-                between[region] += steady.T @ steady
+                between[region] += _products(steady)
                 total[region] += steady.sum(0)
                 people[region] += len(steady)
                 freedom[region] += np.maximum(counts - 1, 0).sum()
-        mean, within = total / people[:, 0], within / freedom
+        mean, by_frame = total / people[:, 0], by_frame / freedom
+        by_day *= (np.einsum("rii->r", by_frame) / np.einsum("rii->r", by_day))[:, None, None]
         # People's means are themselves noisy, by the frames that each was taken from.
-        return cls(mean, within, between / people - mean[:, :, None] * mean[:, None] - within / reliefs.shape[1])
+        between = between / people - mean[:, :, None] * mean[:, None] - by_frame / reliefs.shape[1]
+        return cls(mean, _DAYS_SHARE * by_day + (1 - _DAYS_SHARE) * by_frame, between)
 
     def discriminant(self, inputs: slice = slice(None)) -> Projection:
         """Fisher's, from the descriptor's `inputs`. An axis counts as far as it is more signal than noise."""
@@ -82,9 +84,21 @@ class Scatter:
 def gather_crowd(reliefs: np.ndarray, projection: Projection) -> Ballot:
     """One view of each person. It votes in groups, whose nearest views together make a steady measure."""
     codes = np.array([codes_of(relief.astype(np.float32), projection) for relief in reliefs])
+    groups = min(_CROWD_GROUPS, len(codes) // _LEAST_GROUP)
     # Neighbours share a sensor, and every group needs all kinds.
-    mixed = codes[np.argsort(np.arange(len(codes)) % _CROWD_GROUPS, kind="stable")]
-    return Ballot(mixed, np.linspace(0, len(codes), _CROWD_GROUPS + 1).astype(np.int32))
+    mixed = codes[np.argsort(np.arange(len(codes)) % groups, kind="stable")]
+    return Ballot(mixed, np.linspace(0, len(codes), groups + 1).astype(np.int32))
+
+
+def _mean(values: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each person's, over the frames that saw the region, and how many did."""
+    counts = seen.sum(1, dtype=np.float32)
+    return (values * seen).sum(1) / np.maximum(counts, 1), counts
+
+
+def _products(values: np.ndarray) -> np.ndarray:
+    rows = values.reshape(-1, LENGTH)
+    return np.asarray(rows.T @ rows)
 
 
 def _largest(signal: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,8 +19,10 @@ from depthid_tools.simulate.look import Look
 from depthid_tools.simulate.sensor import Sensor
 
 HOUSE = 16  # people who share a sensor, and often a family likeness: each other's hardest impostors
-ENROLLED, GLIMPSES, VISIT = slice(0, 7), slice(7, 13), slice(13, 17)  # each person's frames
+ENROLLED, GLIMPSES, VISIT = slice(0, 7), slice(7, 13), slice(13, 20)  # each person's frames
 FRAMES = VISIT.stop
+_DAILY = (GLIMPSES.stop - GLIMPSES.start) // 2  # the glimpses are from two days
+LATER_DAYS = (slice(GLIMPSES.start, GLIMPSES.start + _DAILY), slice(GLIMPSES.start + _DAILY, GLIMPSES.stop), VISIT)
 
 
 def draw_house(model: HeadModel, rng: Generator, shape: MorphableFace) -> tuple[np.ndarray, ...]:
@@ -49,19 +51,18 @@ def _days(body: Body, sensor: Sensor, rng: Generator) -> list[tuple[Sequence[cli
         look = replace(body.look, hair_seed=other.hair_seed) if rng.random() < 0.75 else other
         look = replace(look, glasses=look.glasses != (rng.random() < 0.15))
         anatomy = replace(body.anatomy, growth=rng.uniform(1.01, 1.06)) if rng.random() < 0.25 else body.anatomy
-        device = Sensor.draw(rng, calibration=0.012) if rng.random() < 0.2 else sensor
+        device = Sensor.draw(rng, calibration=0.012) if rng.random() < 0.35 else sensor
         return replace(changed, look=look, anatomy=anatomy), device
 
     first, second, third = later(), later(), later()
     daring = rng.choice([0.6, 0.6, 0.9])
-    half = (GLIMPSES.stop - GLIMPSES.start) // 2
     return [
         ([_glimpse(body, rng, daring, rng.uniform(0.55, 1.0)) for _ in range(ENROLLED.stop)], sensor),
         *(
-            ([_glimpse(who, rng, 1, rng.uniform(0.5, 1.4)) for _ in range(half)], device)
+            ([_glimpse(who, rng, 1, rng.uniform(0.5, 1.4)) for _ in range(_DAILY)], device)
             for who, device in (first, second)
         ),
-        (clips.visit(third[0], rng, 12, rng.uniform(0.55, 1.5))[::3], third[1]),
+        (clips.visit(third[0], rng, 21, rng.uniform(0.55, 1.5))[::3], third[1]),
     ]
 
 

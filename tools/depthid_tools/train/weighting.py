@@ -16,8 +16,9 @@ from depthid_tools.train.perceptron import Gradient, Perceptron
 
 _HARDEST = 3  # impostors kept for each probe, beside one drawn to stand for all the others
 _BATCH = 48
-_PRIOR = -5.0  # log odds of a true match in the loss: it spends its effort where names are decided
-_INPUT_NOISE = 0.1  # keeps the network from leaning on fine points of the simulated sensors
+_PRIOR = -7.0  # log odds of a true match in the loss: it spends its effort where names are decided
+_MARGIN = 1.0  # asked of true matches besides, as the bar lies higher than simulated strangers need
+_INPUT_NOISE = 0.15  # keeps the network from leaning on fine points of the simulated sensors
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class Trials:
         """Of the mean logistic loss, with true and false matches weighted to the prior."""
         scores = self.scores(outputs)
         errors = expit(scores + _PRIOR) * np.float32(np.exp(-_PRIOR)) * self.shares
-        errors[:, 0] = -expit(-scores[:, 0] - _PRIOR)
+        errors[:, 0] = -expit(_MARGIN - scores[:, 0] - _PRIOR)
         errors /= len(errors)
         by_weight = (errors[..., None] * self._terms(outputs)[0]).ravel()
         return np.column_stack([by_weight, np.repeat(errors.ravel(), REGIONS)])
