@@ -109,10 +109,11 @@ class _Run:
                     outcomes[key.split()[0], seen_on].append(outcome)
         label = "Enrolled on another kind of sensor, 2% calibration error"
         tally = self._tally(label, [outcome for group in outcomes.values() for outcome in group])
-        self._say(label, named=tally.named, wrong_names=tally.wrong)
+        self._say(label, named=tally.ever_named, named_at_the_end=tally.named, wrong_names=tally.wrong)
         pairs = {f"{first} to {second}": Tally.of(group) for (first, second), group in outcomes.items()}
-        rows = [(pair, own.named, own.wrong) for pair, own in pairs.items()]
-        self._report.add("Sensors", label, Table("By sensor", ["Enrolled and seen on", "Named", "Wrong names"], rows))
+        rows = [(pair, own.ever_named, own.named, own.wrong) for pair, own in pairs.items()]
+        columns = ["Enrolled and seen on", "Named", "Named at the end", "Wrong names"]
+        self._report.add("Sensors", label, Table("By sensor", columns, rows))
         return {"all": tally, **pairs}
 
     def linger(self) -> Rate:
@@ -164,7 +165,7 @@ class _Run:
         homes = _households(views)
         calls = [(self._studio.script(cast, n, scene), _own_and_next(n, homes)) for n in range(len(views))]
         tally = self._tally(label, _flat(self._studio.receive(label, calls, homes)))
-        self._say(label, named=tally.named, wrong_names=tally.wrong)
+        self._say(label, named=tally.ever_named, named_at_the_end=tally.named, wrong_names=tally.wrong)
         return tally
 
     def _with_strangers(self, label: str, outcomes: list[Outcome]) -> dict[str, Any]:
@@ -178,7 +179,8 @@ class _Run:
         unseen = Tally.of([outcome for outcome in outcomes if outcome.person in unusual]).strangers_named
         self._say(
             label,
-            members_named=tally.named,
+            members_named=tally.ever_named,
+            members_named_at_the_end=tally.named,
             median_frames_to_a_name=tally.median_frames,
             members_wrongly_named=members.wrong,
             strangers_named=tally.strangers_named,
