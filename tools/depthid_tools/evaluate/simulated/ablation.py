@@ -21,7 +21,8 @@ from depthid_tools.evaluate.visits import Tally, play
 PEOPLE = 100
 SCENES = {"enrolment": ENROLMENT_FRAMES, "visit": 30, "expression": 10, "occlusion": 10}  # frames of each
 NEIGHBOURS = 4  # households that each person also visits, as a stranger
-STRANGERS_LET_IN = 0.01
+HARD = ("expression", "occlusion")
+OTHERS_LET_IN = 1e-4
 
 
 def ablation_in_simulation(report: Report, studio: Studio, variants: Sequence[Variant]) -> None:
@@ -34,8 +35,9 @@ def ablation_in_simulation(report: Report, studio: Studio, variants: Sequence[Va
     observed = observe(takes, plan, variants)
     rows = spread("Ablation", _measure, [(subjects, variant) for variant, subjects in observed.items()])
     text = (
-        f"Errors are of single frames in which a face was found, with {people} enrolled. The rest is of visits to "
-        "households of five. The threshold of the last column is set to let in 1% of strangers' frames."
+        f"Errors are of single frames in which a face was found, with {people} enrolled. Frames of expression "
+        f"and occlusion are refused at the threshold that lets in one in {1 / OTHERS_LET_IN:,.0f} of their matches "
+        "with other people. The rest is of visits to households of five."
     )
     add_ablation(report, text, {variant.name: row for variant, row in zip(variants, rows, strict=True)})
     add_precision(report, [take for take in takes if take.condition != "visit"], plan.enrol, variants[0], 0)
@@ -48,23 +50,18 @@ def _measure(subjects: Sequence[Subject], variant: Variant) -> dict[str, Cell]:
     for scene in list(SCENES)[1:]:
         rows = found & (trials.tested == scene)
         cells[f"Errors: {scene}"] = Rate.over_people(~trials.right[rows], trials.truth[rows])
+    hard = found & np.isin(trials.tested, HARD)
+    scores, own = trials.scores[hard], np.arange(len(trials.people)) == trials.truth[hard, None]
+    accepted = scores[own] > np.nanquantile(scores[~own], 1 - OTHERS_LET_IN)
+    cells["Refused: both"] = Rate.over_people(~accepted, trials.truth[hard])
 
     homes = [subjects[start : start + HOUSEHOLD] for start in range(0, len(subjects), HOUSEHOLD)]
-    outcomes, own, whose, others = [], [], [], []
+    outcomes = []
     for number, home in enumerate(homes):
         matcher = matcher_of({subject.name: subject.household_views for subject in home}, variant)
-        names = [member.name for member in matcher.members]
         for step in range(min(NEIGHBOURS + 1, len(homes))):
             for subject in homes[(number + step) % len(homes)]:
                 take, visit = subject.visits[0]
                 outcomes.append(play(take.clip.name, subject.name, visit, matcher, member=step == 0))
-                probes = [still.probe for still in subject.stills if still.take.condition == "visit" and still.probe]
-                for match in map(matcher.match, probes[::3]):
-                    if subject.name in names:
-                        own.append(match.scores.max() if match.best == names.index(subject.name) else -np.inf)
-                        whose.append(subject.name)
-                    else:
-                        others.append(match.scores.max())
     tally = Tally.of(outcomes)
-    accepted = Rate.over_people(np.array(own) > np.quantile(others, 1 - STRANGERS_LET_IN), whose)
-    return cells | {"Members named": tally.named, "Wrong names": tally.wrong, "Members' frames accepted": accepted}
+    return cells | {"Members named": tally.named, "Wrong names": tally.wrong}
