@@ -21,8 +21,8 @@ from depthid.kernels.arrays import F32x1
 from depthid.vision.face import Pose, Reason
 
 NAMING_ODDS = 6.0  # log odds against every other explanation
-# Scores are calibrated on simulated people. Real strangers of one age and origin score this much higher.
-REAL_LIKENESS = 3.0
+# Scores are calibrated on simulated people. Real strangers of one age and origin score higher, above all when blurred.
+REAL_LIKENESS = 4.0
 _LEAST_MEMBERS = 3  # added to the count: however few live here, most callers are somebody else
 _HASTE = 3.0  # over the number of frames, added to the bar: the first few are the noisiest
 _SLACK = 2.0  # a name once given stays until its odds fall this far below the bar

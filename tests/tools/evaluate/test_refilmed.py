@@ -1,0 +1,54 @@
+"""Real people's faces through a simulated Kinect v1, whose blur makes strangers more alike than they were recorded."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+
+from depthid.sensors.frame import FRAME_INTERVAL
+from depthid.sensors.sources import open_clips
+from depthid.vision.finder import Finder
+from depthid_tools.evaluate.subjects import enrolled, matcher_of, nearest_face
+from depthid_tools.evaluate.visits import Tally, play, trace
+from depthid_tools.simulate.mesh import sheet
+from depthid_tools.simulate.sensor import Sensor
+
+SENSOR = Sensor.draw(np.random.default_rng(1), "structured-light")
+
+
+def heads(clip, finder):
+    """Each frame's surface, with its nose at the origin."""
+    for frame in clip.frames():
+        if face := nearest_face(frame, finder):
+            z, camera = frame.depth(), frame.camera
+            row, column = np.indices(z.shape)
+            mesh = sheet(np.stack([(column - camera.cx) * z / camera.fx, (row - camera.cy) * z / camera.fy, z], -1))
+            corners = mesh.vertices[mesh.triangles, 2]
+            whole = (corners.min(1) > 0) & (np.ptp(corners, axis=1) < 0.025)
+            yield replace(mesh, triangles=mesh.triangles[whole]).moved(np.eye(3), -face.pose.nose)
+
+
+def film(meshes, distance, repeats, rng):
+    for number, (mesh, _) in enumerate(product(meshes, range(repeats))):
+        nose = rng.normal([0, 0, distance], 0.004)
+        yield SENSOR.around(nose).capture([mesh.moved(np.eye(3), nose)], rng, number * FRAME_INTERVAL)
+
+
+@pytest.mark.parametrize(("distance", "least_named"), [(0.9, 0.95), (1.15, 0.8)])
+def test_no_real_stranger_is_named(shared, models, distance, least_named):
+    finder, rng, matchers, visits = Finder(models.vision), np.random.default_rng(0), {}, []
+    for person in sorted((shared / "data/faces").glob("p*")):
+        poses = [heads(clip, finder) for clip in open_clips(person)]
+        views = enrolled([film(pose, 0.8, 1, rng) for pose in poses[3:6]], models)
+        matchers[person.name] = matcher_of({person.name: views})
+        visits += [(person.name, trace(film(pose, distance, 5, rng), models)) for pose in poses[:3] + poses[6:]]
+    tally = Tally.of(
+        [
+            play("", who, visit, matcher, member=who == home)
+            for home, matcher in matchers.items()
+            for who, visit in visits
+        ]
+    )
+    assert (tally.wrong.count, tally.wrong.total) == (0, 726)
+    assert tally.ever_named.value >= least_named
