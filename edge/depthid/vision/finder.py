@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 
 import numpy as np
 
@@ -52,16 +51,20 @@ class Finder:
 
     def find(self, frame: Frame) -> list[Face]:
         """The faces in the next frame of a clip."""
+        if not (self._followed or self._search_is_due(frame, lost=False, following=False)):
+            return []
         faces: list[Face] = []
         followed = []
-        upright = cache(partial(frame.turned, self._rotation))  # an idle frame is never turned
+        upright = frame.turned(self._rotation)
         for pose, movement in self._followed:
-            face = self._follow(upright(), Pose(pose.rotation, pose.nose + movement))
+            face = self._follow(upright, Pose(pose.rotation, pose.nose + movement))
             if face and _apart(face.pose, faces):
                 faces.append(face)
                 followed.append((face.pose, face.pose.nose - pose.nose))
-        if self._thorough or self._search_is_due(frame, lost=len(faces) < len(self._followed), following=bool(faces)):
-            newcomers = self.search(upright(), faces)
+        if not self._followed or self._search_is_due(
+            frame, lost=len(faces) < len(self._followed), following=bool(faces)
+        ):
+            newcomers = self.search(upright, faces)
             followed += [(face.pose, np.zeros(3)) for face in newcomers]
             faces += newcomers
         self._followed = followed
@@ -107,7 +110,11 @@ class Finder:
         return face if face.score > LEAST_SCORE else None
 
     def _search_is_due(self, frame: Frame, *, lost: bool, following: bool) -> bool:
+        if self._thorough:
+            return True
         self._waited += 1
+        if self._patience == _IDLE_FRAMES and self._waited % 2 and not (following or lost):
+            return False  # in a room that has long been still, every other frame is enough to notice someone
         if following and not lost and self._waited < _NEWCOMER_FRAMES:
             return False
         if self._watch.changed(frame) or lost:
