@@ -32,13 +32,14 @@ def test_a_newcomer_is_found_beside_a_followed_face(models, frames):
     assert counts[-2:] == [2, 2]
 
 
-def test_an_unchanged_scene_is_seldom_searched_and_a_changed_one_at_once(models, frames):
+@pytest.mark.parametrize(("still", "delay"), [(60, 0), (61, 0), (200, 0), (201, 1)])
+def test_an_unchanged_scene_is_seldom_searched_and_a_changed_one_within_a_frame(models, frames, still, delay):
     finder, rng = CountingFinder(models.vision), np.random.default_rng(0)
     frame = frames["ada"][0]
-    for _ in range(200):
+    for _ in range(still):
         assert not finder.find(replace(frame, values=rng.integers(1495, 1505, frame.values.shape, np.uint16)))
     assert finder.searches < 12
-    assert finder.find(frame)
+    assert any(finder.find(frame) for _ in range(delay + 1))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 700), (64, 64), (480, 640)])
