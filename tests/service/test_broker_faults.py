@@ -1,4 +1,6 @@
+import gc
 import subprocess
+import weakref
 
 import pytest
 
@@ -77,6 +79,18 @@ def test_a_stalled_broker_cannot_make_a_connection_hold_much(broker):
         assert "not keeping up" in str(receipts[-1].exception())
         connection.abort()
         assert "Lost the connection" in str(receipts[0].exception(PATIENCE_S))
+
+
+def test_a_lost_connection_is_freed_without_the_garbage_collector(broker):
+    gc.disable()
+    try:
+        connection = Connection(Broker.at(broker.url))
+        connection.publish("a", b"b").result(PATIENCE_S)
+        connection.abort()
+        connection = weakref.ref(connection)
+        until(lambda: connection() is None)
+    finally:
+        gc.enable()
 
 
 def test_a_message_over_the_brokers_limit_fails_alone(tmp_path):

@@ -166,7 +166,9 @@ class Connection:
         self._max_qos = getattr(limits, "MaximumQoS", 2)
         self._greeting.set_result(reason)
 
-    def _on_disconnect(self, *_: Any) -> None:
+    def _on_disconnect(self, client: Client, *_: Any) -> None:
+        # These would hold the client in a cycle, and with it all that it never sent, until a full collection.
+        client.on_connect = client.on_disconnect = client.on_publish = client.on_subscribe = client.on_message = None
         if not self._greeting.done():
             advice = "a client certificate" if self.broker.tls else "TLS (mqtts://)"
             self._greeting.set_exception(BrokerError(f"{self.broker} hung up before the login. Does it need {advice}?"))
