@@ -51,7 +51,7 @@ def test_both_builds_give_the_same_results_and_only_one_needs_numba(built, demo,
     # On some processors the builds round sums differently, which now and then ends a fit one step apart.
     gaps = np.abs(np.subtract(*([face["nose"] for face in own] for own in faces.values()))).max(1)
     assert np.median(gaps) == 0
-    assert gaps.max() < 0.002
+    assert gaps.max() < 0.001
 
 
 def test_every_kernel_is_in_the_build(built):
