@@ -6,7 +6,8 @@ from pathlib import Path
 
 from depthid.cli.run import add_settings_options
 from depthid.errors import DepthidError
-from depthid.service.checkup import Finding, Verdict, examine
+from depthid.finding import Finding, Verdict
+from depthid.service.checkup import examine
 from depthid.service.settings import installed_files, load_settings
 
 

@@ -6,13 +6,12 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from enum import StrEnum
 from queue import Empty, SimpleQueue
 
 import msgspec
 
 from depthid.errors import DepthidError
+from depthid.finding import Finding, Verdict
 from depthid.identity.gallery_format import read_index
 from depthid.identity.models import Models
 from depthid.kernels.kernel import ahead_of_time_build
@@ -26,19 +25,6 @@ from depthid.service.topics import ONLINE, topic
 
 RETAINED_S = 0.5  # retained messages follow a subscription at once
 FOREIGN_DEVICE = "not.a.device"  # no board can have this name
-
-
-class Verdict(StrEnum):
-    OK = "ok"
-    NOTE = "note"
-    MEND = "MEND"
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    verdict: Verdict
-    subject: str
-    text: str
 
 
 def examine(settings: Settings) -> Iterator[Finding]:

@@ -14,6 +14,8 @@ PERIOD_S = 30.0  # every message is a row in Home Assistant's database
 WINDOW = 60  # frames over which rate and latency are taken
 SETTLED = 10  # frames after which they mean something
 STALE_S = 2.0
+# Units' fields that change all the time. They go out with the next message, and never cause one.
+MEASUREMENTS = frozenset({"faces_seen", "faces_named", "valid_pixels"})
 
 
 class HealthReport:
@@ -31,9 +33,10 @@ class HealthReport:
         if self._frames and now - self._frames[-1][1] > STALE_S:
             self._frames.clear()
         flowing = len(self._frames) >= SETTLED
-        if (health, extra, flowing) == self._reported and now < self._due:
+        state = health, {key: value for key, value in extra.items() if key not in MEASUREMENTS}, flowing
+        if state == self._reported and now < self._due:
             return
-        self._reported, self._due = (health, extra, flowing), now + PERIOD_S
+        self._reported, self._due = state, now + PERIOD_S
         fields = msgspec.structs.asdict(health) | {"memory_mb": resident_mb()}
         if flowing:
             span = self._frames[-1][1] - self._frames[0][1]

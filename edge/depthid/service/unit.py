@@ -39,6 +39,9 @@ class Unit(Protocol):
         """After each frame. The frame is as the sensor gave it; the sightings are in the upright image."""
 
     def health(self) -> Mapping[str, object]:
-        """Fields to add to `health`, which is published again whenever they change."""
+        """Fields to add to `health`, which is published again whenever they change, `health.MEASUREMENTS` aside."""
+
+    def problems(self) -> Sequence[str]:
+        """Sentences for `problems` in `health`: what is wrong now, and what to do about it."""
 
     def close(self) -> None: ...
