@@ -45,9 +45,9 @@ class Pi:
         listing = subprocess.check_output(["aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", self.kernels])
         functions = []
         for offset, symbol, body in re.findall(r"^(\w+) <(\S+)>:\n((?:.+\n)+)", listing.decode(), re.MULTILINE):
-            name = re.match(r"_ZN7depthid(?:6vision|8identity)\d+[a-z_]+(\d+)(.*)", symbol)
+            name = re.match(r"_ZN7depthid.*?\d([a-z][a-z_]*)_[0-9a-f]{16}B", symbol)
             code = [(int(address, 16), text) for address, text in re.findall(r"(\w+):\t(.*)", body)]
-            functions.append(Function(int(offset, 16), name[2][: int(name[1])] if name else "kernels' wrappers", code))
+            functions.append(Function(int(offset, 16), name[1] if name else "kernels' wrappers", code))
         return functions
 
     def prepare(self):

@@ -1,7 +1,8 @@
-"""Debian under real systemd. What is downloaded for it is kept in .cache/board."""
+"""Debian under real systemd. What is downloaded for it is kept in $BOARD_CACHE, by default .cache/board."""
 
 import hashlib
 import importlib.util
+import os
 import shlex
 import shutil
 import signal
@@ -14,7 +15,8 @@ from pathlib import Path
 from tests.broker import until
 
 ROOT = Path(__file__).parents[2]
-CACHE = ROOT / ".cache/board"
+CACHE = Path(os.environ.get("BOARD_CACHE") or ROOT / ".cache/board").resolve()
+PYTHONS = {"bookworm": "3.11", "trixie": "3.13"}
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 
@@ -41,7 +43,7 @@ def cached(name, *commands):
     return folder
 
 
-def debian():
+def debian(suite):
     """A minimal system with a broker. apt's one source is a folder, holding a package left for the installer."""
     installer = script("install")
     left_out = "libsystemd-dev"
@@ -53,16 +55,19 @@ def debian():
     )
     hook = f'--customize-hook=chroot "$1" sh -c {shlex.quote(source)}'
     include = f"--include={','.join(sorted(packages))}"
-    return cached("debian", ["mmdebstrap", "--quiet", "--variant=apt", include, hook, "bookworm", "{}"])
+    return cached(suite, ["mmdebstrap", "--quiet", "--variant=apt", include, hook, suite, "{}"])
 
 
-def packages():
+def packages(suite):
     """Everything that pip needs for an installation, so that the container can do without a network."""
     extras = PROJECT["project"]["optional-dependencies"]
     needed = [*PROJECT["project"]["dependencies"], *extras["kinect"], *extras["realsense"], *extras["systemd"]]
     building = [*PROJECT["build-system"]["requires"], "setuptools>=67", "wheel", "cython"]
+    sources = [name for name in needed if name.partition("==")[0] in ("freenect", "systemd-python")]
     download = [*PIP, "download", "--dest", "{}"]
-    return cached("packages", [*download, *needed], [*download, *building])
+    wheels = [*download, "--only-binary=:all:", f"--python-version={PYTHONS[suite]}"]
+    commands = [*wheels, *(name for name in needed if name not in sources)], [*wheels, *building]
+    return cached(f"packages-{suite}", *commands, [*download, "--no-deps", *sources])
 
 
 class Container:
@@ -89,13 +94,13 @@ class Container:
 
 
 @contextmanager
-def booted(folder, **shared):
+def booted(suite, folder, **shared):
     """A throwaway copy of Debian with systemd as its first process, no network, and folders shared under /srv."""
-    binds = [f"--bind-ro={path}:/srv/{name}" for name, path in {"packages": packages(), **shared}.items()]
+    binds = [f"--bind-ro={path}:/srv/{name}" for name, path in {"packages": packages(suite), **shared}.items()]
     root, changes, work = (folder / name for name in ("root", "changes", "work"))
     for each in (root, changes, work):
         each.mkdir()
-    layers = f"lowerdir={debian()},upperdir={changes},workdir={work}"
+    layers = f"lowerdir={debian(suite)},upperdir={changes},workdir={work}"
     subprocess.run(["mount", "-t", "overlay", "-o", layers, "overlay", root], check=True)
     options = ["--quiet", "--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=pipe"]
     with (folder / "console.log").open("w") as log:

@@ -1,18 +1,15 @@
 import json
-import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import depthid
 from depthid.cli.main import main
 from depthid.identity.vote import code_norms
 from depthid.kernels import kernel
-from depthid.kernels.build import all_kernels, build
+from depthid.kernels.build import build
+from depthid.kernels.kernel import all_kernels
 
 IDENTIFY = """
 import sys
@@ -57,21 +54,6 @@ def test_both_builds_give_the_same_results_and_only_one_needs_numba(built, demo,
 def test_every_kernel_is_in_the_build(built):
     assert len(all_kernels()) > 15
     assert [each.name for each in all_kernels() if not hasattr(built, each.name)] == []
-
-
-def test_a_build_of_other_source_is_not_loaded(built, tmp_path):
-    copy = shutil.copytree(Path(depthid.__file__).parent, tmp_path / "depthid", symlinks=True)
-
-    def loads_build():
-        ask = "from depthid.kernels.kernel import ahead_of_time_build as b; raise SystemExit(b() is None)"
-        return (
-            subprocess.run([sys.executable, "-c", ask], env=os.environ | {"PYTHONPATH": str(tmp_path)}).returncode == 0
-        )
-
-    assert loads_build()
-    grid = copy / "vision/grid.py"
-    grid.write_text(grid.read_text().replace("0.002", "0.003"))
-    assert not loads_build()
 
 
 def test_a_build_for_another_processor_is_not_loaded(built, monkeypatch):

@@ -4,17 +4,11 @@ import inspect
 import tempfile
 import warnings
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from depthid.errors import DepthidError
-from depthid.kernels.kernel import FOLDER, Kernel, build_name, kernel_sources
-
-
-def all_kernels() -> list[Kernel[..., Any]]:
-    members = (member for name in kernel_sources() for member in vars(import_module(name)).values())
-    return list({member.name: member for member in members if isinstance(member, Kernel)}.values())
+from depthid.kernels.kernel import FOLDER, Kernel, all_kernels, build_name
 
 
 def build(folder: Path = FOLDER) -> Path:
@@ -34,7 +28,9 @@ def build(folder: Path = FOLDER) -> Path:
         compiler.compile()
         for old in folder.glob("built_*"):
             old.unlink()
-        return Path(scratch, compiler.output_file).rename(folder / compiler.output_file)
+        built = Path(scratch, compiler.output_file)
+        built.chmod(0o755)  # whatever root's umask, the service's user must be able to load it
+        return built.rename(folder / built.name)
 
 
 def _wrapper(kernel: Kernel[..., Any]) -> Callable[..., Any]:

@@ -1,9 +1,11 @@
 """Marks a function as a kernel. It runs from the ahead-of-time build if that is current, else through numba's JIT.
 
-A kernel takes and fills arrays that its caller owns, and returns at most one number.
+A kernel takes and fills arrays that its caller owns, and returns at most one number. None may be called while its
+module is being imported, since the first call imports every module that has kernels.
 """
 
 import hashlib
+import mmap
 import platform
 import sys
 from collections.abc import Callable
@@ -16,7 +18,9 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
+from depthid.errors import DepthidError
 from depthid.kernels.dot import teach_numba
+from depthid.kernels.fingerprint import fingerprint
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -29,6 +33,8 @@ _unregistered: list[Callable[..., Any]] = []
 
 
 class Kernel(Generic[P, R]):
+    """A function that runs as machine code, with its array arguments checked."""
+
     def __init__(self, source: Callable[P, R]) -> None:
         self.source = source
         self.name = source.__name__
@@ -54,14 +60,22 @@ class Kernel(Generic[P, R]):
         arguments = "".join(f"{_numba_type(hint)}, " for hint in self._hints)
         return f"{_numba_type(self.source.__annotations__['return'])}({arguments})"
 
+    @property
+    def version(self) -> str:
+        """Changes whenever this kernel would compile to other code."""
+        return _hash(_compiler_version(), self.signature, fingerprint(self.source))
+
     @cached_property
     def jit(self) -> Callable[P, R]:
+        _require_executable_memory()
         from numba import njit
         from numba.extending import register_jitable
 
         teach_numba()
         while _unregistered:
             register_jitable(**OPTIONS, forceinline=True, _nrt=False)(_unregistered.pop())
+        # numba's cache watches the kernel's own file alone, but keeps one entry for each qualified name.
+        self.source.__qualname__ = f"{self.name}_{self.version}"
         compiled: Callable[P, R] = njit(cache=True, nogil=True, **OPTIONS)(self.source)
         return compiled
 
@@ -72,7 +86,7 @@ class Kernel(Generic[P, R]):
 
 
 def part(function: Callable[P, R]) -> Callable[P, R]:
-    """Marks a function that kernels call. Keep it in their file: the JIT's cache watches that file alone.
+    """Marks a function that kernels call.
 
     It cannot allocate. In return, arrays are passed to it without counting references, which costs more than most do.
     """
@@ -80,21 +94,21 @@ def part(function: Callable[P, R]) -> Callable[P, R]:
     return function
 
 
-@cache
-def kernel_sources() -> dict[str, bytes]:
-    """Each module that defines a kernel, and the grid's, whose constants they compile in."""
-    package = FOLDER.parent
-    files = sorted(file for stage in ("vision", "identity") for file in (package / stage).glob("*.py"))
-    texts = {f"depthid.{file.parent.name}.{file.stem}": file.read_bytes() for file in files}
-    return {name: text for name, text in texts.items() if b"@Kernel" in text or name == "depthid.vision.grid"}
+def all_kernels() -> list[Kernel[..., Any]]:
+    """From every module of the package, in the order of their names."""
+    found: dict[str, Kernel[..., Any]] = {}
+    for file in FOLDER.parent.rglob("*.py"):
+        if b"\n@Kernel" in file.read_bytes():
+            path = file.parent if file.stem == "__init__" else file.with_suffix("")
+            for member in vars(import_module(".".join(path.relative_to(FOLDER.parents[1]).parts))).values():
+                if isinstance(member, Kernel) and found.setdefault(member.name, member) is not member:
+                    raise TypeError(f"two kernels are named {member.name}, one of them in {file}")
+    return [found[name] for name in sorted(found)]
 
 
 def build_name() -> str:
     """Names all that a build depends on, so a stale one, or one for another processor, is never even found."""
-    digest = hashlib.sha256(repr((_processor(), sys.implementation.cache_tag, np.__version__)).encode())
-    for text in (*(file.read_bytes() for file in sorted(FOLDER.glob("*.py"))), *kernel_sources().values()):
-        digest.update(text)
-    return f"built_{digest.hexdigest()[:16]}"
+    return f"built_{_hash(_processor(), [kernel.version for kernel in all_kernels()])}"
 
 
 @cache
@@ -103,6 +117,35 @@ def ahead_of_time_build() -> ModuleType | None:
     if any((FOLDER / f"{name}{suffix}").exists() for suffix in EXTENSION_SUFFIXES):
         return import_module(f"{__package__}.{name}")
     return None
+
+
+def require_kernels() -> None:
+    """Fails now if the first frame would find no build, and no way to compile."""
+    if not ahead_of_time_build():
+        _require_executable_memory()
+
+
+def _require_executable_memory() -> None:
+    if sys.platform != "linux":
+        return
+    try:
+        mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE, mmap.PROT_WRITE | mmap.PROT_EXEC).close()
+    except PermissionError as error:
+        raise DepthidError(
+            "the kernels are not compiled for this release and processor, and the sandbox forbids compiling them. "
+            'Run "sudo depthid compile".'
+        ) from error
+
+
+@cache
+def _compiler_version() -> str:
+    """Of what turns any kernel into machine code."""
+    texts = [(FOLDER / name).read_text(encoding="utf-8") for name in ("build.py", "dot.py", "kernel.py")]
+    return _hash(sys.implementation.cache_tag, np.__version__, texts)
+
+
+def _hash(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
 def _processor() -> list[str]:
