@@ -103,6 +103,7 @@ def booted(suite, folder, **shared):
     layers = f"lowerdir={debian(suite)},upperdir={changes},workdir={work}"
     subprocess.run(["mount", "-t", "overlay", "-o", layers, "overlay", root], check=True)
     options = ["--quiet", "--register=no", "--keep-unit", "--private-network", "--link-journal=no", "--console=pipe"]
+    options.append("--capability=CAP_IPC_LOCK")  # a real machine has it
     with (folder / "console.log").open("w") as log:
         command = ["systemd-nspawn", *options, *binds, f"--directory={root}", "--boot"]
         nspawn = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)

@@ -1,9 +1,13 @@
-"""The process's resident memory: how much there is, and giving back what only the start needed."""
+"""The process's memory: how much is resident, giving back what only the start needed, and keeping it off the disk."""
 
 import ctypes
 import mmap
 import sys
+from contextlib import suppress
 from pathlib import Path
+
+_MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4
+_PR_SET_DUMPABLE = 4
 
 
 def resident_mb(process: int | str = "self") -> float | None:
@@ -14,7 +18,7 @@ def resident_mb(process: int | str = "self") -> float | None:
 
 
 def release_start_up_memory() -> None:
-    """Call once the models are loaded.
+    """Call once the models are loaded, and before `protect_memory`: locked pages cannot be given back.
 
     Building its sessions runs through some 10 MB of onnxruntime's code that inference never touches again. Code is
     never written to, so whatever part is needed after all comes back from its file by itself.
@@ -29,3 +33,44 @@ def release_start_up_memory() -> None:
             libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
     if hasattr(libc, "malloc_trim"):  # glibc's alone
         libc.malloc_trim(0)
+
+
+def protect_memory() -> None:
+    """Keeps this process's memory, and so every face, out of core dumps and swap. `swap_problem` says if that failed.
+
+    Pi OS boots without the memory controller, so the unit's MemorySwapMax does nothing there. Pages are locked only as
+    they are touched, which adds nothing to the resident size.
+    """
+    if sys.platform != "linux":
+        return
+    import resource
+
+    libc = ctypes.CDLL(None)
+    libc.prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))  # the limit on core files does not bind a piped crash handler
+    # Under a finite limit, locking could succeed now and make an allocation fail later. At 0 it needs CAP_IPC_LOCK,
+    # which lifts the limit.
+    _, most = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (most if most == resource.RLIM_INFINITY else 0, most))
+    libc.mlockall(_MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT)
+
+
+def swap_problem(root: Path = Path("/")) -> str | None:
+    """For `health`, if this process's memory can be swapped. zram counts, since Pi OS writes it back to a file."""
+    if sys.platform != "linux" or _fields(root / "proc/self/status", "VmLck:") != ["0", "kB"]:
+        return None
+    with suppress(OSError):  # there is no memory controller
+        group = (root / "proc/self/cgroup").read_text().partition("0::/")[2].strip()
+        if (root / "sys/fs/cgroup" / group / "memory.swap.max").read_text().strip() == "0":
+            return None
+    if not _fields(root / "proc/swaps", "/"):
+        return None
+    return (
+        "Faces can reach the disk through swap, because the daemon may not lock its memory. "
+        "Run it as the installed service, give it the capability CAP_IPC_LOCK, or turn swap off."
+    )
+
+
+def _fields(file: Path, start: str) -> list[str]:
+    """The further words of the first line that starts so."""
+    lines = file.read_text(errors="replace").splitlines() if file.exists() else []
+    return next((line.split()[1:] for line in lines if line.startswith(start)), [])

@@ -5,17 +5,21 @@ import os
 import sys
 
 from depthid.errors import DepthidError
+from depthid.service.memory import resident_mb
 
 FEEDS_PER_TIMEOUT = 4
 
+log = logging.getLogger(__name__)
+
 
 class Supervisor:
-    """Does nothing unless systemd is listening."""
+    """Tells systemd that the daemon is ready, alive and within its memory. Does nothing unless systemd listens."""
 
     def __init__(self) -> None:
         self._listening = "NOTIFY_SOCKET" in os.environ
         self._feed_period = int(os.environ.get("WATCHDOG_USEC", "0")) / 1e6 / FEEDS_PER_TIMEOUT
         self._next_feed = 0.0
+        self._most_mb = float(os.environ.get("DEPTHID_MEMORY_MAX_MB", "inf"))  # Pi OS ignores the unit's MemoryMax
         if self._listening:
             try:
                 from systemd.daemon import notify
@@ -30,7 +34,11 @@ class Supervisor:
     def feed_watchdog(self, now: float) -> None:
         if self._feed_period and now >= self._next_feed:
             self._next_feed = now + self._feed_period
-            self.tell("WATCHDOG=1")
+            if (used := resident_mb() or 0) > self._most_mb:
+                log.error("Using %.0f MB of memory, over the limit of %.0f. Asking for a restart.", used, self._most_mb)
+                self.tell("WATCHDOG=trigger")
+            else:
+                self.tell("WATCHDOG=1")
 
 
 def start_logging() -> None:
