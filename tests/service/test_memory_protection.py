@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Linux alone has
 
 HEADING = "Filename\tType\tSize\tUsed\tPriority\n"
 PROGRAM = """
-import ctypes, mmap, pathlib
+import mmap, pathlib
 from depthid.service.memory import protect_memory, resident_mb
 untouched = mmap.mmap(-1, 100 << 20, mmap.MAP_PRIVATE)
 before = resident_mb()
@@ -21,7 +21,7 @@ protect_memory()
 later = mmap.mmap(-1, 100 << 20, mmap.MAP_PRIVATE)
 frame = b"x" * (20 << 20)
 sizes = dict(line.split()[:2] for line in pathlib.Path("/proc/self/smaps_rollup").read_text().splitlines())
-print(resident_mb() - before, int(sizes["Locked:"]) / 1000, ctypes.CDLL(None).prctl(3))
+print(resident_mb() - before, int(sizes["Locked:"]) / 1000, open("/proc/self/coredump_filter").read())
 """
 
 
@@ -30,8 +30,8 @@ def may_lock():
 
 
 def test_touched_pages_are_locked_no_others_are_loaded_and_no_core_is_dumped():
-    grown, locked, dumpable = map(float, subprocess.check_output([sys.executable, "-c", PROGRAM]).split())
-    assert (20 < grown < 25, dumpable) == (True, 0)
+    grown, locked, dumped = map(float, subprocess.check_output([sys.executable, "-c", PROGRAM]).split())
+    assert (20 < grown < 25, dumped) == (True, 0)
     if may_lock():
         assert locked > 20
 

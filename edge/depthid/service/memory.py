@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 _MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4
-_PR_SET_DUMPABLE = 4
 
 
 def resident_mb(process: int | str = "self") -> float | None:
@@ -45,13 +44,14 @@ def protect_memory() -> None:
         return
     import resource
 
-    libc = ctypes.CDLL(None)
-    libc.prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))  # the limit on core files does not bind a piped crash handler
+    # The limit on core files does not bind a crash handler that is fed through a pipe. This leaves it no memory.
+    with suppress(FileNotFoundError):  # a kernel without core dumps
+        Path("/proc/self/coredump_filter").write_text("0")
     # Under a finite limit, locking could succeed now and make an allocation fail later. At 0 it needs CAP_IPC_LOCK,
     # which lifts the limit.
     _, most = resource.getrlimit(resource.RLIMIT_MEMLOCK)
     resource.setrlimit(resource.RLIMIT_MEMLOCK, (most if most == resource.RLIM_INFINITY else 0, most))
-    libc.mlockall(_MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT)
+    ctypes.CDLL(None).mlockall(_MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT)
 
 
 def swap_problem(root: Path = Path("/")) -> str | None:
