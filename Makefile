@@ -28,7 +28,7 @@ test: .venv/dev
 
 test-board: .venv/dev
 	@$(call apt,$(BOARD_PACKAGES))
-	$(SUDO) $(BIN)/pytest -m board
+	$(SUDO) env BOARD_CACHE=$(BOARD_CACHE) $(BIN)/pytest -m board $(if $(ONLY),-k "$(ONLY)")
 
 packages:
 	@$(call apt,$(TEST_PACKAGES))

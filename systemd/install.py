@@ -16,6 +16,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -36,7 +38,13 @@ LIBREALSENSE = "https://github.com/realsenseai/librealsense"
 LIBREALSENSE_PACKAGES = ["cmake", "git", "libudev-dev", "libusb-1.0-0-dev", "make"]
 LIBREALSENSE_WITHOUT = ["BUILD_SHARED_LIBS", "BUILD_EXAMPLES", "BUILD_GRAPHICAL_EXAMPLES", "BUILD_TOOLS"]
 LIBREALSENSE_WITHOUT += ["BUILD_GLSL_EXTENSIONS", "BUILD_WITH_DDS", "CHECK_FOR_UPDATES", "ENABLE_STATS"]
-MEMORY_PER_COMPILER = 3 << 29  # librealsense's larger files need over a gigabyte each
+LIBREALSENSE_WITHOUT += ["BUILD_RS2_ALL", "IMPORT_DEPTH_CAM_FW", "BUILD_ROSBAG2"]  # the last is .db3: SQLite and more
+LIBREALSENSE_WITHOUT += ["CMAKE_INTERPROCEDURAL_OPTIMIZATION"]  # or pybind11 optimises all again as it links
+LIBREALSENSE_FLAGS = "-O1 -DNDEBUG"  # it only hands frames over, so -O3 would buy nothing
+LIBRARY_COMPILER_MB, BINDING_COMPILER_MB = 900, 1600  # memory allowed for each compiler
+# The one Python for which pyrealsense2 has an ARM wheel that depthid can use, and the glibc that this wheel needs.
+WHEEL_PYTHON, WHEEL_GLIBC = "python3.12", (2, 38)
+SYSTEM_PATH = "/usr/local/bin:/usr/bin"  # the service cannot see home folders
 SELF_TEST_SANDBOX = ["DynamicUser=yes", "MemoryDenyWriteExecute=yes", "PrivateNetwork=yes", "RuntimeMaxSec=600"]
 
 
@@ -82,11 +90,15 @@ def install(args: argparse.Namespace) -> None:
     device, keys, password = choose(args)
     install_packages(PACKAGES)
     previous = CURRENT.resolve() if CURRENT.exists() else None
+    paired = {name for name in devices() if has_key(name)}
+    realsense = any(map(is_realsense, [keys, *map(settings_in, SETTINGS.glob("*.toml"))]))
     RELEASES.mkdir(parents=True, exist_ok=True)
     release = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d-"), dir=RELEASES))
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            build(release, args.package, previous)
+            build(release, interpreter(realsense), args.package, previous)
+            if realsense:
+                add_realsense(release)
             drafts = [write_settings(Path(scratch), device, keys, release)] if keys else []
             prepare(release, [*drafts, *SETTINGS.glob("*.toml")], previous)
             for draft in drafts:
@@ -105,6 +117,9 @@ def install(args: argparse.Namespace) -> None:
     advice = "" if healthy else ' Mend the above, then run "sudo depthid doctor".'
     print(f"\ndepthid is installed.{advice}\n", flush=True)
     for name in devices():
+        if name in paired:  # an upgrade's output ends up in logs and bug reports
+            print(f'To pair another laptop, run "sudo depthid keygen {SETTINGS}/{name}/key --keep".', flush=True)
+    for name in sorted(set(devices()) - paired):
         subprocess.run([COMMAND, "keygen", SETTINGS / name / "key", "--keep"], check=False)
 
 
@@ -151,9 +166,19 @@ def install_packages(names: list[str]) -> None:
         run("apt-get", "-q", "-y", "-oDPkg::Lock::Timeout=300", "install", "--no-install-recommends", *missing)
 
 
-def build(release: Path, package: str, previous: Path | None) -> None:
+def interpreter(realsense: bool) -> str:
+    """This Python, unless another on the system spares a RealSense's driver its build."""
+    return (realsense and wheel_would_fit() and shutil.which(WHEEL_PYTHON, path=SYSTEM_PATH)) or sys.executable
+
+
+def wheel_would_fit() -> bool:
+    glibc = tuple(map(int, re.findall(r"\d+", platform.libc_ver()[1])))
+    return platform.machine() == "aarch64" and glibc >= WHEEL_GLIBC
+
+
+def build(release: Path, python: str, package: str, previous: Path | None) -> None:
     release.chmod(0o755)
-    step(f"Building the release in {release}", sys.executable, "-m", "venv", release)
+    step(f"Building the release in {release}", Path(python).resolve(), "-m", "venv", release)
     run(*pip(release), f"depthid[systemd] @ {package if '://' in package else Path(package).resolve().as_uri()}")
     run(*pip(release), "--no-deps", "--require-hashes", "-r", shipped(release) / "systemd/freenect.txt")
     # A build's name is a hash of all that it depends on, so one that no longer fits is ignored and replaced.
@@ -163,9 +188,7 @@ def build(release: Path, package: str, previous: Path | None) -> None:
 
 
 def prepare(release: Path, settings: list[Path], previous: Path | None) -> None:
-    """Adds what the settings call for, and proves the release on them, on the galleries and in a sandbox."""
-    if any(str(settings_in(file).get("source")).strip().startswith("realsense") for file in settings):
-        add_realsense(release)
+    """Proves the release on the settings, on the galleries and in a sandbox."""
     test = [release / "bin/python", shipped(release) / "systemd/self_test.py"]
     step("Testing the new release", *test, *settings)
     run("systemd-run", "-q", "--wait", "--pipe", "--collect", *(f"-p{each}" for each in SELF_TEST_SANDBOX), *test)
@@ -185,31 +208,43 @@ def add_realsense(release: Path) -> None:
         if succeeds(release / "bin/python", "-c", "import pyrealsense2"):
             return
         run(release / "bin/pip", "uninstall", "-q", "-y", "pyrealsense2")  # its wheel can claim too old a glibc
-    built = DRIVERS / f"librealsense-{requirement[1]}-{sys.implementation.cache_tag}"
+    python = release / "bin/python"
+    tag = output(python, "-c", "import sys; print(sys.implementation.cache_tag)").strip()
+    built = DRIVERS / f"librealsense-{requirement[1]}-{tag}"
     if not built.exists():
-        build_librealsense(requirement[1], built)
+        build_librealsense(requirement[1], python, built)
     shutil.copytree(built, site, dirs_exist_ok=True)
 
 
-def build_librealsense(version: str, built: Path) -> None:
+def build_librealsense(version: str, python: Path, built: Path) -> None:
     install_packages(LIBREALSENSE_PACKAGES)
     DRIVERS.mkdir(exist_ok=True)
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    jobs = max(1, min(os.cpu_count() or 1, memory // MEMORY_PER_COMPILER))
+    if wheel_would_fit():
+        print(f"With {WHEEL_PYTHON} installed, no build is needed. To add it, stop now and see docs/install.md.")
     with tempfile.TemporaryDirectory(dir=DRIVERS) as scratch:  # /tmp may be in memory
         source, objects, modules = (Path(scratch, name) for name in ("source", "objects", "modules"))
-        title = f"No wheel fits this system: building librealsense {version}, which can take hours"
+        title = f"No wheel fits this system: building librealsense {version}, which is slow on a Pi"
         step(title, "git", "clone", "-q", "--depth=1", f"--branch=v{version}", LIBREALSENSE, source)
         options = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_POSITION_INDEPENDENT_CODE=ON", "-DBUILD_PYTHON_BINDINGS=ON"]
-        options += [f"-DPYTHON_EXECUTABLE={sys.executable}", *(f"-D{name}=OFF" for name in LIBREALSENSE_WITHOUT)]
+        options += [f"-D{name}_EXECUTABLE={python}" for name in ("PYTHON", "Python")]  # it looks for Python twice
+        options += [f"-DCMAKE_{language}_FLAGS_RELEASE={LIBREALSENSE_FLAGS}" for language in ("C", "CXX")]
+        options += [f"-D{name}=OFF" for name in LIBREALSENSE_WITHOUT]
         run("cmake", "-S", source, "-B", objects, *options)
-        run("nice", "cmake", "--build", objects, "--target", "pyrealsense2", "--parallel", str(jobs))
+        make: list[str | Path] = ["nice", "cmake", "--build", objects, "--target"]
+        with suppress(InstallError):  # if memory ran out, the next step finishes the library with fewer compilers
+            run(*make, "realsense2", "--parallel", compilers(LIBRARY_COMPILER_MB))
+        run(*make, "pyrealsense2", "--parallel", compilers(BINDING_COMPILER_MB))
         modules.mkdir()
         for module in objects.rglob("pyrealsense2*.so"):
             shutil.copy(module, modules)
         if not any(modules.iterdir()):
             raise InstallError("librealsense was built, but without its Python module.")
         modules.rename(built)
+
+
+def compilers(each_mb: int) -> str:
+    memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 10**6
+    return str(max(1, min(os.cpu_count() or 1, memory_mb // each_mb)))
 
 
 def write_settings(folder: Path, device: str, keys: dict[str, str], release: Path) -> Path:
@@ -278,6 +313,15 @@ def activate(release: Path) -> None:
 
 def devices() -> list[str]:
     return sorted(file.stem for file in SETTINGS.glob("*.toml"))
+
+
+def has_key(device: str) -> bool:
+    key = SETTINGS / device / "key"
+    return key.exists() and key.stat().st_size > 0
+
+
+def is_realsense(settings: Mapping[str, object]) -> bool:
+    return str(settings.get("source")).strip().startswith("realsense")
 
 
 def settings_in(file: Path) -> dict[str, object]:

@@ -65,6 +65,26 @@ def test_answers_stay_text_in_the_settings_and_a_second_run_keeps_them(installer
         installer.choose(flags(broker="mqtt://other"))
 
 
+@pytest.mark.parametrize(
+    ("realsense", "machine", "glibc", "other"),
+    [
+        (True, "aarch64", "2.41", True),
+        (True, "aarch64", "2.36", False),
+        (True, "x86_64", "2.41", False),
+        (False, "aarch64", "2.41", False),
+    ],
+)
+def test_another_python_is_used_only_where_it_spares_the_realsense_build(
+    installer, tmp_path, monkeypatch, realsense, machine, glibc, other
+):
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    monkeypatch.setattr("platform.libc_ver", lambda: ("glibc", glibc))
+    installer.SYSTEM_PATH = str(tmp_path)
+    assert installer.interpreter(realsense) == sys.executable
+    (tmp_path / "python3.12").touch(0o755)
+    assert installer.interpreter(realsense) == (str(tmp_path / "python3.12") if other else sys.executable)
+
+
 def test_the_hashed_binding_is_the_pinned_one():
     (pin,) = PROJECT["project"]["optional-dependencies"]["kinect"]
     assert f"\n{pin} --hash=sha256:" in (ROOT / "systemd/freenect.txt").read_text()

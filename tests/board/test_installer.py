@@ -3,11 +3,13 @@
 import json
 import os
 import pty
+import re
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
-from tests.board.machines import ROOT, booted
+from tests.board.machines import PYTHONS, ROOT, booted
 from tests.broker import until
 from tests.sensors.samples import fakenect
 
@@ -19,11 +21,13 @@ GALLERY = "/var/lib/depthid/hall/people.gallery"
 KEPT = f"sha256sum /etc/depthid/hall.toml /etc/depthid/hall/* {GALLERY}"
 PID = "systemctl show --value --property=MainPID depthid@hall"
 RELEASE = "readlink /opt/depthid/current"
+KERNELS = "/opt/depthid/current/lib/*/site-packages/depthid/kernels"
+CAP_IPC_LOCK = 1 << 14
 
 
-@pytest.fixture(scope="module")
-def pi(tmp_path_factory):
-    with booted(tmp_path_factory.mktemp("pi"), demo=ROOT / "demo") as container:
+@pytest.fixture(scope="module", params=PYTHONS)
+def pi(request, tmp_path_factory):
+    with booted(request.param, tmp_path_factory.mktemp("pi"), demo=ROOT / "demo") as container:
         checkout = container.root / "root/checkout"
         ignore = shutil.ignore_patterns(".*", "__pycache__", "built_*", "tests", "demo")
         shutil.copytree(ROOT, checkout, symlinks=True, ignore=ignore)
@@ -50,6 +54,18 @@ def edit(pi, file, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@contextmanager
+def unit_changed(pi, line):
+    folder = "/run/systemd/system/depthid@hall.service.d"
+    restart = "systemctl daemon-reload && systemctl restart depthid@hall"
+    pi.run(f'mkdir {folder}; printf "[Service]\\n{line}" > {folder}/t.conf; {restart}')
+    try:
+        yield
+    finally:
+        pi.run(f"rm -r {folder}; {restart}")
+        running_anew(pi, "0")
+
+
 def test_installing_asks_starts_checks_and_prints_the_pairing_string(pi):
     keyboard, terminal = pty.openpty()
     (pi.root / "root/typed").write_bytes("pä ss$\r\n".encode())
@@ -69,11 +85,26 @@ def test_the_daemon_is_confined_and_has_no_compiler_loaded(pi):
     process = f"/proc/{pi.says(PID)}"
     status = dict(line.split(":\t") for line in pi.says(f"cat {process}/status").splitlines() if ":\t" in line)
     assert pi.says(f"stat -c %U {process}") == "depthid"
-    assert (int(status["CapEff"], 16), status["NoNewPrivs"], status["Seccomp"]) == (0, "1", "2")
+    assert (int(status["CapEff"], 16), status["NoNewPrivs"], status["Seccomp"]) == (CAP_IPC_LOCK, "1", "2")
     maps = pi.says(f"cat {process}/maps")
     assert "llvmlite" not in maps
     assert " rwxp " not in maps
     pi.run("systemd-analyze verify --man=no --recursive-errors=no depthid@hall.service depthid-kernels.service")
+
+
+def test_no_page_of_the_daemon_can_be_swapped_or_dumped(pi):
+    process = f"/proc/{pi.says(PID)}"
+    mappings = re.findall(r"^Anonymous:\s+(\d+) kB.*?^VmFlags:(.*?)$", pi.says(f"cat {process}/smaps"), re.M | re.S)
+    assert sum(int(kb) for kb, flags in mappings if "lo" in flags.split()) > 20_000
+    assert sum(int(kb) for kb, flags in mappings if "lo" not in flags.split()) == 0
+    assert int(pi.says(f"cat {process}/coredump_filter"), 16) == 0
+    assert json.loads(retained(pi, "health"))["memory_mb"] < 100
+
+
+def test_a_daemon_over_its_memory_limit_is_restarted(pi):
+    with unit_changed(pi, "Environment=DEPTHID_MEMORY_MAX_MB=10"):
+        until(lambda: "over the limit of 10" in pi.says("journalctl --unit depthid@hall"), 30)
+        until(lambda: pi.says("systemctl show --value --property=NRestarts depthid@hall") != "0", 30)
 
 
 def test_a_gallery_made_by_root_is_picked_up_and_people_are_named(pi):
@@ -96,11 +127,29 @@ def test_the_kinects_binding_streams_inside_the_sandbox(pi):
     preload = f"LD_PRELOAD={library}/fakenect/libfreenect.so.0.5:{library}/libfreenect.so.0.5"
     names = fakenect(pi.root / "srv/fakenect", [0.0])
     (pi.root / "srv/fakenect/INDEX.txt").write_text(f"{names[0]}\n" * 10**6)
-    folder = "/run/systemd/system/depthid@hall.service.d"
-    pi.run(f'mkdir {folder}; printf "[Service]\\nEnvironment=FAKENECT_PATH=/srv/fakenect {preload}" > {folder}/t.conf')
-    pi.run("systemctl daemon-reload && systemctl restart depthid@hall")
-    until(lambda: json.loads(retained(pi, "health"))["sensor"] == "streaming", 30)
-    pi.run(f"rm -r {folder}; systemctl daemon-reload && systemctl restart depthid@hall")
+    with unit_changed(pi, f"Environment=FAKENECT_PATH=/srv/fakenect {preload}"):
+        until(lambda: json.loads(retained(pi, "health"))["sensor"] == "streaming", 30)
+
+
+def test_an_authority_made_as_mosquittos_manual_says_is_accepted(pi):
+    """It has no key usage extension, which Python 3.13 demands unless told otherwise."""
+    request = "openssl req -new -newkey rsa:2048 -nodes"
+    pi.run(
+        f"mkdir -m 755 /srv/tls && cd /srv/tls && {request} -x509 -extensions v3_ca -subj /CN=home -keyout ca.key"
+        f" -out ca.crt && {request} -subj /CN=localhost -keyout server.key -out server.csr"
+        " && openssl x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out server.crt && chmod 644 *"
+        " && printf 'listener 8883 127.0.0.1\ncertfile /srv/tls/server.crt\nkeyfile /srv/tls/server.key\n'"
+        " > /etc/mosquitto/conf.d/u.conf && echo '127.0.0.1 localhost' > /etc/hosts"
+        " && systemctl stop depthid@hall && systemctl restart mosquitto"
+    )
+    plain, secure = 'broker = "127.0.0.1"', 'broker = "mqtts://localhost"\nca = "/srv/tls/ca.crt"'
+    edit(pi, "/etc/depthid/hall.toml", plain, secure)
+    try:
+        pi.run("systemctl start depthid@hall")
+        running_anew(pi, "0")
+    finally:
+        edit(pi, "/etc/depthid/hall.toml", secure, plain)
+        pi.run("systemctl restart depthid@hall")
 
 
 def test_the_watchdog_restarts_a_stalled_daemon(pi):
@@ -136,9 +185,11 @@ def test_a_release_that_will_not_start_is_rolled_back(pi):
 def test_an_upgrade_keeps_everything_and_can_add_a_realsense(pi):
     pid, release, kept = pi.says(PID), pi.says(RELEASE), pi.says(KEPT)
     edit(pi, "/root/checkout/edge/depthid/__init__.py", '__version__ = "', '__version__ = "9')
-    pi.run(
+    output = pi.run(
         f"{INSTALL} --device porch --sensor realsense --broker 127.0.0.1 --username hall --password-file /root/typed"
-    )
+    ).stdout
+    pairing = "depthid keygen /etc/depthid/porch/key --keep 2>/dev/null"
+    assert [line for line in output.splitlines() if "depthid1:" in line] == [pi.says(pairing)]  # never hall's again
     running_anew(pi, pid)
     assert pi.says(KEPT) == kept
     assert pi.says(RELEASE) != release
@@ -148,20 +199,23 @@ def test_an_upgrade_keeps_everything_and_can_add_a_realsense(pi):
     until(lambda: "no RealSense is connected" in pi.says(porch), 60)  # so librealsense started inside the sandbox
 
 
-def test_kernels_that_no_longer_fit_are_rebuilt_before_the_daemon_starts(pi):
+def test_kernels_that_no_longer_fit_give_their_own_message_and_are_rebuilt_at_boot(pi):
+    pi.run(f"systemctl stop 'depthid@*' && cd {KERNELS} && mv built_*.so built_other.so")
+    assert pi.run("systemctl start depthid@hall", check=False).returncode
+    until(lambda: 'Run "sudo depthid compile"' in pi.says("journalctl --unit depthid@hall"), 10)
     pi.run("systemctl stop 'depthid@*' depthid-kernels")
-    pi.run("cd /opt/depthid/current/lib/*/site-packages/depthid/kernels && mv built_*.so built_other.so")
     pi.run("systemctl start depthid@hall")
     assert "/kernels/built_" in pi.says(f"cat /proc/{pi.says(PID)}/maps")
 
 
 def test_with_no_wheel_librealsense_is_built_from_source(pi):
-    """From a stand-in with the same target and options, since the real build takes hours."""
+    """From a stand-in with the same targets, since the real build is far too slow."""
     source = pi.root / "srv/librealsense"
     source.mkdir()
     (source / "module.c").write_text("int version;\n")
     (source / "CMakeLists.txt").write_text(
-        "project(standin C)\nif(BUILD_PYTHON_BINDINGS)\nadd_library(pyrealsense2 MODULE module.c)\n"
+        "project(standin C)\nadd_library(realsense2 module.c)\n"
+        "if(BUILD_PYTHON_BINDINGS)\nadd_library(pyrealsense2 MODULE module.c)\n"
         'set_target_properties(pyrealsense2 PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY Release)\nendif()\n'
     )
     commit = "git init -q && git add . && git -c user.name=t -c user.email=t commit -qm t && git tag v2.59.2"
