@@ -23,7 +23,8 @@ def test_each_clip_of_a_recording_is_a_visit_and_the_last_ends_the_run(broker, d
     events = heard.on(EVENT)
     assert story(events) == [(kind, name) for name in ("ada", "ben", "cy") for kind in ("identified", "left")]
     first = events[0].json
-    assert list(first) == ["event_type", "person", "confidence", "track", "distance_m", "time", "id"]
+    assert list(first) == ["event_type", "person", "confidence", "track", "distance_m", "time", "id", "person_id"]
+    assert f"identified: person {first['person_id']} " in daemon.log
     assert 0.5 < first["confidence"] < 1
     assert 0.4 < first["distance_m"] < 2
     assert abs(datetime.fromisoformat(first["time"]).timestamp() - time.time()) < 600

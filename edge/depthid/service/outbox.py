@@ -49,9 +49,8 @@ class Outbox:
         seen, member = change.glimpse, change.glimpse.member
         name, member_id = (member.name, member.id) if member else (None, None)
         confidence, distance_m = min(round(float(seen.confidence), 4), MAX_CONFIDENCE), round(seen.distance_m, 2)
-        event = Event(
-            change.type, name, confidence, seen.track, distance_m, timestamp(time.time()), os.urandom(8).hex()
-        )
+        when, event_id = timestamp(time.time()), os.urandom(8).hex()
+        event = Event(change.type, name, confidence, seen.track, distance_m, when, event_id, member_id)
         receipt = self._link.publish(self._event_topic, msgspec.json.encode(event), qos=EVENT_QOS, expiry_s=EXPIRY_S)
         self._sent.append(_Letter(event, member_id, now, receipt))
         log.info("%s: %s on track %d.", change.type, f"person {member_id}" if member else "a stranger", seen.track)

@@ -35,9 +35,10 @@ class Event(msgspec.Struct, frozen=True):
     distance_m: float
     time: str
     id: str
+    person_id: str | None = None  # stays the same through a rename; a 0.1.0 board leaves it out
 
 
-class Missed(Event, frozen=True):
+class Missed(Event, frozen=True, kw_only=True):
     dropped: int  # events just before this one that no longer fitted the queue
 
 
@@ -58,6 +59,10 @@ class Health(msgspec.Struct, frozen=True):
     fps: float = 0.0
     latency_ms: float | None = None
     memory_mb: float | None = None
+    faces_seen: int = 0
+    faces_named: int = 0
+    valid_pixels: float | None = None
+    time: str | None = None
 
 
 def timestamp(unix_time: float) -> str:

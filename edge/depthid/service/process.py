@@ -12,6 +12,7 @@ from depthid.identity.models import Models
 from depthid.sensors.sources import open_clips
 from depthid.service.connection import tls_context
 from depthid.service.daemon import Daemon
+from depthid.service.monitor import SensorMonitor
 from depthid.service.payloads import SensorState
 from depthid.service.settings import Settings
 from depthid.service.supervisor import Supervisor
@@ -56,6 +57,7 @@ class Process:
         if settings.broker.tls:
             tls_context(settings.broker)
         daemon = Daemon(settings, self._models, open_clips(settings.source, settings.camera), loop=self._loop)
+        daemon.units.append(SensorMonitor(daemon, daemon.feed))
         if settings.key:
             from depthid.service.remote.unit import Remote
 
