@@ -142,7 +142,7 @@ def test_an_authority_made_as_mosquittos_manual_says_is_accepted(pi):
         " > /etc/mosquitto/conf.d/u.conf && echo '127.0.0.1 localhost' > /etc/hosts"
         " && systemctl stop depthid@hall && systemctl restart mosquitto"
     )
-    plain, secure = 'broker = "127.0.0.1"', 'broker = "mqtts://localhost"\nca = "/srv/tls/ca.crt"'
+    plain, secure = 'broker = "127.0.0.1"', 'broker = "mqtts://localhost"\nca_file = "/srv/tls/ca.crt"'
     edit(pi, "/etc/depthid/hall.toml", plain, secure)
     try:
         pi.run("systemctl start depthid@hall")
