@@ -2,36 +2,60 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from depthid.cli.source_options import add_source_options
+from depthid.cli import gallery_import
 from depthid.identity.gallery_changes import summary
 from depthid.identity.gallery_format import read_index
 from depthid.identity.gallery_index import Index, check_name
-from depthid.service.remote.boards import add_gallery_option, gallery_path
+from depthid.service.remote.boards import add_gallery_option, gallery_path, held_elsewhere
+
+if TYPE_CHECKING:
+    from depthid.identity.gallery import Gallery
+    from depthid.identity.gallery_restore import Restored
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", required=True)
 
-    export = actions.add_parser("export", help="enrol everyone in a folder that has one sub-folder per person")
-    export.add_argument("folder", type=Path, metavar="FOLDER")
-    export.add_argument("--prune", action="store_true", help="remove the people who have no sub-folder")
-    add_source_options(export)
+    importing = actions.add_parser(
+        "import", aliases=["export"], help="enrol everyone in a folder that has one sub-folder per person"
+    )
+    gallery_import.configure(importing)
 
     listing = actions.add_parser("list", help="show who is enrolled")
     listing.add_argument("--json", action="store_true")
 
-    remove = actions.add_parser("remove", help="forget people")
+    remove = actions.add_parser("remove", help="forget people for good")
     remove.add_argument("names", nargs="+", metavar="NAME")
 
     rename = actions.add_parser("rename", help="change a person's name")
     rename.add_argument("old", metavar="NAME")
     rename.add_argument("new", metavar="NEW_NAME")
 
-    for action, carry_out in ((export, _export), (listing, _list), (remove, _remove), (rename, _rename)):
+    never_name = actions.add_parser("never-name", help="stop naming a person, or start again")
+    never_name.add_argument("name", metavar="NAME")
+    never_name.add_argument("state", choices=["on", "off"])
+
+    undo = actions.add_parser("undo", help="take back the last change that dropped people or views without naming them")
+
+    restore = actions.add_parser("restore", help="bring back the people in a copy of the gallery")
+    restore.add_argument("backup", type=Path, metavar="BACKUP")
+    restore.add_argument("names", nargs="*", metavar="NAME", help="default: everyone in it")
+
+    for action, carry_out in (
+        (importing, _import),
+        (listing, _list),
+        (remove, _remove),
+        (rename, _rename),
+        (never_name, _never_name),
+        (undo, _undo),
+        (restore, _restore),
+    ):
         add_gallery_option(action)
         action.set_defaults(carry_out=carry_out)
 
@@ -40,23 +64,8 @@ def run(args: argparse.Namespace) -> None:
     args.carry_out(gallery_path(args.gallery), args)
 
 
-def _export(path: Path, args: argparse.Namespace) -> None:
-    from depthid.identity.export import export_people
-    from depthid.identity.gallery import Gallery
-    from depthid.identity.gallery_file import edit_gallery, read_gallery
-    from depthid.identity.models import Models
-
-    models = Models.load()
-    before = read_gallery(path, models) if path.exists() else Gallery(models.fingerprint)
-    people = export_people(models, args.folder, args.camera, before.people, rotation=args.rotation)
-    exported = {person.member.id for person in people}
-    others = [person for person in before.people if person.member.id not in exported]
-    leaving = others if args.prune else []
-    after = edit_gallery(path, models, lambda gallery: gallery.without(*leaving).with_people(people))
-    if others:
-        fate = "Removed" if args.prune else "Kept (--prune would remove)"
-        print(f"{fate}, with no folder in {args.folder}: {summary([person.member.name for person in others])}.")
-    print(_totals(path, after.index))
+def _import(path: Path, args: argparse.Namespace) -> None:
+    print(_totals(path, gallery_import.run(path, args)))
 
 
 def _list(path: Path, args: argparse.Namespace) -> None:
@@ -77,10 +86,12 @@ def _list(path: Path, args: argparse.Namespace) -> None:
 
 
 def _remove(path: Path, args: argparse.Namespace) -> None:
-    from depthid.identity.gallery_file import edit_gallery
+    from depthid.identity.gallery_file import remove_people
 
-    edit_gallery(path, None, lambda gallery: gallery.without(*map(gallery.named, args.names)))
+    removed = remove_people(path, args.names)
     print(f"Removed {', '.join(args.names)}. A board with its own copy forgets them at the next push.")
+    for notice in held_elsewhere(path, {member.id: member.name for member in removed}):
+        print(notice)
 
 
 def _rename(path: Path, args: argparse.Namespace) -> None:
@@ -88,6 +99,36 @@ def _rename(path: Path, args: argparse.Namespace) -> None:
 
     edit_gallery(path, None, lambda gallery: gallery.renamed(gallery.named(args.old), args.new))
     print(f"Renamed {args.old} to {check_name(args.new)}.")
+
+
+def _never_name(path: Path, args: argparse.Namespace) -> None:
+    from depthid.identity.gallery_file import edit_gallery
+
+    def change(gallery: "Gallery") -> "Gallery":
+        person = gallery.named(args.name)
+        return gallery.with_person(replace(person, member=replace(person.member, never_name=args.state == "on")))
+
+    member = edit_gallery(path, None, change).named(args.name).member
+    effect = "is never named, and counts as unknown" if member.never_name else "is named when recognised"
+    print(f"{member.name} {effect}. A board with its own copy follows at the next push.")
+
+
+def _undo(path: Path, args: argparse.Namespace) -> None:
+    from depthid.identity.gallery_restore import undo
+
+    _report(path, undo(path))
+
+
+def _restore(path: Path, args: argparse.Namespace) -> None:
+    from depthid.identity.gallery_restore import restore
+
+    _report(path, restore(path, args.backup, args.names))
+
+
+def _report(path: Path, restored: "Restored") -> None:
+    changes = summary(restored.changes) or "nobody was missing here"
+    print(f"Restored: {changes}. A board with its own copy follows at the next push.", *restored.notes, sep="\n")
+    print(_totals(path, restored.index))
 
 
 def _totals(path: Path, index: Index) -> str:

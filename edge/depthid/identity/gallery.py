@@ -9,7 +9,7 @@ import msgspec
 
 from depthid.errors import DepthidError
 from depthid.identity.gallery_format import StoredView
-from depthid.identity.gallery_index import ADAPTATION, MAX_PEOPLE, Block, Edits, Entry, Index, Section, trace
+from depthid.identity.gallery_index import ADAPTATION, MAX_PEOPLE, Block, Edits, Entry, Index, Section, trace, traces
 from depthid.identity.gallery_index import check_name as check_name
 from depthid.identity.people import CODE_LENGTH, REGIONS, Person, Roster, View
 
@@ -84,6 +84,26 @@ class Gallery:
             removed=self.removed.union(map(trace, ids)),
             person_edits={key: edits for key, edits in self.person_edits.items() if key not in ids},
         )
+
+    def with_restored(self, people: Iterable[Person], copy: "Gallery") -> "Gallery":
+        """Brings back people of `copy` under their ids, overruling every removal so far, here or in any other copy."""
+        stamp, restored = _stamp(True), {person.member.id: person for person in people}
+        if not restored:
+            return self
+        present = {person.member.id for person in self.people}
+        absent = tuple(person for key, person in restored.items() if key not in present)
+        edits, removed = dict(self.person_edits), set(self.removed | stamp) - traces(restored)
+        for key in restored:
+            source = self if key in present else copy
+            edits[key] = source.person_edits.get(key, Edits()) | Edits(views=stamp)
+            removed |= edits[key].views & source.removed
+        return replace(self, people=self.people + absent, person_edits=edits, removed=frozenset(removed)).with_people(
+            ()
+        )
+
+    def view_stamps(self, person_id: str) -> frozenset[str]:
+        """One for each change to the person's views."""
+        return self.person_edits.get(person_id, Edits()).views - self.removed
 
     def with_section(self, name: str, data: bytes) -> "Gallery":
         return replace(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from depthid.identity.gallery_index import Entry, Index, trace
+from depthid.identity.gallery_index import Entry, Index, is_removed, traces
 
 PHRASES_IN_A_LINE = 8
 
@@ -24,18 +24,23 @@ def differences(old: Index, new: Index) -> list[str]:
 def unseen(ours: Index, theirs: Index) -> list[str]:
     """The changes in `theirs` that `ours` knows nothing of, and would undo."""
     known = _by_id(ours)
-    phrases = [f"removed {entry.name}" for entry in ours.people if trace(entry.id) in theirs.removed]
+    phrases = [f"removed {name}" for name in returning(ours, theirs)]
     for entry in theirs.people:
         if entry.id in known:
             if known[entry.id].edits | entry.edits != known[entry.id].edits:
                 phrases.append(f"updated {entry.name}")
-        elif trace(entry.id) not in ours.removed:
+        elif not is_removed(entry.id, entry.edits, theirs.removed, ours.removed):
             phrases.append(f"added {entry.name}")
     stamps = frozenset[str]().union(*(section.edits for section in ours.sections))
     phrases += [f"updated the {section.name}" for section in theirs.sections if section.edits - stamps]
-    if not phrases and theirs.removed - ours.removed:
+    if not phrases and theirs.removed - ours.removed - traces(known):
         phrases.append("removed someone")  # overwriting the trace would let an older copy bring them back
     return phrases
+
+
+def returning(ours: Index, theirs: Index) -> list[str]:
+    """The names of the people in `ours` whom `theirs` has removed."""
+    return [entry.name for entry in ours.people if is_removed(entry.id, entry.edits, ours.removed, theirs.removed)]
 
 
 def summary(phrases: Sequence[str]) -> str:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +16,11 @@ from msgspec.structs import astuple
 from depthid.errors import DepthidError
 from depthid.identity.gallery import Gallery
 from depthid.identity.gallery_disk import Draft, locked
-from depthid.identity.gallery_format import Reader, no_gallery, open_gallery, write
-from depthid.identity.gallery_index import ADAPTATION, Index
+from depthid.identity.gallery_format import DamagedError, Reader, no_gallery, open_gallery, read_index, write
+from depthid.identity.gallery_guard import check_loss
+from depthid.identity.gallery_index import ADAPTATION, Index, check_name, named_trace
+from depthid.identity.gallery_removals import record_removals
+from depthid.identity.gallery_undo import delete_undo_copy, undo_copy, undo_path
 from depthid.identity.people import CODE_LENGTH, REGIONS, Member, Person, Roster, View
 
 if TYPE_CHECKING:
@@ -48,25 +53,107 @@ def read_index_and_roster(path: Path, models: Models) -> tuple[Index, Roster]:
     return index, Roster(tuple(members), codes, starts, adaptation if index.adapted_to == models.fingerprint else None)
 
 
-def edit_gallery(path: Path, models: Models | None, change: Callable[[Gallery], Gallery]) -> Gallery:
-    """The lock is held from reading to renaming, so `change` always sees the revision that it replaces."""
+def common_models(path: Path, other: Index) -> Models | None:
+    """The models to read two galleries with before they are joined, since one gallery holds codes from one set."""
+    if not path.exists() or read_index(path).models == other.models:
+        return None
+    from depthid.identity.models import Models
+
+    return Models.load()
+
+
+def edit_gallery(
+    path: Path,
+    models: Models | None,
+    change: Callable[[Gallery], Gallery],
+    *,
+    force: bool = False,
+    named: Collection[str] = (),
+) -> Gallery:
+    """The lock is held from reading to renaming, so `change` always sees the revision that it replaces.
+
+    `named` has the names that the user gave. What anyone else loses goes into the undo copy.
+    """
     path = Path(path)
     if not models and not path.exists():
         raise no_gallery(path)
     with locked(path):
-        gallery = change(Gallery(models.fingerprint) if models and not path.exists() else read_gallery(path, models))
-        write_gallery(path, gallery)
+        before = Gallery(models.fingerprint) if models and not path.exists() else read_gallery(path, models)
+        gallery = change(before)
+        replace_gallery(path, before, gallery, force=force, named=_ids_named(before, named))
     return gallery
 
 
+def remove_people(path: Path, names: Collection[str] = (), ids: Collection[str] = ()) -> list[Member]:
+    """Deletes people for good, from the undo copy too, even if they are only there."""
+    if not path.exists():
+        raise no_gallery(path)
+    with locked(path), _writing(path):
+        before = read_gallery(path, None)
+        try:
+            copy = read_gallery(undo_path(path), None) if undo_path(path).exists() else Gallery("")
+        except DamagedError:
+            copy = Gallery("")
+        everyone = replace(before, people=before.people + copy.people)
+        names = [everyone.named(name).member.name for name in names]
+        names += [person.member.name for person in before.people if person.member.id in ids]
+        leaving_ids = _ids_named(everyone, names)
+        # The copy may hold an earlier name, which someone else in the gallery now has.
+        leaving_ids -= {person.member.id for person in before.people} - _ids_named(before, names)
+        leaving = {person.member.id: person for person in everyone.people[::-1] if person.member.id in leaving_ids}
+        if not leaving:
+            raise DepthidError("That person is no longer in the gallery.")
+        if (rest := copy.without(*leaving.values())).people:
+            write_gallery(undo_path(path), rest)
+        else:
+            delete_undo_copy(path)
+        gallery = before.without(*leaving.values())
+        gallery = replace(gallery, removed=gallery.removed.union(map(named_trace, leaving)))
+        replace_gallery(path, before, gallery, named=leaving)
+    return [person.member for person in leaving.values()]
+
+
+def replace_gallery(
+    path: Path,
+    before: Gallery,
+    after: Gallery,
+    *,
+    force: bool = False,
+    named: Collection[str] = (),
+    keep_added: bool = False,
+) -> None:
+    """The guarded way to change a gallery file, for a caller that holds the lock.
+
+    `named` has the ids of those whom the user named. With `keep_added`, an undo leaves the people that `after` adds.
+    """
+    if not force:
+        check_loss(before.index, after.index, named)
+    with _writing(path), Draft(path) as draft:
+        write(draft.file, after.index, after.blocks())
+        if copy := undo_copy(before, after, named, keep_added=keep_added):
+            write_gallery(undo_path(path), copy)
+        record_removals(path, after.index)
+        draft.commit()
+
+
 def write_gallery(path: Path, gallery: Gallery) -> None:
-    """For a caller that holds the lock."""
+    """Makes a file of a gallery, with no guard. To change one that people rely on, see `edit_gallery`."""
+    with _writing(path), Draft(path) as draft:
+        write(draft.file, gallery.index, gallery.blocks())
+        draft.commit()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        with Draft(path) as draft:
-            write(draft.file, gallery.index, gallery.blocks())
-            draft.commit()
+        yield
     except OSError as error:
         raise DepthidError(f"Cannot write {path}: {error.strerror}. Check its folder and the disk.") from error
+
+
+def _ids_named(gallery: Gallery, names: Collection[str]) -> set[str]:
+    wanted = {check_name(name).casefold() for name in names}
+    return {person.member.id for person in gallery.people if person.member.name.casefold() in wanted}
 
 
 def gallery_from(reader: Reader, models: Models | None) -> Gallery:

@@ -48,7 +48,7 @@ _Views = Annotated[list[StoredView], Meta(max_length=MAX_VIEWS_EACH)]
 class Reader:
     """Checks all it hands out, in one pass: `people` and then `sections`, or `views_of`, or `verify`."""
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
+    def __init__(self, file: BinaryIO, name: str, *, check_size: bool = True) -> None:
         self._file, self._name = file, name
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
@@ -68,7 +68,7 @@ class Reader:
         if flaw := _flaw(self.index):
             raise self.damaged(flaw)
         expected = HEADER.size + index_size + sum(block.size for block in _blocks(self.index))
-        if size != expected:
+        if check_size and size != expected:
             raise self.damaged("it is cut short" if size < expected else "there are bytes after its end")
 
     def people(self) -> Iterator[tuple[Entry, bytes, list[StoredView]]]:
@@ -92,7 +92,9 @@ class Reader:
         return self.index
 
     def damaged(self, cause: str) -> DamagedError:
-        return DamagedError(f"{self._name} is damaged: {cause}. Restore a copy, or push or pull a whole one.")
+        return DamagedError(
+            f'{self._name} is damaged: {cause}. Use "depthid gallery restore BACKUP", or push a whole one.'
+        )
 
     def _views(self, entry: Entry) -> list[StoredView]:
         views: list[StoredView] = self._decode(self._read(entry.views), _Views)
@@ -114,7 +116,7 @@ class Reader:
 
 
 def no_gallery(path: Path) -> DepthidError:
-    return DepthidError(f'There is no gallery at {path}. "depthid enroll", "gallery export" or "pull" makes one.')
+    return DepthidError(f'There is no gallery at {path}. "depthid enroll", "gallery import" or "pull" makes one.')
 
 
 @contextmanager
@@ -129,6 +131,11 @@ def read_index(path: Path) -> Index:
     """The table of contents, once every checksum in the file has held."""
     with open_gallery(path) as reader:
         return reader.verify()
+
+
+def read_index_alone(file: BinaryIO, name: str) -> Index:
+    """The table of contents, whatever follows it."""
+    return Reader(file, name, check_size=False).index
 
 
 def write(file: BinaryIO, index: Index, blocks: Iterable[bytes]) -> None:

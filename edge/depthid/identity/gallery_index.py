@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Annotated
 
 import msgspec
@@ -70,7 +71,7 @@ class Index(Struct, frozen=True):
     models: Label = ""
     code_shape: tuple[Annotated[int, Meta(ge=1)], Annotated[int, Meta(ge=1)]] = (1, 1)
     people: Annotated[tuple[Entry, ...], Meta(max_length=MAX_PEOPLE)] = ()
-    removed: frozenset[Token] = frozenset()  # a `trace` for everyone ever removed
+    removed: frozenset[Token] = frozenset()  # the `traces` of everyone removed, and the stamp of every restore
     sections: Annotated[tuple[Section, ...], Meta(max_length=16)] = ()
     adapted_to: Label = ""
 
@@ -91,6 +92,24 @@ class Index(Struct, frozen=True):
 def trace(person_id: str) -> str:
     """All that stays of a removed person: enough to know their id in an old copy, not enough to recover it."""
     return hashlib.sha256(person_id.encode()).hexdigest()[:16]
+
+
+def named_trace(person_id: str) -> str:
+    """Kept beside the trace of someone who was removed by name, and so not by a slip."""
+    return trace(f"named {person_id}")
+
+
+def traces(person_ids: Iterable[str]) -> frozenset[str]:
+    return frozenset(mark(person_id) for person_id in person_ids for mark in (trace, named_trace))
+
+
+def is_removed(person_id: str, edits: Edits, own: frozenset[str], other: frozenset[str]) -> bool:
+    """Whether another copy's removals apply to a person. `own` and `other` are the two copies' `removed`.
+
+    A restore puts one new stamp into both the person's edits and `removed`. A removal counts only if its copy has all
+    such stamps, and so was made after them. Earlier releases carry the stamps along unchanged.
+    """
+    return trace(person_id) in other and edits.views & own <= other
 
 
 def check_name(text: str) -> str:

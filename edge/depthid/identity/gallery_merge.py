@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, count, zip_longest
 
 from depthid.identity.gallery import Gallery
-from depthid.identity.gallery_index import ADAPTATION, MAX_NAME_LENGTH, Edits, trace
+from depthid.identity.gallery_index import ADAPTATION, MAX_NAME_LENGTH, Edits, is_removed, traces
 from depthid.identity.people import MAX_VIEWS, Member, Person, View
 
 
@@ -15,7 +15,7 @@ class Merge:
 
 
 def merge(ours: Gallery, theirs: Gallery) -> Merge:
-    """A removal beats any other change. Both galleries must hold codes from the same models."""
+    """A removal beats any change but a later restore. Both galleries must hold codes from the same models."""
     removed = ours.removed | theirs.removed
     conflicts: list[str] = []
     people = {person.member.id: person for person in theirs.people}
@@ -23,9 +23,13 @@ def merge(ours: Gallery, theirs: Gallery) -> Merge:
     for person in ours.people:
         key = person.member.id
         own, other = ours.person_edits.get(key, Edits()), edits.get(key, Edits())
-        people[key] = _merge_person(person, own, people[key], other, conflicts) if key in people else person
         edits[key] = own | other
-    people = {key: person for key, person in people.items() if trace(key) not in removed}
+        # The stamp of a restore is no change to the views.
+        own, other = (Edits(side.name, side.never_name, side.views - removed) for side in (own, other))
+        people[key] = _merge_person(person, own, people[key], other, conflicts) if key in people else person
+    gone = _removed_by(theirs, ours) | _removed_by(ours, theirs)
+    people = {key: person for key, person in people.items() if key not in gone}
+    removed -= traces(people)
 
     sections, section_edits, adapted_to = dict(theirs.sections), dict(theirs.section_edits), theirs.adapted_to
     for name, data in ours.sections.items():
@@ -39,6 +43,13 @@ def merge(ours: Gallery, theirs: Gallery) -> Merge:
     kept_edits = {key: edits.get(key, Edits()) for key in people}
     gallery = Gallery(ours.models, tuple(people.values()), sections, adapted_to, removed, kept_edits, section_edits)
     return Merge(gallery.with_people(_namesakes_apart(gallery.people, conflicts)), conflicts)
+
+
+def _removed_by(other: Gallery, gallery: Gallery) -> set[str]:
+    ids = (person.member.id for person in gallery.people)
+    return {
+        key for key in ids if is_removed(key, gallery.person_edits.get(key, Edits()), gallery.removed, other.removed)
+    }
 
 
 def _merge_person(ours: Person, own: Edits, theirs: Person, other: Edits, conflicts: list[str]) -> Person:

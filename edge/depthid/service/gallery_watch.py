@@ -13,6 +13,7 @@ from depthid.identity.weigh import adapted_weighting
 from depthid.service.payloads import GalleryState
 
 LOOK_S = 0.5
+MAX_LOOKS_BETWEEN_RETRIES = 60
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,8 @@ class GalleryWatch:
         self._path = path
         self._models = models
         self._stamp: object = None
+        self._failures = 0  # in a row, of the file as it is now
+        self._looks_to_retry = 0
         self._reading = threading.Lock()
         self._closed = threading.Event()
 
@@ -51,18 +54,27 @@ class GalleryWatch:
         """Read the file again soon, even if it looks the same."""
         self._stamp = None
 
-    def refresh(self) -> Reading:
+    def refresh(self, *, patient: bool = False) -> Reading:
+        """A read that failed is tried again, since the cause may pass; if `patient`, at doubling intervals."""
         with self._reading:
             if (stamp := self._look()) != self._stamp:
-                self._stamp = stamp
-                self._offer(read(self._path, self._models))
+                self._stamp, self._failures = stamp, 0
+            elif not self._failures:
+                return self.latest
+            elif patient and self._looks_to_retry > 1:
+                self._looks_to_retry -= 1
+                return self.latest
+            reading = read(self._path, self._models)
+            self._looks_to_retry = min(2 ** min(self._failures, 16), MAX_LOOKS_BETWEEN_RETRIES)
+            self._failures = self._failures + 1 if reading.state is GalleryState.DAMAGED else 0
+            self._offer(reading)
             return self.latest
 
     def _watch(self) -> None:
         self.refresh()
         self.loaded.set()
         while not self._closed.wait(LOOK_S):
-            self.refresh()
+            self.refresh(patient=True)
 
     def _look(self) -> object:
         try:

@@ -53,7 +53,7 @@ class BareBoard:
 class House:
     def __init__(self, folder, cleanup, capsys, demo, models):
         self.folder, self.cleanup, self._capsys, self._demo = folder, cleanup, capsys, demo
-        self.broker = cleanup.enter_context(Mosquitto(folder, config="max_packet_size 256000"))
+        self.broker = cleanup.enter_context(Mosquitto(folder, config="max_packet_size 128000"))
         self.heard = cleanup.enter_context(self.broker.listen())
         self.key, self.gallery = folder / "key", folder / "laptop.gallery"
         self.models = models

@@ -1,6 +1,7 @@
 """Fetches a board's gallery into the laptop's."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -8,9 +9,11 @@ from typing import NamedTuple
 from depthid.identity.gallery import Gallery
 from depthid.identity.gallery_changes import differences, unseen
 from depthid.identity.gallery_disk import locked
-from depthid.identity.gallery_file import gallery_from, read_gallery, write_gallery
-from depthid.identity.gallery_format import MAX_GALLERY_BYTES, Reader, read_index
+from depthid.identity.gallery_file import common_models, gallery_from, read_gallery, replace_gallery
+from depthid.identity.gallery_format import HEADER, MAX_GALLERY_BYTES, Reader, read_index_alone
+from depthid.identity.gallery_index import MAX_BLOCK_BYTES, Index
 from depthid.identity.gallery_merge import merge
+from depthid.service.remote.boards import paired
 from depthid.service.remote.messages import CHUNK_BYTES, Describe, Fetch, Holding, Part
 from depthid_tools.remote.line import BoardError, Line
 
@@ -23,33 +26,57 @@ class Pulled(NamedTuple):
     changes: list[str]  # to the laptop's gallery
     conflicts: list[str]
     unpushed: list[str]  # what the board still lacks
+    undoable: bool  # whether people were removed
 
 
-def pull(line: Line, path: Path, report: Callable[[float], None] = lambda share: None) -> Pulled:
-    reader = _download(line, report)
+def pull(
+    line: Line, path: Path, report: Callable[[float], None] = lambda share: None, *, force: bool = False
+) -> Pulled:
+    """Removals reach only the board's own gallery: whoever was taken off one board may belong on the others."""
+    name = f"The gallery on {line.board.device}"
+    holding = _describe(line)
+    reader = Reader(_download(line, holding, holding.size, report), name)
     with locked(path):
-        models = None
-        if path.exists() and read_index(path).models != reader.index.models:
-            from depthid.identity.models import Models
-
-            models = Models.load()  # one gallery holds codes from one set of models
+        models = common_models(path, reader.index)
         theirs = gallery_from(reader, models)
         ours = read_gallery(path, models) if path.exists() else Gallery(theirs.models)
+        if path.exists() and other_gallery(line.board.device, path):
+            restores = frozenset[str]().union(*(edits.views for edits in theirs.person_edits.values()))
+            theirs = replace(theirs, removed=theirs.removed & restores)
         merged = merge(ours, theirs)
-        write_gallery(path, merged.gallery)
+        replace_gallery(path, ours, merged.gallery, force=force, keep_added=True)
     index = merged.gallery.index
-    return Pulled(differences(ours.index, index), merged.conflicts, unseen(reader.index, index))
+    removed = {entry.id for entry in ours.index.people} - {entry.id for entry in index.people}
+    return Pulled(differences(ours.index, index), merged.conflicts, unseen(reader.index, index), bool(removed))
 
 
-def _download(line: Line, report: Callable[[float], None]) -> Reader:
+def other_gallery(device: str, path: Path) -> str | None:
+    """The gallery that a board is paired with, if that is not `path`."""
+    others = (board for board in paired() if board.device == device and Path(board.gallery).resolve() != path.resolve())
+    return next((board.gallery for board in others), None)
+
+
+def fetch_index(line: Line) -> Index:
+    """The index of the board's gallery, without its faces."""
+    holding = _describe(line)
+    head = _download(line, holding, HEADER.size).getvalue().ljust(HEADER.size)
+    size = HEADER.size + min(HEADER.unpack_from(head)[2], MAX_BLOCK_BYTES)
+    return read_index_alone(_download(line, holding, size), f"The gallery on {line.board.device}")
+
+
+def _describe(line: Line) -> Holding:
     holding = line.ask(Describe(), Holding)
     if not holding.edition:
         raise NoGalleryError(line.board, "It has no gallery yet. Enrol someone, and push.")
     if holding.size > MAX_GALLERY_BYTES:
         raise BoardError(line.board, f"Its gallery is over {MAX_GALLERY_BYTES >> 20} MB. Upgrade depthid here.")
+    return holding
+
+
+def _download(line: Line, holding: Holding, size: int, report: Callable[[float], None] = lambda share: None) -> BytesIO:
     file = BytesIO()
-    fetches = (Fetch(holding.edition, offset) for offset in range(0, holding.size, CHUNK_BYTES))
+    fetches = (Fetch(holding.edition, offset, CHUNK_BYTES) for offset in range(0, size, CHUNK_BYTES))
     for part in line.ask_each(fetches, Part):
-        file.write(part.data)
-        report(file.tell() / holding.size)
-    return Reader(file, f"The gallery on {line.board.device}")
+        file.write(part.data[:CHUNK_BYTES])  # a board with 0.1.0 sends more than it is asked for
+        report(file.tell() / size)
+    return file

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from depthid.errors import DepthidError
 from depthid.identity.gallery_changes import summary
-from depthid.identity.gallery_format import FORMAT, Reader, open_gallery
+from depthid.identity.gallery_format import FORMAT, DamagedError, Reader, open_gallery, read_index_alone
+from depthid.identity.gallery_guard import check_push
 from depthid.service.remote.boards import Board
 from depthid.service.remote.messages import CHUNK_BYTES, Chunk, Commit, Done, Offer, Stored, Wanted
-from depthid_tools.remote.line import BoardError, Line, OfflineError
+from depthid_tools.remote.line import BoardError, Line, OfflineError, RefusedError
+from depthid_tools.remote.pull import NoGalleryError, fetch_index
 
 MAX_AT_ONCE = 32  # each takes two threads and three descriptors, of the 256 that macOS allows
 
@@ -43,16 +45,36 @@ class Outcome:
 
 def push(line: Line, parcel: Parcel, *, force: bool = False, report: Report = lambda share: None) -> Stored:
     """Returns once the board has the gallery on its disk and in use."""
-    if line.ask(parcel.offer, Wanted).chunks:
+    wanted = line.ask(parcel.offer, Wanted)
+    if wanted.chunks:
         starts = range(0, len(parcel.data), CHUNK_BYTES)
         chunks = (Chunk(parcel.data[start : start + CHUNK_BYTES]) for start in starts)
         for count, _ in enumerate(line.ask_each(chunks, Done), 1):
             report(count / len(starts))
+        if not (force or wanted.guarded):
+            force = _check_for_board(line, parcel)
     stored = line.ask(Commit(force), Stored)
     if stored.revision != parcel.offer.revision:
         raise BoardError(line.board, f"It reports revision {stored.revision}, not {parcel.offer.revision}. Push again.")
     report(1.0)
     return stored
+
+
+def _check_for_board(line: Line, parcel: Parcel) -> bool:
+    """Runs the checks that a board with 0.1.0 lacks. True if it must be forced, since it knows nothing of restores.
+
+    The board takes no other push meanwhile.
+    """
+    try:
+        held = fetch_index(line)
+    except (NoGalleryError, DamagedError):
+        return False
+    pushed = read_index_alone(BytesIO(parcel.data), "The pushed gallery")
+    try:
+        check_push(held, pushed)
+    except DepthidError as error:
+        raise RefusedError(line.board, str(error)) from error
+    return bool(held.removed - pushed.removed)
 
 
 def push_all(boards: Sequence[Board], *, force: bool = False, report: Report = lambda share: None) -> list[Outcome]:

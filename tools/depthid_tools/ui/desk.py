@@ -11,11 +11,11 @@ from msgspec import Struct
 from depthid.errors import DepthidError
 from depthid.identity.gallery import Gallery
 from depthid.identity.gallery_changes import summary
-from depthid.identity.gallery_file import edit_gallery
+from depthid.identity.gallery_file import edit_gallery, remove_people
 from depthid.identity.gallery_format import open_gallery, read_index
 from depthid.identity.gallery_index import Index, check_name
 from depthid.identity.people import Person
-from depthid.service.remote.boards import Board
+from depthid.service.remote.boards import Board, held_elsewhere
 from depthid.service.remote.messages import Progress
 from depthid_tools.remote.enrol import enrol_at, sharing
 from depthid_tools.remote.line import Line
@@ -98,8 +98,9 @@ class Desk:
         return f"Renamed to {check_name(ask.name)}."
 
     def _remove(self, ask: Ask) -> str:
-        edit_gallery(Path(self._board(ask).gallery), None, lambda gallery: gallery.without(_person(gallery, ask.id)))
-        return "Removed here. The boards forget them when you push."
+        path = Path(self._board(ask).gallery)
+        removed = {member.id: member.name for member in remove_people(path, ids=[ask.id])}
+        return "\n".join(["Removed here. The boards forget them when you push.", *held_elsewhere(path, removed)])
 
     def _slowly(self, title: str, work: Callable[[Ask, Task], str], ask: Ask) -> str:
         if not self._busy.acquire(blocking=False):

@@ -2,13 +2,14 @@
 
 import argparse
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
 
 from depthid.errors import DepthidError
 from depthid.identity.gallery_disk import Draft, locked
+from depthid.identity.gallery_format import read_index
 from depthid.service.broker import Broker, add_broker_options, broker_from
 from depthid.service.remote.keys import Key, read_key
 from depthid.service.topics import check_device
@@ -80,6 +81,25 @@ def gallery_path(flag: Path | str | None) -> Path:
         cause = "The paired boards have different galleries" if galleries else "No gallery is named"
         raise DepthidError(f"{cause}. Give --gallery FILE.")
     return Path(galleries.pop())
+
+
+def held_elsewhere(path: Path, people: Mapping[str, str]) -> Iterator[str]:
+    """A sentence for each other paired gallery that holds one of `people`, who are given as names by id."""
+    names = {name.casefold() for name in people.values()}
+    devices: dict[Path, list[str]] = {}
+    for board in paired():
+        devices.setdefault(Path(board.gallery).resolve(), []).append(board.device)
+    for other, users in devices.items():
+        if other == path.resolve() or not other.exists():
+            continue
+        where = f"{other}, the gallery of {', '.join(users)},"
+        try:
+            entries = read_index(other).people
+        except (DepthidError, OSError):
+            yield f"{where} cannot be read, and may still hold them."
+            continue
+        if held := [entry.name for entry in entries if entry.id in people or entry.name.casefold() in names]:
+            yield f"{where} still holds {', '.join(held)}. Remove them there too, with --gallery."
 
 
 def chosen_boards(args: argparse.Namespace) -> list[Board]:

@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, msgpack, structs
 
 from depthid.identity.gallery_format import StoredView
 
-CHUNK_BYTES = 128 << 10
+CHUNK_BYTES = 120 << 10  # the most data in a message: with its seal and topic, under the 128 KB that AWS IoT takes
 
 Count = Annotated[int, Meta(ge=0, le=1 << 40)]
 
@@ -48,6 +48,7 @@ class Offer(Request, frozen=True):
 
 class Wanted(Answer, frozen=True):
     chunks: bool  # False if the board has this gallery already
+    guarded: bool = False  # whether the board runs `check_push`; 0.1.0 does not
 
 
 class Chunk(Request, frozen=True):
@@ -75,6 +76,7 @@ class Holding(Answer, frozen=True):
 class Fetch(Request, frozen=True):
     edition: str
     offset: Count
+    size: Annotated[int, Meta(ge=1, le=128 << 10)] = 128 << 10  # 0.1.0 neither sends nor heeds it
 
 
 class Part(Answer, frozen=True):
@@ -122,6 +124,12 @@ class Captured(Answer, frozen=True):
     models: str
     views: list[tuple[bytes, StoredView]]  # each with its codes
     covered: tuple[str, ...]
+
+    def fitted(self) -> "Captured":
+        """Without its last views, if their surfaces are so noisy that they do not all fit one message."""
+        if len(msgpack.encode(self)) <= CHUNK_BYTES or not self.views:
+            return self
+        return structs.replace(self, views=self.views[:-1]).fitted()
 
 
 AnyRequest = Offer | Chunk | Commit | Describe | Fetch | Peek | BeginEnrolment | FollowEnrolment | EndEnrolment

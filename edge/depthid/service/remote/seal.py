@@ -12,7 +12,9 @@ PROTOCOL = 1
 CHALLENGE_BYTES = 16
 NO_CHALLENGE = bytes(CHALLENGE_BYTES)  # in a session's first request, which only asks for the real one
 HEADER = struct.Struct(f"<B{CHALLENGE_BYTES}sQ")
-MAX_MESSAGE_BYTES = 240 << 10  # with MQTT's framing, under a broker's limit of 256,000 bytes or 256 KiB
+MAX_MESSAGE_BYTES = (
+    240 << 10
+)  # the most that is opened, since 0.1.0 sends this much; see `CHUNK_BYTES` for what is sent
 
 
 class Notice(IntEnum):

@@ -8,13 +8,17 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 from depthid.errors import DepthidError
-from depthid.identity.gallery_changes import differences, summary, unseen
+from depthid.identity.gallery_changes import differences
 from depthid.identity.gallery_disk import Draft, locked
-from depthid.identity.gallery_format import FORMAT, MAX_GALLERY_BYTES, DamagedError, Reader, open_gallery, read_index
+from depthid.identity.gallery_format import FORMAT, MAX_GALLERY_BYTES, DamagedError, Reader, read_index
+from depthid.identity.gallery_guard import check_push
 from depthid.identity.gallery_index import ADAPTATION, Index
+from depthid.identity.gallery_removals import record_removals, surviving_index
+from depthid.identity.gallery_undo import delete_undo_copy
 from depthid.identity.packing import unpack
 from depthid.identity.weigh import adapted_weighting
 from depthid.service.remote.messages import (
@@ -35,7 +39,7 @@ from depthid.service.remote.messages import (
 YIELD_S = 5.0  # a push that is silent for this long gives way to another
 ABANDON_S = 30.0  # and after this long its draft is deleted
 ANSWER_S = 0.2  # a longer commit is asked about again, so that previews go on meanwhile
-MAX_CHANGES = 500  # keeps the list of them within one message
+MAX_CHANGES = 500
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +65,9 @@ class Transfers:
         self._push: _Push | None = None
         with suppress(OSError):  # a read-only folder can hold no draft of ours
             Draft.location(path, self._writer).unlink()
+        with suppress(OSError):
+            record_removals(path, surviving_index(path), self._writer)  # 0.1.0 kept no such record
+        self.problem: str | None = None  # for `health`
 
     def offer(self, session: str, offer: Offer, now: float) -> Answer:
         if offer.format > FORMAT:
@@ -81,7 +88,7 @@ class Transfers:
             if (free := shutil.disk_usage(self._path.parent).free) < offer.size:
                 raise DepthidError(f"Its disk has {free >> 10:,} KB free; the gallery needs {offer.size >> 10:,} KB.")
             self._push = _Push(session, offer.size, Draft(self._path, self._writer), now)
-        return Wanted(chunks=True)
+        return Wanted(chunks=True, guarded=True)
 
     def chunk(self, session: str, chunk: Chunk, now: float) -> Answer:
         push = self._own(session, now)
@@ -112,17 +119,25 @@ class Transfers:
             if _edition(os.fstat(file.fileno())) != fetch.edition:
                 raise DepthidError("Its gallery changed while it was being fetched. Pull again.")
             file.seek(fetch.offset)
-            return Part(file.read(CHUNK_BYTES))
+            return Part(file.read(fetch.size))
 
     def tend(self, now: float) -> None:
         if self._push and now - self._push.heard > ABANDON_S:
             self.close()
+        if self.problem and not self._push:
+            with suppress(OSError):
+                Draft.location(self._path, self._writer).unlink(missing_ok=True)
+                self.problem = None
 
     def close(self) -> None:
         if self._push and not self._push.storing:
             push, self._push = self._push, None
             if push.draft:
-                push.draft.discard()
+                try:
+                    push.draft.discard()
+                except OSError as error:
+                    self.problem = f"Cannot delete the draft of a pushed gallery: {error.strerror}. Check the disk."
+                    log.error(self.problem)
 
     def _own(self, session: str, now: float) -> _Push:
         if not self._push or self._push.session != session:
@@ -141,35 +156,33 @@ class Transfers:
             adapted_weighting(adaptation)
         with locked(self._path):
             changes = self._changes(reader.index, force=force)
+            record_removals(self._path, reader.index)
             push.draft.commit()
             Draft.location(self._path).unlink(missing_ok=True)  # a crashed edit's may hold someone now removed
+            delete_undo_copy(self._path)  # and so may this
         log.info("Stored gallery %s from a push.", reader.index.revision)
         return self._confirm(reader.index, changes)
 
     def _changes(self, new: Index, *, force: bool) -> list[str]:
-        """Raises if something would be lost that the laptop has not seen, and could still pull."""
-        old = Index()
+        old, whole = Index(), True
         if self._path.exists():
             try:
-                with open_gallery(self._path) as reader:
-                    old = reader.index
-                    reader.verify()
+                old = read_index(self._path)
             except DepthidError as error:
                 if not (force or isinstance(error, DamagedError)):
                     raise DepthidError(f"{error} Or push with --force.") from error
-                return ["replaced a damaged gallery", *differences(old, new)]
-        if not force and (lost := unseen(new, old)):
-            raise DepthidError(
-                f"It has changes that this gallery has not seen: {summary(lost)}. "
-                'Merge them with "depthid pull", or overwrite them with "push --force".'
-            )
-        return differences(old, new)
+                old, whole = surviving_index(self._path), False
+        if not force:
+            check_push(old, new, whole=whole)
+        return ["replaced a damaged gallery"] * (not whole) + differences(old, new)
 
     def _confirm(self, index: Index, changes: list[str]) -> Stored:
         if self._swap_in() != index.revision:
             raise DepthidError('It stored the gallery but does not use it. "depthid status" says why.')
-        more = len(changes) - MAX_CHANGES
-        return Stored(index.revision, changes[:MAX_CHANGES] + [f"made {more:,} more changes"] * (more > 0))
+        sizes = accumulate(len(change.encode()) + 3 for change in changes[:MAX_CHANGES])  # 3 for MessagePack's header
+        told = sum(size <= CHUNK_BYTES for size in sizes)
+        more = len(changes) - told
+        return Stored(index.revision, changes[:told] + [f"made {more:,} more changes"] * (more > 0))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ import queue
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import assert_never
 
@@ -41,6 +42,7 @@ class Remote:
         self._transfers = Transfers(host.gallery_path, host.device, host.models.fingerprint, host.reload_gallery)
         self._preview = Preview(host.rotation)
         self._sittings = Sittings(host.models)
+        self._problem: str | None = None
         self._waiting: queue.SimpleQueue[Admitted | None] = queue.SimpleQueue()
         self._worker = threading.Thread(target=self._work, name="remote", daemon=True)
         self._worker.start()
@@ -53,6 +55,9 @@ class Remote:
 
     def health(self) -> Mapping[str, object]:
         return {"preview": self._preview.watched(time.monotonic()), "enrolling": self._sittings.active}
+
+    def problems(self) -> Sequence[str]:
+        return [problem for problem in (self._transfers.problem, self._problem) if problem]
 
     def close(self) -> None:
         self._waiting.put(None)
@@ -69,13 +74,22 @@ class Remote:
     def _work(self) -> None:
         while True:
             try:
-                if not (request := self._waiting.get(timeout=TEND_S)):
-                    return self._transfers.close()
-                request.reply(self._answer(request))
-            except queue.Empty:
-                pass
-            self._transfers.tend(time.monotonic())
-            self._sittings.tend(time.monotonic())
+                with suppress(queue.Empty):
+                    if not (request := self._waiting.get(timeout=TEND_S)):
+                        break
+                    request.reply(self._answer(request))
+                self._expire(time.monotonic())
+                self._problem = None
+            except Exception as error:  # it would end this thread, and no push could mend the board
+                if not self._problem:
+                    log.exception("Could not serve the laptop.")
+                self._problem = f"Serving the laptop fails ({type(error).__name__}). The log has the cause."
+        self._transfers.close()
+
+    def _expire(self, now: float) -> None:
+        self._preview.forget_stale(now)
+        self._sittings.tend(now)
+        self._transfers.tend(now)
 
     def _answer(self, admitted: Admitted) -> Answer:
         try:
@@ -86,7 +100,7 @@ class Remote:
             return self._carry_out(request, admitted.session, time.monotonic())
         except (DepthidError, OSError) as error:
             return Refused(str(error))
-        except Exception as error:  # it would end this thread, and no push could mend the board
+        except Exception as error:
             log.exception("Could not carry out a request.")
             return Refused(f"It failed ({type(error).__name__}); its log has the cause.")
 
@@ -109,7 +123,8 @@ class Remote:
                 self._need_frames()
                 return self._sittings.begin(session, now)
             case messages.FollowEnrolment():
-                return self._sittings.follow(session, now)
+                answer = self._sittings.follow(session, now)
+                return answer.fitted() if isinstance(answer, messages.Captured) else answer
             case messages.EndEnrolment():
                 return self._sittings.end(session)
         assert_never(request)

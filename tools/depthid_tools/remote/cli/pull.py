@@ -5,21 +5,27 @@ from pathlib import Path
 
 from depthid.identity.gallery_changes import summary
 from depthid.service.remote.boards import add_board_options, chosen_board
-from depthid_tools.remote.cli.terminal import progress_bar, remember_galleries
+from depthid_tools.remote.cli.terminal import progress_bar
 from depthid_tools.remote.line import Line
-from depthid_tools.remote.pull import pull
+from depthid_tools.remote.pull import other_gallery, pull
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Changes that were not yet pushed are kept, and nobody who was removed comes back."
+    parser.add_argument("--force", action="store_true", help="even if it removes most of the people here")
     add_board_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     board = chosen_board(args)
     with Line(board) as line, progress_bar("Pulling") as show:
-        pulled = pull(line, Path(board.gallery), show)
+        pulled = pull(line, Path(board.gallery), show, force=args.force)
     print(f"{board.gallery}: {summary(pulled.changes) or 'no changes'}", *pulled.conflicts, sep="\n")
-    if pulled.unpushed:
+    if pulled.undoable:
+        print('"depthid gallery undo" brings back those who were removed.')
+    if own := other_gallery(board.device, Path(board.gallery)):
+        print(
+            f'{board.device} keeps {own} as its gallery here. A "depthid push" with this --gallery would change that.'
+        )
+    elif pulled.unpushed:
         print(f"Still to push to {board.device}: {summary(pulled.unpushed)}")
-    remember_galleries([board])

@@ -9,7 +9,7 @@ from depthid_tools.remote.cli.terminal import push_and_tell
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="to every paired board, in parallel")
-    parser.add_argument("--force", action="store_true", help="overwrite changes that this gallery has not seen")
+    parser.add_argument("--force", action="store_true", help="even over unseen changes, or to remove most people")
     add_board_options(parser)
 
 

@@ -38,7 +38,7 @@ def push_and_tell(boards: Sequence[Board], *, force: bool = False) -> None:
 
 
 def remember_galleries(boards: Sequence[Board]) -> None:
-    """A paired board goes on with the gallery that it last exchanged."""
+    """A paired board goes on with the gallery that was last pushed to it."""
     known = {(board.device, board.key): board for board in paired()}
     moved = {
         board.device: replace(old, gallery=board.gallery)
