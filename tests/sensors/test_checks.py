@@ -10,12 +10,12 @@ from depthid.sensors.calibration import FIRMWARE_CONFIG
 from depthid.sensors.checks import AUDIO_FIRMWARE, check_sensor
 
 
-def plug(root, usb_id, mode=0o666, **attributes):
+def plug(root, usb_id, mode=0o666, port=None, **attributes):
     number = len(usb.attached(root)) + 2
     vendor, product = usb_id.split(":")
     usual = {"idVendor": vendor, "idProduct": product, "busnum": "1", "devnum": str(number), "power/control": "on"}
     for name, value in (usual | attributes).items():
-        write(root / f"sys/bus/usb/devices/1-{number}" / name, f"{value}\n")
+        write(root / "sys/bus/usb/devices" / (port or f"1-{number}") / name, f"{value}\n")
     write(root / f"dev/bus/usb/001/{number:03}", "").chmod(mode)
 
 
@@ -73,6 +73,23 @@ def test_permissions_autosuspend_and_a_weak_supply(tmp_path):
     assert "on USB 2" in check_sensor("realsense", tmp_path)[1].text
 
 
+def test_a_negative_delay_keeps_a_realsense_awake_after_its_driver_asks_for_autosuspend(tmp_path):
+    power = {"power/control": "auto", "power/autosuspend_delay_ms": "-1"}
+    plug(tmp_path, "8086:0b07", product="Intel(R) RealSense(TM) Depth Camera 435", speed="5000", **power)
+    assert "autosuspend" not in faults("realsense", tmp_path)
+    write(tmp_path / "sys/bus/usb/devices/1-2/power/autosuspend_delay_ms", "2000\n")
+    assert "autosuspend is on" in faults("realsense", tmp_path)
+
+
+def test_a_later_kinect_goes_by_the_serial_number_of_the_audio_chip_on_its_own_hub(tmp_path):
+    for hub, camera, audio in (("1-1.3", "045e:02ae", "045e:02ad"), ("1-1.4", "045e:02bf", "045e:02be")):
+        plug(tmp_path, audio, port=f"{hub}.1", serial=f"A7{hub[-1]}")
+        plug(tmp_path, camera, port=f"{hub}.2", bcdDevice="0205", serial="0" * 16)
+    plug(tmp_path, "045e:02ad", port="1-2.1", serial="B9")
+    assert not faults("kinect:A74", tmp_path)
+    assert "no Kinect has the serial number B9. Found: A73, A74." in faults("kinect:B9", tmp_path)
+
+
 def test_a_recording_has_nothing_to_check(folder):
     (folder / "0.npy").touch()
     assert check_sensor(str(folder)) == []
@@ -83,5 +100,5 @@ def test_the_udev_rules_cover_every_part_that_doctor_knows():
     pairs = re.findall(r'idVendor}=="(\w+)", ATTR{idProduct}=="([\w|]+)"', rules)
     covered = {f"{vendor}:{product}" for vendor, products in pairs for product in products.split("|")}
     kinects = {usb.KINECT_CAMERA, usb.KINECT_1414_MOTOR, usb.KINECT_FOR_WINDOWS_CAMERA, usb.KINECT_HUB}
-    assert covered >= kinects.union(usb.REALSENSE_IN_RECOVERY)
+    assert covered >= kinects.union(usb.KINECT_AUDIO, usb.REALSENSE_IN_RECOVERY)
     assert fnmatch.fnmatch("Intel(R) RealSense(TM) Depth Camera 455", re.search(r'{product}=="(.*?)"', rules)[1])

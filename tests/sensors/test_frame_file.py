@@ -133,7 +133,7 @@ def test_biwi_runs_decode_to_what_was_encoded(values):
 def test_biwi_takes_its_intrinsics_from_depth_cal(folder):
     (folder / "depth.cal").write_text("575.816 0 320 \r\n0 575.8 240 \r\n0 0 1 \r\n\r\n0 0 0 0 \r\n\r\n640 480\r\n")
     (folder / "frame_00003_depth.bin").write_bytes(biwi())
-    assert read_frame(folder / "frame_00003_depth.bin").camera == Camera(575.816, 575.8, 320, 240, "kinect-v1")
+    assert read_frame(folder / "frame_00003_depth.bin").camera == Camera(575.816, 575.8, 320, 240, "kinect-v1-factory")
     (folder / "depth.cal").write_text("575.816 0")
     with pytest.raises(DepthidError, match=r"depth\.cal does not open with"):
         read_frame(folder / "frame_00003_depth.bin")
@@ -142,9 +142,9 @@ def test_biwi_takes_its_intrinsics_from_depth_cal(folder):
 def test_a_fakenect_frame_is_a_kinects_even_when_renamed_under_another_camera(folder):
     (name,) = fakenect(folder / "clip", [5.0])
     frame = read_frame((folder / "clip" / name).rename(folder / "clip/0.pgm"))
-    assert frame.depth()[0, 0] == pytest.approx(1 / (3.3309495 - 0.0030711 * 600))
+    assert frame.depth()[0, 0] == pytest.approx(9 / (7.5 - 0.02605 * (600 - 801.5)))
     assert frame.metres[2047] == frame.metres[1085] == 0
-    assert frame.camera == Camera(594.21, 591.04, 339.5, 242.7, "kinect-v1")
+    assert frame.camera == Camera(pytest.approx(575.816), pytest.approx(575.816), 320, 240, "kinect-v1-factory")
     (folder / "clip/camera.toml").write_text(CAMERA)
     assert read_frame(folder / "clip/0.pgm").camera.fx == 500
 

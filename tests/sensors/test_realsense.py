@@ -1,5 +1,6 @@
 """Through the real librealsense: its playback, and its software device in the place of a camera."""
 
+import json
 import threading
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import pytest
 from depthid.errors import DepthidError
 from depthid.sensors import realsense
 from depthid.sensors.frame import Camera
+from depthid.sensors.live import problems_of
 from depthid.sensors.preset import PRESETS, VISUAL_PRESETS, read_preset
 from depthid.sensors.sources import open_clips
 from tests.broker import until
@@ -24,12 +26,76 @@ def plug_in(monkeypatch, tmp_path):
     devices = []
     monkeypatch.setattr(realsense, "shared_context", lambda: SimpleNamespace(query_devices=lambda: devices))
 
-    def plug_in(*description):
+    def plug_in(*description, **d400):
         camera = SoftwareCamera(*description)
-        devices.append(camera.device)
+        camera.d400 = D400(camera, **d400) if d400 else None
+        devices.append(camera.d400 or camera.device)
         return camera
 
+    real = rs.rs400_advanced_mode
+    monkeypatch.setattr(rs, "rs400_advanced_mode", lambda device: device if isinstance(device, D400) else real(device))
     return plug_in
+
+
+class D400:
+    """A software camera's device and depth sensor, with the habits that librealsense's source gives a real one.
+
+    The depth unit lives in the firmware, where presets and JSON files write it. The library's scale is a copy, taken as
+    the sensor opens (before the last preset is applied again) and whenever the option itself is set.
+    """
+
+    def __init__(self, camera, baseline_mm=50):
+        self._camera, self._sensor = camera, camera.device.first_depth_sensor()
+        self.firmware = {rs.option.depth_units: 0.001, rs.option.stereo_baseline: baseline_mm}
+        self.firmware |= {rs.option.laser_power: 150, rs.option.visual_preset: 0, rs.option.emitter_enabled: 0}
+        self._scale = 0.001
+
+    def __getattr__(self, name):
+        return getattr(self._sensor, name)
+
+    def first_depth_sensor(self):
+        return self
+
+    def supports(self, what):
+        return what in self.firmware if isinstance(what, rs.option) else self._camera.device.supports(what)
+
+    def get_info(self, what):
+        return self._camera.device.get_info(what)
+
+    def is_option_read_only(self, option):
+        return option == rs.option.stereo_baseline
+
+    def get_option_range(self, option):
+        return SimpleNamespace(min=0, max=360)
+
+    def get_option(self, option):
+        return self.firmware[option]
+
+    def set_option(self, option, value):
+        self.firmware[option] = value
+        if option == rs.option.depth_units:
+            self._scale = value
+        elif option == rs.option.visual_preset:
+            self._apply_preset()
+
+    def get_depth_scale(self):
+        return self._scale
+
+    def open(self, mode):
+        self._scale = self.firmware[rs.option.depth_units]
+        self._sensor.open(mode)
+        self._apply_preset()
+
+    def is_enabled(self):
+        return True
+
+    def load_json(self, text):
+        self.firmware[rs.option.depth_units] = int(json.loads(text)["parameters"]["param-depthunits"]) / 1e6
+        self.firmware[rs.option.visual_preset] = 0
+
+    def _apply_preset(self):
+        if self.firmware[rs.option.visual_preset] == VISUAL_PRESETS["default"]:
+            self.firmware |= {rs.option.depth_units: 0.001, rs.option.laser_power: 150}
 
 
 class SoftwareCamera:
@@ -48,6 +114,8 @@ class SoftwareCamera:
     def _add(self, kind, encoding, uid, width, height, fps):
         lens, stream = rs.intrinsics(), rs.video_stream()
         lens.width, lens.height, lens.fx, lens.fy, lens.ppx, lens.ppy = width, height, 420, 421, 30.5, 25
+        if width == 1280:
+            lens.fx = lens.fy = 640
         stream.type, stream.fmt, stream.uid, stream.bpp, stream.intrinsics = kind, encoding, uid, 2, lens
         stream.width, stream.height, stream.fps = width, height, fps
         return self.sensor.add_video_stream(stream).as_video_stream_profile()
@@ -72,7 +140,8 @@ class SoftwareCamera:
 
         feeder = threading.Thread(target=feed, daemon=True)
         feeder.start()
-        with closing(open_clips(source)[0].frames()) as frames:
+        self.clips = open_clips(source)
+        with closing(self.clips[0].frames()) as frames:
             try:
                 first = next(frames)
             finally:
@@ -91,6 +160,50 @@ def test_a_camera_gives_its_own_intrinsics_and_scale_and_only_depth(plug_in):
     assert frame.depth()[0, 0] == pytest.approx(0.7)
     assert camera.sensor.get_option(rs.option.visual_preset) == int(rs.rs400_visual_preset.high_accuracy)
     assert camera.sensor.get_option(rs.option.laser_power) == 300  # the most that this one allows
+
+
+@pytest.mark.parametrize("preset", [file.stem for file in PRESETS.iterdir()])
+def test_depth_is_in_the_unit_that_the_firmware_ends_up_with(plug_in, preset):
+    camera = plug_in("111", baseline_mm=50)
+    for _ in range(2):
+        with camera.streaming_to(f"realsense:preset={preset}") as (_, frame):
+            assert frame.metres[1] == pytest.approx(camera.d400.firmware[rs.option.depth_units])
+            assert frame.depth()[0, 0] == pytest.approx(0.7)
+    assert camera.d400.firmware[rs.option.emitter_enabled] == 1  # whatever the last program left
+    assert not problems_of(camera.clips)
+
+
+def test_a_preset_of_ones_own_keeps_its_laser_power_and_takes_the_unit_that_it_resets(plug_in, tmp_path):
+    (tmp_path / "mine.toml").write_text('visual_preset = "default"\nlaser_power_mw = 240')
+    camera = plug_in("111", baseline_mm=50)
+    camera.d400.set_option(rs.option.depth_units, 0.0002)
+    with camera.streaming_to(f"realsense:preset={tmp_path / 'mine.toml'}") as (_, frame):
+        assert frame.metres[1000] == pytest.approx(1)
+        assert camera.d400.firmware[rs.option.laser_power] == 240
+
+
+def viewer_preset(path, shift=0):
+    parameters = {"param-depthunits": "100", "param-disparityshift": str(shift)}
+    stream = {"stream-width": "640", "stream-height": "480", "stream-fps": "15"}
+    path.write_text(json.dumps({"parameters": parameters, "viewer": stream}))
+    return f"realsense:preset={path}"
+
+
+def test_a_viewers_preset_brings_its_unit_and_its_mode(plug_in, tmp_path):
+    camera = plug_in("111", [(640, 480, 15), (848, 480, 30)], baseline_mm=50)
+    with camera.streaming_to(viewer_preset(tmp_path / "viewer.json")) as (_, frame):
+        assert frame.depth()[0, 0] == pytest.approx(0.35)
+        assert frame.values.shape == (480, 640)
+
+
+def test_a_mode_that_cannot_measure_a_face_at_its_distance_is_a_problem(plug_in, tmp_path):
+    d455 = plug_in("111", [(848, 480, 30), (1280, 720, 30), (640, 480, 15)], baseline_mm=95)
+    with d455.streaming_to("realsense:preset=d415", mode=1):
+        assert "At 1280 x 720 the RealSense measures nothing nearer than 0.53 m" in problems_of(d455.clips)[0]
+    with d455.streaming_to("realsense"):
+        assert not problems_of(d455.clips)
+    with d455.streaming_to(viewer_preset(tmp_path / "viewer.json", shift=50), mode=2):
+        assert "nothing beyond 0.80 m" in problems_of(d455.clips)[0]
 
 
 def test_the_newest_frame_wins_and_silence_is_an_error(plug_in, monkeypatch):

@@ -60,8 +60,8 @@ def test_record_turns_disparities_into_upright_millimetres(tmp_path, capsys):
     assert main(["record", str(tmp_path / "in"), str(tmp_path / "out"), "--seconds", "0.3", "--rotation", "90"]) == 0
     assert "Saved 2 frames" in capsys.readouterr().out
     first, second = frames_in(tmp_path / "out")
-    assert (first.values.shape, first.values[0, 0], second.values[0, 0]) == ((640, 480), 672, 673)
-    assert (first.camera.fx, first.camera.cx) == (591.04, 236.3)
+    assert (first.values.shape, first.values[0, 0], second.values[0, 0]) == ((640, 480), 706, 707)
+    assert (first.camera.fx, first.camera.cx) == (575.816, 239)
 
 
 def test_record_keeps_clips_apart(folder):

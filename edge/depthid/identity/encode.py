@@ -7,6 +7,7 @@ import numpy as np
 
 from depthid.identity.packing import measured_points, pack, unpack
 from depthid.identity.people import CODE_LENGTH, REGIONS, View
+from depthid.identity.view_scale import true_points
 from depthid.identity.vote import UNSEEN, Ballot
 from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I16x3, f32
 from depthid.kernels.kernel import Kernel
@@ -76,13 +77,18 @@ class Encoder:
 
     def renew(self, view: View) -> View:
         """The view with codes from these models. Its stored surface stays as it was measured."""
-        return replace(view, codes=codes_of(self._registered_again(view), self._projection))
+        relief = self._registered_again(measured_points(unpack(view.surface)))
+        return replace(view, codes=codes_of(relief, self._projection))
+
+    def true_codes(self, view: View) -> I8x2:
+        """Codes for matching only, of the view at its true scale."""
+        return codes_of(self._registered_again(true_points(view)), self._projection)
 
     def probe_of_view(self, view: View) -> Probe:
-        return self.probe(self._registered_again(view), view.yaw, view.pitch, view.pixel_m)
+        return self.probe(self._registered_again(true_points(view)), view.yaw, view.pitch, view.pixel_m)
 
-    def _registered_again(self, view: View) -> F32x3:
-        cloud = Cloud(measured_points(unpack(view.surface)), grid.SPACING)
+    def _registered_again(self, points: F32x2) -> F32x3:
+        cloud = Cloud(points, grid.SPACING)
         _, fitted, surface = self._shape.register(cloud, Pose(np.eye(3), np.zeros(3)), close=True)
         return relief_of(surface, fitted)
 

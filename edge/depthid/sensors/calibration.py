@@ -18,6 +18,8 @@ BIWI_FILE = "depth.cal"
 FIRMWARE_CONFIG = Path(str(files("depthid") / "firmware_config"))
 PROFILES = FIRMWARE_CONFIG / "profiles"
 MAX_BYTES = 1 << 16  # a calibration is a dozen lines
+# Views under the first label may hold the nominal constants of 0.1.0, so no frame carries it any more.
+NOMINAL_KINECT_LABEL, KINECT_LABEL = "kinect-v1", "kinect-v1-factory"
 
 # The bounds catch a focal length in millimetres or normalised, and a unit given as "values per metre".
 FocalLength = Annotated[float, msgspec.Meta(ge=50, le=50_000)]
@@ -48,7 +50,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
             )
         cx = (width - 1) / 2 if self.cx is None else self.cx
         cy = (height - 1) / 2 if self.cy is None else self.cy
-        return Camera(self.fx, self.fy, cx, cy, self.sensor)
+        return Camera(self.fx, self.fy, cx, cy, KINECT_LABEL if self.sensor == NOMINAL_KINECT_LABEL else self.sensor)
 
 
 def profile_names() -> list[str]:
@@ -74,7 +76,10 @@ def nearest_calibration(folder: Path) -> Calibration | None:
 
 
 def read_camera_file(path: Path) -> Calibration:
-    advice = "It needs lines such as fx = 525.0, fy = 525.0 (pixels) and depth_unit_m = 0.001 (for millimetres)."
+    advice = (
+        "It needs your own camera's focal lengths in pixels as fx and fy, and depth_unit_m (0.001 for millimetres). "
+        "Another camera's values can give wrong names."
+    )
     return read_keys(path, Calibration, advice)
 
 
@@ -93,7 +98,7 @@ def read_biwi_calibration(path: Path) -> Calibration:
     """The file opens with the 3 x 3 camera matrix."""
     try:
         fx, _, cx, _, fy, cy = small_text(path).split()[:6]
-        keys = {"fx": fx, "fy": fy, "cx": cx, "cy": cy, "depth_unit_m": 0.001, "sensor": "kinect-v1"}
+        keys = {"fx": fx, "fy": fy, "cx": cx, "cy": cy, "depth_unit_m": 0.001, "sensor": KINECT_LABEL}
         return msgspec.convert(keys, Calibration, strict=False)
     except ValueError as error:
         raise DepthidError(f"{path} does not open with a 3 x 3 camera matrix. Copy it again.") from error

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from depthid.errors import DepthidError
-from depthid.sensors import kinect, realsense, usb
+from depthid.sensors import kinect, libfreenect, realsense, usb
 from depthid.sensors.sources import open_clips
 from depthid.sensors.usb import UsbDevice
 
@@ -28,7 +28,7 @@ def check_sensor(source: str, root: Path = Path("/")) -> list[Check]:
     """Nothing for a source that is not a live sensor. `root` is where /sys and /dev are."""
     match open_clips(source)[0]:
         case kinect.Kinect(options=options):
-            checks = [_driver(kinect.Driver, "freenect"), *_kinect(options, root)]
+            checks = [_driver(libfreenect.library, "libfreenect"), *_kinect(options, root)]
         case realsense.RealSense(serial=serial):
             driver = _driver(realsense.library, "pyrealsense2")
             checks = [driver, *_realsense(root)]
@@ -59,8 +59,7 @@ def _kinect(options: kinect.KinectOptions, root: Path) -> Iterator[Check]:
         else:
             yield Check("sensor", False, kinect.ABSENT)
         return
-    # Only the 1414's camera has a serial number; the later ones give zeros.
-    serials = [serial for camera in cameras if (serial := camera.attribute("serial")).strip("0")]
+    serials = [serial for camera in cameras if (serial := _kinect_serial(camera, devices))]
     listed = ", ".join(serials) or "none"
     if options.serial and options.serial not in serials:
         yield Check("sensor", False, f"no Kinect has the serial number {options.serial}. Found: {listed}.")
@@ -77,6 +76,12 @@ def _kinect(options: kinect.KinectOptions, root: Path) -> Iterator[Check]:
         yield Check("firmware", True, "audios.bin is in place for tilt and led")
     else:
         yield Check("firmware", False, f"on this model tilt and led need /{AUDIO_FIRMWARE}. Add it, or drop them.")
+
+
+def _kinect_serial(camera: UsbDevice, devices: list[UsbDevice]) -> str:
+    """The cameras of later models give zeros, so libfreenect knows those by their audio chip's number."""
+    audio = (device for device in devices if device.id in usb.KINECT_AUDIO and device.hub == camera.hub)
+    return next((serial for part in (camera, *audio) if (serial := part.attribute("serial")).strip("0")), "")
 
 
 def _kinect_model(camera: UsbDevice) -> str:
@@ -114,7 +119,7 @@ def _access(cameras: list[UsbDevice]) -> Iterator[Check]:
     refusals = (refusal for camera in cameras for node in camera.nodes if (refusal := _refusal(node)))
     refusal = next(refusals, None)
     yield Check("permissions", not refusal, refusal or "the sensor may be opened")
-    if any(camera.attribute("power/control") == "auto" for camera in cameras):
+    if any(camera.may_suspend for camera in cameras):
         yield Check("power", False, f"USB autosuspend is on for the sensor, which can stall it. {RULES}")
     else:
         yield Check("power", True, "USB autosuspend is off")

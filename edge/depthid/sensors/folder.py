@@ -11,13 +11,14 @@ from pathlib import Path
 from depthid.errors import DepthidError
 from depthid.sensors.calibration import BIWI_FILE, CAMERA_FILE, Calibration
 from depthid.sensors.clip import Clip, Frames
+from depthid.sensors.disparity import DEVICE_FILE
 from depthid.sensors.frame import FRAME_INTERVAL
 from depthid.sensors.frame_file import FrameReader, ending_of, picture_in
 from depthid.sensors.realsense import RECORDING_ENDINGS, RealSenseRecording
 
 FAKENECT_INDEX = "INDEX.txt"
 TIMES_FILE = "frame-times.txt"  # a line per frame: its file's name, then seconds
-_COMPANIONS = {CAMERA_FILE, BIWI_FILE, FAKENECT_INDEX, TIMES_FILE}
+_COMPANIONS = {CAMERA_FILE, BIWI_FILE, DEVICE_FILE, FAKENECT_INDEX, TIMES_FILE}
 _SYSTEM_PREFIXES = (".", "__MACOSX", "@eaDir")  # what file managers, zip tools and NAS boxes leave behind
 _FAKENECT_NAME = re.compile(r"d-(\d+\.\d+)-\d+\.pgm")
 

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from depthid.errors import DepthidError
-from depthid.sensors import disparity, images
+from depthid.kernels.arrays import F32x1
+from depthid.sensors import disparity, images, nominal_kinect
 from depthid.sensors.calibration import (
     BIWI_FILE,
     CAMERA_FILE,
@@ -19,7 +20,6 @@ from depthid.sensors.calibration import (
     profile_names,
     read_biwi_calibration,
     read_camera_file,
-    read_profile,
 )
 from depthid.sensors.frame import LARGEST_SCENE_M, Camera, Frame, linear_metres
 
@@ -63,7 +63,7 @@ class FrameReader:
             return cloud_frame(path)
         data = path.read_bytes()
         if (raw := disparity.decode_fakenect(data)) is not None:
-            return Frame(raw, disparity.disparity_metres(), self._kinect.camera(raw.shape, path), name=str(path))
+            return Frame(raw, *self._kinect, name=str(path))
         values = DECODERS[ending](data)
         calibration = self._biwi if ending == BIWI_ENDING else self._calibration
         if calibration is None:
@@ -71,17 +71,19 @@ class FrameReader:
                 f"{path} has unknown intrinsics. Put a {CAMERA_FILE} (fx, fy, cx, cy, depth_unit_m) in its folder, "
                 f"or pass --camera with one of {', '.join(profile_names())}."
             )
-        return _frame(values, calibration.depth_unit_m, calibration.camera(values.shape, path), str(path))
+        frame = _frame(values, calibration.depth_unit_m, calibration.camera(values.shape, path), str(path))
+        return nominal_kinect.recalibrated(frame)
 
     @cached_property
     def _calibration(self) -> Calibration | None:
         return nearest_calibration(self.folder) or self.profile
 
     @cached_property
-    def _kinect(self) -> Calibration:
+    def _kinect(self) -> tuple[F32x1, Camera]:
         """The format names its sensor, so a camera file further up is about other recordings."""
         own = self.folder / CAMERA_FILE
-        return read_camera_file(own) if own.is_file() else read_profile(disparity.PROFILE)
+        lens = read_camera_file(own) if own.is_file() else None
+        return nominal_kinect.raw_geometry(disparity.recorded_calibration(self.folder), lens, self.folder)
 
     @cached_property
     def _biwi(self) -> Calibration | None:

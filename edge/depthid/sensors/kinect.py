@@ -1,27 +1,41 @@
-"""The Kinect v1, through libfreenect's Python binding. Only the depth stream is ever started."""
+"""The Kinect v1, through libfreenect. Only the depth stream is ever started."""
 
-import ctypes
 import logging
+import math
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
 
 import msgspec
 
 from depthid.errors import DepthidError
 from depthid.sensors import disparity, usb
-from depthid.sensors.calibration import Calibration, read_profile
+from depthid.sensors.calibration import Calibration
 from depthid.sensors.clip import Frames
 from depthid.sensors.frame import Frame
-from depthid.sensors.live import SILENCE_S, Serial
+from depthid.sensors.libfreenect import KinectHandle
+from depthid.sensors.live import SILENCE_S, Serial, parse_options
+from depthid.sensors.nominal_kinect import raw_geometry
 
 log = logging.getLogger(__name__)
 
-POLL_US = 100_000
+OPEN_TRIES, RETRY_S = 4, 0.5
+UNANSWERED_S = 30.0  # loading the audio firmware can take 10 s, and the daemon restarts itself sooner than this
+TILT_S, TILT_TOLERANCE = 3.0, 4.0  # the motor crosses its whole range in less, and stops within a degree or two
 ABSENT = "no Kinect is connected. Check its 12 V adapter and its USB cable."
+UNANSWERED = "the Kinect does not answer. Unplug its 12 V adapter and its USB cable, and plug them in again."
+# By what libfreenect logs, most telling first.
+_CAUSES = {
+    "send_cmd": (
+        "its USB control transfers fail, as libfreenect before 0.5.7 often has them do on a Raspberry Pi. "
+        "Unplug its 12 V adapter for a moment, and try a USB 2 port or a powered hub"
+    ),
+    "Could not open camera: -3": 'this user may not open it. Run "depthid doctor"',
+    "LIBUSB_ERROR_BUSY": "another program is using it. Stop that one, or pause the depthid service",
+    "Couldn't find a device with serial": 'none that may be opened has this serial number. Run "depthid doctor"',
+}
 
 
 class KinectOptions(msgspec.Struct, frozen=True):
@@ -38,70 +52,116 @@ class KinectOptions(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Kinect:
+    """A live Kinect v1. Every call of libfreenect is made on a thread of its own, as none of them has a timeout."""
+
     name: str
     options: KinectOptions
     profile: Calibration | None = None
+    problems: list[str] = field(default_factory=list)
     live = True
 
+    @classmethod
+    def of(cls, source: str, profile: Calibration | None) -> "Kinect":
+        return cls(source, parse_options(source, KinectOptions), profile)
+
     def frames(self) -> Frames:
-        camera = (self.profile or read_profile(disparity.PROFILE)).camera(disparity.SHAPE, "the Kinect's image")
+        self.problems.clear()
         newest = Newest()
-
-        def keep(_device: Any, borrowed: Any, _stamp: int) -> None:
-            newest.put(Frame(borrowed.copy(), disparity.disparity_metres(), camera, time.monotonic(), "kinect"))
-
-        driver = Driver()
-        freenect = driver.binding
-        with driver.context() as context, self._opened(driver, context) as device, ExitStack() as undo:
-            freenect.set_depth_mode(device, freenect.RESOLUTION_MEDIUM, freenect.DEPTH_11BIT)
-            freenect.set_depth_callback(device, keep)
-            if freenect.start_depth(device) < 0:
-                raise DepthidError("the Kinect would not start. Give it a USB port that no other camera shares.")
-            undo.callback(freenect.stop_depth, device)
-            # USB buffers only a few hundredths of a second, so it is served however slowly the frames are taken.
-            pump = threading.Thread(target=_pump, args=(driver, context, newest), name="kinect", daemon=True)
-            pump.start()
-            undo.callback(pump.join)
-            undo.callback(newest.end)
+        driver = threading.Thread(target=self._drive, args=(newest,), name="kinect", daemon=True)
+        driver.start()
+        if not newest.started.wait(UNANSWERED_S):
+            newest.end()
+            raise DepthidError(UNANSWERED)
+        try:
             while frame := newest.take(SILENCE_S):
                 yield frame
-            raise DepthidError("the Kinect stopped sending. Check its 12 V adapter and its USB cable.")
+        finally:
+            newest.end()
+            driver.join(UNANSWERED_S)
+            if driver.is_alive():
+                raise DepthidError(UNANSWERED)
+        raise newest.failure or DepthidError("the Kinect stopped sending. Check its 12 V adapter and its USB cable.")
 
-    @contextmanager
-    def _opened(self, driver: "Driver", context: Any) -> Iterator[Any]:
-        freenect, options = driver.binding, self.options
-        if freenect.num_devices(context) < 1:
-            raise DepthidError(ABSENT)
+    def _drive(self, newest: "Newest") -> None:
+        try:
+            with closing(self._open()) as handle:
+                self._stream(handle, newest)
+        except Exception as error:  # for `frames` to raise
+            newest.failure = error
+        finally:
+            newest.end()
+
+    def _open(self) -> KinectHandle:
+        options, messages = self.options, list[str]()
         # Later models reach the motor and the LED through their audio chip, which opens only with its firmware.
-        try_motor = options.need_motor or usb.KINECT_1414_MOTOR in {device.id for device in usb.attached()}
-        with_motor = driver.open(context, options.serial, motor=True) if try_motor else None
-        device = with_motor or driver.open(context, options.serial, motor=False)
-        if device is None:
-            which = f"Kinect {options.serial}" if options.serial else "the Kinect"
-            raise DepthidError(f'{which} would not open: it is absent, in use or not permitted. Run "depthid doctor".')
+        motor = options.need_motor or usb.KINECT_1414_MOTOR in {device.id for device in usb.attached()}
+        for left in reversed(range(OPEN_TRIES)):
+            with ExitStack() as undo:
+                handle = undo.enter_context(closing(KinectHandle()))
+                if handle.count() < 1:
+                    raise DepthidError(ABSENT)
+                if handle.open(options.serial, motor=motor and left > 0):  # depth alone is better than nothing
+                    undo.pop_all()
+                    return handle
+            messages += handle.messages
+            time.sleep(RETRY_S if left else 0)
+        causes = (cause for words, cause in _CAUSES.items() if any(words in message for message in messages))
+        cause = next(causes, f'{messages[0] if messages else "libfreenect gave no reason"}. Run "depthid doctor"')
+        which = f"Kinect {options.serial}" if options.serial else "the Kinect"
+        raise DepthidError(f"{which} would not open in {OPEN_TRIES} tries: {cause}.")
+
+    def _stream(self, handle: KinectHandle, newest: "Newest") -> None:
+        options = self.options
+        metres, camera = raw_geometry(self._calibration(handle), self.profile, "the Kinect's image")
         with ExitStack() as undo:
-            undo.callback(freenect.close_device, device)
-            if with_motor:
-                freenect.set_led(device, getattr(freenect, f"LED_{(options.led or 'green').upper()}"))
-                undo.callback(freenect.set_led, device, freenect.LED_OFF)
-                if options.tilt is not None:
-                    freenect.set_tilt_degs(device, options.tilt)
-            elif options.need_motor:
-                log.warning("The Kinect's motor would not open, so tilt and led have no effect. Aim it by hand.")
-            yield device
+            handle.set_led(options.led or "green")  # does nothing where the motor was not opened
+            undo.callback(handle.set_led, "off")
+            if options.tilt is not None:
+                handle.set_tilt(options.tilt)
+            if not handle.start(lambda values: newest.put(Frame(values, metres, camera, time.monotonic(), "kinect"))):
+                raise DepthidError("the Kinect would not start. Give it a USB port that no other camera shares.")
+            undo.callback(handle.stop)
+            newest.started.set()
+            check_at = time.monotonic() + TILT_S if options.need_motor else math.inf
+            # USB buffers only a few hundredths of a second, so it is served however slowly the frames are taken.
+            while not newest.ended and handle.process_events():
+                if time.monotonic() >= check_at:
+                    check_at = math.inf
+                    self._check_motor(handle.tilt())
 
+    def _calibration(self, handle: KinectHandle) -> disparity.FactoryCalibration:
+        values = handle.calibration()
+        try:
+            return disparity.checked_calibration(values) if values else disparity.USUAL
+        except ValueError as error:
+            self._report(f"The Kinect's calibration is implausible ({error}), so the usual factory values are used.")
+            return disparity.USUAL
 
-def _pump(driver: "Driver", context: Any, newest: "Newest") -> None:
-    while not newest.ended and driver.process_events(context):
-        pass
-    newest.end()
+    def _check_motor(self, angle: float | None) -> None:
+        wanted = self.options.tilt
+        if angle is None:
+            self._report(
+                "The Kinect's motor does not answer, so tilt and led have no effect. A 1473 or a Kinect for Windows "
+                "needs audios.bin for them. Otherwise drop both options, and aim it by hand."
+            )
+        elif wanted is not None and abs(angle - wanted) > TILT_TOLERANCE:
+            self._report(
+                f"The Kinect did not reach its tilt of {wanted:g} degrees. "
+                "Stand it level with room to move, or drop the option and aim it by hand."
+            )
+
+    def _report(self, problem: str) -> None:
+        log.warning("%s", problem)
+        self.problems.append(problem)
 
 
 class Newest:
     """Hands frames from one thread to another, and drops any that is not taken before the next."""
 
     def __init__(self) -> None:
+        self.started = threading.Event()  # or ended without starting
         self.ended = False
+        self.failure: Exception | None = None
         self._frame: Frame | None = None
         self._changed = threading.Condition()
 
@@ -114,53 +174,10 @@ class Newest:
         with self._changed:
             self.ended = True
             self._changed.notify()
+        self.started.set()
 
     def take(self, timeout: float) -> Frame | None:
         with self._changed:
             self._changed.wait_for(lambda: self._frame or self.ended, timeout)
             frame, self._frame = self._frame, None
             return frame
-
-
-class Driver:
-    """The binding, and the three calls of the library beneath it that it lacks."""
-
-    def __init__(self) -> None:
-        try:
-            import freenect
-        except ImportError as error:
-            advice = 'Install libfreenect-dev, then depthid with its "kinect" extra.'
-            raise DepthidError(f"the Kinect's driver is missing ({error}). {advice}") from error
-        self.binding: Any = freenect
-        self._library = ctypes.CDLL(freenect.__file__)  # finds the symbols of the library that the binding links to
-
-    @contextmanager
-    def context(self) -> Iterator[Any]:
-        context = self.binding.init()
-        if context is None:
-            raise DepthidError("libfreenect cannot reach USB. In a container, pass /dev/bus/usb through.")
-        try:
-            yield context
-        finally:
-            self.binding.shutdown(context)
-
-    def open(self, context: Any, serial: str, *, motor: bool) -> Any:
-        """None if it will not open."""
-        parts = self.binding.DEVICE_CAMERA | (self.binding.DEVICE_MOTOR if motor else 0)
-        self._library.freenect_select_subdevices(pointer_in(context), parts)
-        if not serial:
-            return self.binding.open_device(context, 0)
-        device = self.binding.DevPtr.__new__(self.binding.DevPtr)
-        by_serial = self._library.freenect_open_device_by_camera_serial
-        failed = by_serial(pointer_in(context), ctypes.byref(pointer_in(device)), serial.encode()) < 0
-        return None if failed else device
-
-    def process_events(self, context: Any) -> bool:
-        """False once the device is gone. The binding's own version can hold the GIL for a minute."""
-        timeval = (ctypes.c_long * 2)(0, POLL_US)
-        return int(self._library.freenect_process_events_timeout(pointer_in(context), timeval)) >= 0
-
-
-def pointer_in(handle: Any) -> ctypes.c_void_p:
-    """The C pointer that one of the binding's handles wraps: its first field, in the pinned release."""
-    return ctypes.c_void_p.from_address(id(handle) + object.__basicsize__)

@@ -1,14 +1,32 @@
-"""The options that follow a live sensor's name, as in `kinect:tilt=10` or `realsense:0123456789,preset=d415`."""
+"""What the live drivers share: their protocol, and the options after a sensor's name, as in `kinect:tilt=10`."""
 
-from typing import Annotated
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Protocol, runtime_checkable
 
 import msgspec
 
 from depthid.errors import DepthidError
-from depthid.sensors.calibration import Keys, unknown_key
+from depthid.sensors.calibration import Calibration, Keys, unknown_key
+from depthid.sensors.clip import Clip
 
 SILENCE_S = 4.0  # longer than either sensor takes to give its first frame
 Serial = Annotated[str, msgspec.Meta(pattern=r"^[0-9A-Za-z_-]*$", max_length=64)]
+
+
+@runtime_checkable
+class LiveSensor(Clip, Protocol):
+    """A clip from a device. `frames` opens it, gives the newest frames, and raises DepthidError if they stop."""
+
+    @property
+    def problems(self) -> Sequence[str]:
+        """What is wrong although frames arrive, as sentences. Any thread may read them; opening again clears them."""
+
+
+Driver = Callable[[str, Calibration | None], LiveSensor]  # takes the source as written and `--camera`; opens nothing
+
+
+def problems_of(clips: Iterable[Clip]) -> list[str]:
+    return [problem for clip in clips if isinstance(clip, LiveSensor) for problem in clip.problems]
 
 
 def parse_options(source: str, kind: type[Keys]) -> Keys:

@@ -1,9 +1,10 @@
 """RealSense cameras and their recordings, through pyrealsense2. Only the depth stream is ever opened."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -12,14 +13,19 @@ import numpy as np
 
 from depthid.errors import DepthidError
 from depthid.kernels.arrays import F32x1, U16x2
+from depthid.sensors.calibration import Calibration
 from depthid.sensors.clip import Frames
 from depthid.sensors.frame import FRAME_INTERVAL, Camera, Frame, linear_metres
-from depthid.sensors.live import SILENCE_S, Serial
-from depthid.sensors.preset import Preset
+from depthid.sensors.live import SILENCE_S, Serial, parse_options
+from depthid.sensors.preset import Preset, read_preset
+
+log = logging.getLogger(__name__)
 
 RECORDING_ENDINGS = (".bag", ".db3")
 NO_NETWORK = {"dds": {"enabled": False}}  # the library would otherwise look for cameras on the network
 POLL_MS = 50
+USABLE_DISPARITIES = 115  # of the 126 that are searched; this fits the minimum ranges in the makers' datasheet
+NEEDED_RANGE_M = (0.5, 1.0)  # people are asked to stand at 0.6 to 1 m, and lean in
 
 
 class RealSenseOptions(msgspec.Struct, frozen=True):
@@ -31,21 +37,36 @@ class RealSenseOptions(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class RealSense:
+    """A live RealSense camera."""
+
     name: str
     serial: str
     preset: Preset
+    problems: list[str] = field(default_factory=list)
     live = True
 
+    @classmethod
+    def of(cls, source: str, _profile: Calibration | None) -> "RealSense":
+        options = parse_options(source, RealSenseOptions)
+        return cls(source, options.serial, read_preset(options.preset))
+
     def frames(self) -> Frames:
+        self.problems.clear()
         with _failing_as("the RealSense failed", 'Check its cable, and run "depthid doctor".'), ExitStack() as undo:
             device = find_camera(self.serial)
             sensor = device.first_depth_sensor()
-            self._configure(device, sensor)
+            advanced = _advanced_mode(device) if self.preset.viewer_json else None
             mode = min(_depth_modes(sensor), key=self._unlikeness)
-            camera, metres = _geometry(sensor, mode)
-            newest = library().frame_queue(1)  # a new frame pushes out one that was not taken
             sensor.open(mode)
             undo.callback(_if_still_there, sensor.close)
+            # Only now: opening applies the last visual preset again, which can reset the depth unit and the laser.
+            if advanced is not None:
+                advanced.load_json(self.preset.viewer_json)
+            self._set_options(sensor)
+            # The firmware is asked, since the library's own depth scale misses what a preset changes.
+            camera, metres = _geometry(mode, sensor.get_option(library().option.depth_units))
+            self._check_range(sensor, mode, camera)
+            newest = library().frame_queue(1)  # a new frame pushes out one that was not taken
             sensor.start(newest)
             undo.callback(_if_still_there, sensor.stop)
             while True:
@@ -54,19 +75,32 @@ class RealSense:
                     raise DepthidError("the RealSense stopped sending. Check its cable and the board's power.")
                 yield Frame(_values(image), metres, camera, time.monotonic(), "realsense")
 
-    def _configure(self, device: Any, sensor: Any) -> None:
+    def _set_options(self, sensor: Any) -> None:
         rs = library()
-        if self.preset.viewer_json:
-            advanced = rs.rs400_advanced_mode(device)
-            if not advanced.is_enabled():
-                advanced.toggle_advanced_mode(True)
-                raise DepthidError("the RealSense is restarting in advanced mode, for its preset. Try again shortly.")
-            advanced.load_json(self.preset.viewer_json)
         for name, value in self.preset.options().items():
             option = getattr(rs.option, name)
             if sensor.supports(option) and not sensor.is_option_read_only(option):
                 limits = sensor.get_option_range(option)
                 sensor.set_option(option, min(max(value, limits.min), limits.max))
+
+    def _check_range(self, sensor: Any, mode: Any, camera: Camera) -> None:
+        """Depth is focal length times baseline over disparity, and a stereo camera searches a fixed span of those."""
+        baseline = library().option.stereo_baseline
+        if not sensor.supports(baseline):
+            return
+        product, shift = camera.fx * sensor.get_option(baseline) / 1000, self.preset.disparity_shift
+        if (nearest := product / (USABLE_DISPARITIES + shift)) > NEEDED_RANGE_M[0]:
+            self.problems.append(
+                f"At {mode.width()} x {mode.height()} the RealSense measures nothing nearer than {nearest:.2f} m. "
+                "Choose a preset with fewer pixels, such as default."
+            )
+        if shift * NEEDED_RANGE_M[1] > product:
+            self.problems.append(
+                f"With its preset's disparity shift the RealSense measures nothing beyond {product / shift:.2f} m. "
+                "Export the preset again with a shift of 0."
+            )
+        for problem in self.problems:
+            log.warning("%s", problem)
 
     def _unlikeness(self, mode: Any) -> tuple[int, int]:
         """On USB 2 a camera offers fewer modes; the frame rate matters more than the size."""
@@ -76,6 +110,8 @@ class RealSense:
 
 @dataclass(frozen=True)
 class RealSenseRecording:
+    """The depth stream of a .bag or .db3 file."""
+
     name: str
     live = False
 
@@ -100,7 +136,9 @@ class RealSenseRecording:
         resolved = config.resolve(pipeline)
         playback = resolved.get_device().as_playback()
         playback.set_real_time(False)  # before it starts, or the first frames could be dropped
-        camera, metres = _geometry(playback.first_depth_sensor(), resolved.get_stream(rs.stream.depth))
+        camera, metres = _geometry(
+            resolved.get_stream(rs.stream.depth), playback.first_depth_sensor().get_depth_scale()
+        )
         pipeline.start(config)
         try:
             while True:
@@ -146,9 +184,17 @@ def find_camera(serial: str) -> Any:
     return cameras[serial or next(iter(cameras))]
 
 
-def _geometry(sensor: Any, mode: Any) -> tuple[Camera, F32x1]:
+def _advanced_mode(device: Any) -> Any:
+    advanced = library().rs400_advanced_mode(device)
+    if not advanced.is_enabled():
+        advanced.toggle_advanced_mode(True)
+        raise DepthidError("the RealSense is restarting in advanced mode, for its preset. Try again shortly.")
+    return advanced
+
+
+def _geometry(mode: Any, depth_unit_m: float) -> tuple[Camera, F32x1]:
     lens = mode.as_video_stream_profile().get_intrinsics()
-    return Camera(lens.fx, lens.fy, lens.ppx, lens.ppy, "realsense"), linear_metres(round(sensor.get_depth_scale(), 9))
+    return Camera(lens.fx, lens.fy, lens.ppx, lens.ppy, "realsense"), linear_metres(round(depth_unit_m, 9))
 
 
 def _values(image: Any) -> U16x2:

@@ -9,19 +9,20 @@ from depthid.sensors.clip import Clip
 from depthid.sensors.folder import FileClip, search_folder
 from depthid.sensors.frame import Frame
 from depthid.sensors.frame_file import ENDINGS, FrameReader, ending_of, not_a_frame, picture_in
-from depthid.sensors.kinect import Kinect, KinectOptions
-from depthid.sensors.live import parse_options
-from depthid.sensors.preset import read_preset
-from depthid.sensors.realsense import RECORDING_ENDINGS, RealSense, RealSenseOptions, RealSenseRecording
+from depthid.sensors.kinect import Kinect
+from depthid.sensors.live import Driver
+from depthid.sensors.realsense import RECORDING_ENDINGS, RealSense, RealSenseRecording
 
 __all__ = ["Clip", "is_live", "open_clips", "read_frame"]
 
 log = logging.getLogger(__name__)
 
+DRIVERS: dict[str, Driver] = {"kinect": Kinect.of, "realsense": RealSense.of}
+
 
 def is_live(source: str) -> bool:
     """A folder that is called like a sensor is written `./kinect`."""
-    return source.partition(":")[0] in ("kinect", "realsense")
+    return source.partition(":")[0] in DRIVERS
 
 
 def open_clips(source: str | Path, camera: str | None = None) -> list[Clip]:
@@ -31,7 +32,7 @@ def open_clips(source: str | Path, camera: str | None = None) -> list[Clip]:
     """
     profile = read_profile(camera) if camera else None
     if isinstance(source, str) and is_live(source):
-        return [_live_clip(source, profile)]
+        return [DRIVERS[source.partition(":")[0]](source, profile)]
     path = Path(source)
     if source == "" or not path.exists():
         raise DepthidError(f"{source} does not exist. A source is kinect, realsense, a frame, a recording or a folder.")
@@ -49,13 +50,6 @@ def read_frame(path: str | Path, camera: str | None = None) -> Frame:
     if not path.is_file():
         raise DepthidError(f"{path} is not a file.")
     return FrameReader(path.parent, read_profile(camera) if camera else None).read(path.name)
-
-
-def _live_clip(source: str, profile: Calibration | None) -> Clip:
-    if source.startswith("kinect"):
-        return Kinect(source, parse_options(source, KinectOptions), profile)
-    options = parse_options(source, RealSenseOptions)
-    return RealSense(source, options.serial, read_preset(options.preset))
 
 
 def _folder_clips(folder: Path, profile: Calibration | None) -> list[Clip]:

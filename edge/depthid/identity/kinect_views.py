@@ -1,0 +1,33 @@
+"""Matches the views that 0.1.0 enrolled from a Kinect at their true size.
+
+Only the codes in a roster are corrected. A gallery keeps each view as it was measured, so its revision and its adapted
+weighting hold, nothing is corrected twice, and a board that still runs 0.1.0 finds the views that fit its frames.
+"""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from depthid.identity.encode import CodeModels, Encoder
+from depthid.identity.people import Person, Roster, View
+from depthid.identity.view_scale import has_nominal_scale
+from depthid.kernels.arrays import I8x2
+
+
+def matching_codes(models: CodeModels, views: Iterable[View]) -> list[I8x2]:
+    """Of views whose stored codes come from these models."""
+    encoder = Encoder(models)
+
+    def corrected(view: View) -> I8x2:
+        time.sleep(0)  # kernels hold the interpreter's lock, and the frame loop may be waiting for it
+        return encoder.true_codes(view)
+
+    return [corrected(view) if has_nominal_scale(view) else view.codes for view in views]
+
+
+def matching_roster(models: CodeModels, people: Sequence[Person], adaptation: bytes | None = None) -> Roster:
+    roster = Roster.of(people, adaptation)
+    codes = roster.codes.copy()
+    for place, person in enumerate(people):
+        codes[roster.starts[place] : roster.starts[place + 1]] = matching_codes(models, person.views)
+    return replace(roster, codes=codes)
