@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from depthid.finding import Verdict
 from depthid.sensors import usb
 from depthid.sensors.calibration import FIRMWARE_CONFIG
 from depthid.sensors.checks import AUDIO_FIRMWARE, check_sensor
@@ -26,7 +27,8 @@ def write(path, text):
 
 
 def faults(source, root):
-    return " ".join(check.text for check in check_sensor(source, root) if not check.ok and check.subject != "driver")
+    failed = (finding for finding in check_sensor(source, root) if finding.verdict is Verdict.MEND)
+    return " ".join(finding.text for finding in failed if finding.subject != "driver")
 
 
 def test_a_healthy_1414(tmp_path):

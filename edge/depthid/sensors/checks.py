@@ -3,10 +3,10 @@
 import os
 import stat
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from depthid.errors import DepthidError
+from depthid.finding import Finding, Verdict
 from depthid.sensors import kinect, libfreenect, realsense, usb
 from depthid.sensors.sources import open_clips
 from depthid.sensors.usb import UsbDevice
@@ -17,14 +17,7 @@ USB_3_MBPS = 5000
 RULES = "Run the installer, which adds udev rules, and plug the sensor in again."
 
 
-@dataclass(frozen=True)
-class Check:
-    subject: str
-    ok: bool
-    text: str  # what was found and, if it is not ok, how to mend it
-
-
-def check_sensor(source: str, root: Path = Path("/")) -> list[Check]:
+def check_sensor(source: str, root: Path = Path("/")) -> list[Finding]:
     """Nothing for a source that is not a live sensor. `root` is where /sys and /dev are."""
     match open_clips(source)[0]:
         case kinect.Kinect(options=options):
@@ -32,50 +25,58 @@ def check_sensor(source: str, root: Path = Path("/")) -> list[Check]:
         case realsense.RealSense(serial=serial):
             driver = _driver(realsense.library, "pyrealsense2")
             checks = [driver, *_realsense(root)]
-            if all(check.ok for check in checks):
+            if all(check.verdict is Verdict.OK for check in checks):
                 checks.append(_realsense_firmware(serial))
         case _:
             return []
     return checks + list(_supply(root))
 
 
-def _driver(load: Callable[[], object], name: str) -> Check:
+def _driver(load: Callable[[], object], name: str) -> Finding:
     try:
         load()
     except DepthidError as error:
-        return Check("driver", False, str(error))
-    return Check("driver", True, f"{name} loads")
+        return Finding(Verdict.MEND, "driver", str(error))
+    return Finding(Verdict.OK, "driver", f"{name} loads")
 
 
-def _kinect(options: kinect.KinectOptions, root: Path) -> Iterator[Check]:
+def _kinect(options: kinect.KinectOptions, root: Path) -> Iterator[Finding]:
     devices = usb.attached(root)
     ids = {device.id for device in devices}
     cameras = [device for device in devices if device.id in (usb.KINECT_CAMERA, usb.KINECT_FOR_WINDOWS_CAMERA)]
     if not cameras:
         if ids & {usb.KINECT_1414_MOTOR, usb.KINECT_HUB}:
-            yield Check("sensor", False, "the Kinect is on USB, but its camera has no power. Plug in its 12 V adapter.")
+            yield Finding(
+                Verdict.MEND, "sensor", "the Kinect is on USB, but its camera has no power. Plug in its 12 V adapter."
+            )
         elif ids.intersection(usb.KINECT_V2):
-            yield Check("sensor", False, "this is an Xbox One Kinect. Use one for the Xbox 360, or a RealSense.")
+            yield Finding(
+                Verdict.MEND, "sensor", "this is an Xbox One Kinect. Use one for the Xbox 360, or a RealSense."
+            )
         else:
-            yield Check("sensor", False, kinect.ABSENT)
+            yield Finding(Verdict.MEND, "sensor", kinect.ABSENT)
         return
     serials = [serial for camera in cameras if (serial := _kinect_serial(camera, devices))]
     listed = ", ".join(serials) or "none"
     if options.serial and options.serial not in serials:
-        yield Check("sensor", False, f"no Kinect has the serial number {options.serial}. Found: {listed}.")
+        yield Finding(Verdict.MEND, "sensor", f"no Kinect has the serial number {options.serial}. Found: {listed}.")
     elif len(cameras) > 1 and not options.serial:
-        yield Check("sensor", False, f"several Kinects are connected. Choose one as kinect:SERIAL. Found: {listed}.")
+        yield Finding(
+            Verdict.MEND, "sensor", f"several Kinects are connected. Choose one as kinect:SERIAL. Found: {listed}."
+        )
     else:
-        yield Check("sensor", True, f"{', '.join(map(_kinect_model, cameras))}; serial numbers: {listed}")
+        yield Finding(Verdict.OK, "sensor", f"{', '.join(map(_kinect_model, cameras))}; serial numbers: {listed}")
     yield from _access(cameras)
     if all(camera.attribute("bcdDevice") == usb.KINECT_1414_RELEASE for camera in cameras):
-        yield Check("firmware", True, "model 1414 needs none")
+        yield Finding(Verdict.OK, "firmware", "model 1414 needs none")
     elif not options.need_motor:
-        yield Check("firmware", True, "depth needs none; tilt and led would need audios.bin")
+        yield Finding(Verdict.OK, "firmware", "depth needs none; tilt and led would need audios.bin")
     elif (root / AUDIO_FIRMWARE).is_file():
-        yield Check("firmware", True, "audios.bin is in place for tilt and led")
+        yield Finding(Verdict.OK, "firmware", "audios.bin is in place for tilt and led")
     else:
-        yield Check("firmware", False, f"on this model tilt and led need /{AUDIO_FIRMWARE}. Add it, or drop them.")
+        yield Finding(
+            Verdict.MEND, "firmware", f"on this model tilt and led need /{AUDIO_FIRMWARE}. Add it, or drop them."
+        )
 
 
 def _kinect_serial(camera: UsbDevice, devices: list[UsbDevice]) -> str:
@@ -90,39 +91,41 @@ def _kinect_model(camera: UsbDevice) -> str:
     return "Kinect 1414" if camera.attribute("bcdDevice") == usb.KINECT_1414_RELEASE else "Kinect 1473"
 
 
-def _realsense(root: Path) -> Iterator[Check]:
+def _realsense(root: Path) -> Iterator[Finding]:
     devices = usb.attached(root)
     cameras = [device for device in devices if "RealSense" in device.attribute("product")]
     if any(device.id in usb.REALSENSE_IN_RECOVERY for device in devices):
-        yield Check("firmware", False, "the RealSense is in recovery mode. Write its firmware with rs-fw-update -r.")
+        yield Finding(
+            Verdict.MEND, "firmware", "the RealSense is in recovery mode. Write its firmware with rs-fw-update -r."
+        )
     elif not cameras:
-        yield Check("sensor", False, "no RealSense is connected. Plug it into a blue USB 3 port.")
+        yield Finding(Verdict.MEND, "sensor", "no RealSense is connected. Plug it into a blue USB 3 port.")
     else:
         for camera in cameras:
             slow = float(camera.attribute("speed") or 0) < USB_3_MBPS
             port = "USB 2, which offers fewer pixels than a blue port and a USB 3 cable" if slow else "USB 3"
-            yield Check("sensor", True, f"{camera.attribute('product')} on {port}")
+            yield Finding(Verdict.OK, "sensor", f"{camera.attribute('product')} on {port}")
         yield from _access(cameras)
 
 
-def _realsense_firmware(serial: str) -> Check:
+def _realsense_firmware(serial: str) -> Finding:
     info = realsense.library().camera_info
     try:
         camera = realsense.find_camera(serial)
         number, version = camera.get_info(info.serial_number), camera.get_info(info.firmware_version)
     except (DepthidError, RuntimeError) as error:
-        return Check("sensor", False, str(error))
-    return Check("firmware", True, f"{version} on serial number {number}")
+        return Finding(Verdict.MEND, "sensor", str(error))
+    return Finding(Verdict.OK, "firmware", f"{version} on serial number {number}")
 
 
-def _access(cameras: list[UsbDevice]) -> Iterator[Check]:
+def _access(cameras: list[UsbDevice]) -> Iterator[Finding]:
     refusals = (refusal for camera in cameras for node in camera.nodes if (refusal := _refusal(node)))
     refusal = next(refusals, None)
-    yield Check("permissions", not refusal, refusal or "the sensor may be opened")
+    yield Finding(Verdict.MEND if refusal else Verdict.OK, "permissions", refusal or "the sensor may be opened")
     if any(camera.may_suspend for camera in cameras):
-        yield Check("power", False, f"USB autosuspend is on for the sensor, which can stall it. {RULES}")
+        yield Finding(Verdict.MEND, "power", f"USB autosuspend is on for the sensor, which can stall it. {RULES}")
     else:
-        yield Check("power", True, "USB autosuspend is off")
+        yield Finding(Verdict.OK, "power", "USB autosuspend is off")
 
 
 def _refusal(node: Path) -> str | None:
@@ -137,8 +140,10 @@ def _refusal(node: Path) -> str | None:
     return None if allowed else f"the service may not open {node}. {RULES}"
 
 
-def _supply(root: Path) -> Iterator[Check]:
+def _supply(root: Path) -> Iterator[Finding]:
     """A Pi's firmware raises this alarm while its 5 V sags."""
     for name in root.glob("sys/class/hwmon/*/name"):
         if name.read_text().strip() == "rpi_volt" and (name.parent / "in0_lcrit_alarm").read_text().strip() == "1":
-            yield Check("power", False, "the Pi's supply voltage is too low. Use the official supply or a powered hub.")
+            yield Finding(
+                Verdict.MEND, "power", "the Pi's supply voltage is too low. Use the official supply or a powered hub."
+            )

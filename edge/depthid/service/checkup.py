@@ -41,8 +41,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
 def _sensor(settings: Settings) -> Iterator[Finding]:
     clips = open_clips(settings.source, settings.camera)
     if is_live(settings.source):
-        for check in check_sensor(settings.source):
-            yield Finding(Verdict.OK if check.ok else Verdict.MEND, check.subject, check.text)
+        yield from check_sensor(settings.source)
         return
     with closing(clips[0].frames()) as frames:
         next(frames, None)
