@@ -42,7 +42,10 @@ def frames_of(scene):
         return itertools.cycle(map(plain, images))
     if Path(scene).is_dir():
         return there_and_back(open_clips(scene)[0].frames())
-    return itertools.repeat(plain(np.full((480, 640), 3000)))
+    if scene in ("covered", "frozen"):
+        return itertools.repeat(plain(np.full((480, 640), 3000 * (scene == "frozen"))))
+    noise = np.random.default_rng(0).integers
+    return itertools.cycle([plain(noise(2995, 3005, (480, 640))) for _ in range(3)])
 
 
 class Sensor:

@@ -1,5 +1,6 @@
 """Measures the frame loop, and publishes `health` when something changes, or else now and then."""
 
+import time
 from collections import deque
 from collections.abc import Mapping
 
@@ -7,7 +8,7 @@ import msgspec
 
 from depthid.service.link import Link
 from depthid.service.memory import resident_mb
-from depthid.service.payloads import Health
+from depthid.service.payloads import Health, timestamp
 from depthid.service.topics import topic
 
 PERIOD_S = 30.0  # every message is a row in Home Assistant's database
@@ -37,7 +38,7 @@ class HealthReport:
         if state == self._reported and now < self._due:
             return
         self._reported, self._due = state, now + PERIOD_S
-        fields = msgspec.structs.asdict(health) | {"memory_mb": resident_mb()}
+        fields = msgspec.structs.asdict(health) | {"memory_mb": resident_mb(), "time": timestamp(time.time())}
         if flowing:
             span = self._frames[-1][1] - self._frames[0][1]
             latency = sum(finished - arrived for arrived, finished in self._frames) / len(self._frames)

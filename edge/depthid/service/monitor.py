@@ -1,31 +1,107 @@
-"""The unit that watches what the sensor sees, and reports in `health` when the daemon is blind."""
+"""The unit that watches what the sensor sees, reports in `health` when the daemon is blind, and answers a look."""
 
+import logging
+import time
+from collections import deque
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import msgspec
 
 from depthid.identity.sighting import Sighting
 from depthid.sensors.frame import Frame
+from depthid.service.blindness import GAP_S, BlindnessDetector
+from depthid.service.connection import Message
 from depthid.service.feed import Feed
+from depthid.service.look import LookRequest, LookSampler
+from depthid.service.payloads import SensorState
+from depthid.service.topics import topic
 from depthid.service.unit import Host
+
+RECENT_TRACKS = 64  # far more than are ever in view at once
+MAX_REQUEST_BYTES = 100
+
+log = logging.getLogger(__name__)
+
+
+class TrackCounter:
+    """Counts each track once, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._recent: deque[int] = deque(maxlen=RECENT_TRACKS)
+
+    def add(self, track: int) -> None:
+        if track not in self._recent:
+            self._recent.appendleft(track)
+            self.count += 1
 
 
 class SensorMonitor:
-    """A unit that counts the faces that the daemon has seen and named."""
+    """A unit that counts faces, names the cause when none can be found, and samples frames for `doctor --look`."""
 
     def __init__(self, host: Host, feed: Feed) -> None:
         self._host, self._feed = host, feed
-        self._newest_track = -1
-        self._seen = 0
+        self._worker = ThreadPoolExecutor(1, "monitor")
+        self._blindness = BlindnessDetector(host.models.vision, host.rotation, self._worker)
+        self._seen, self._named = TrackCounter(), TrackCounter()
+        self._logged: str | None = None
+        self._look_until = 0.0
+        self._sampler: LookSampler | None = None
+        self._answering = False
+        host.subscribe(topic(host.device, "look", "get"), self._receive)
 
     def observe(self, frame: Frame, sightings: Sequence[Sighting]) -> None:
-        for track in sorted(sighting.track for sighting in sightings):
-            if track > self._newest_track:
-                self._newest_track, self._seen = track, self._seen + 1
+        now, faces = time.monotonic(), [sighting.face for sighting in sightings]
+        self._blindness.observe(frame, faces, now)
+        for sighting in sightings:
+            self._seen.add(sighting.track)
+            if sighting.person:
+                self._named.add(sighting.track)
+        if sampler := self._sampler:
+            sampler.add(frame, faces)
+            if now >= self._look_until:
+                self._answering, self._sampler = True, None
+                self._worker.submit(self._answer, sampler)
 
     def health(self) -> Mapping[str, object]:
-        return {"faces_seen": self._seen}
+        valid = self._blindness.valid_pixels if self._streaming() else None
+        return {
+            "faces_seen": self._seen.count,
+            "faces_named": self._named.count,
+            "valid_pixels": valid and round(valid, 2),
+        }
 
     def problems(self) -> Sequence[str]:
-        return ()
+        now = time.monotonic()
+        if self._sampler and now > self._look_until + GAP_S:
+            self._sampler = None  # the frames stopped, and the look must not keep those it has
+        problem = self._blindness.problem(now) if self._streaming() else None
+        if problem and problem != self._logged:
+            log.warning("%s", problem)
+        self._logged = problem
+        return [problem] if problem else []
 
     def close(self) -> None:
-        pass
+        self._worker.shutdown(wait=False, cancel_futures=True)
+
+    def _streaming(self) -> bool:
+        return self._feed.state() is SensorState.STREAMING
+
+    def _receive(self, message: Message) -> None:
+        """One look at a time: whoever asks meanwhile hears the same answer."""
+        if self._sampler or self._answering or message.retained or len(message.payload) > MAX_REQUEST_BYTES:
+            return
+        with suppress(msgspec.DecodeError):
+            request = msgspec.json.decode(message.payload or b"{}", type=LookRequest)
+            self._look_until = time.monotonic() + request.seconds
+            self._sampler = LookSampler(self._host.models.vision, self._host.rotation)
+
+    def _answer(self, sampler: LookSampler) -> None:
+        try:
+            self._host.publish(topic(self._host.device, "look"), msgspec.json.encode(sampler.summary()))
+        except Exception:  # the executor would keep it from the log
+            log.exception("Could not sum up a look.")
+        finally:
+            self._answering = False

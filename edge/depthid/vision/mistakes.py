@@ -1,0 +1,126 @@
+"""Tries the likely mistakes in how frames are declared, and names the one whose correction yields a face.
+
+It only advises. A guess is never applied, since a face that is read wrongly can be given a wrong name.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from depthid.sensors.disparity import NO_READING, disparity_metres
+from depthid.sensors.frame import Frame
+from depthid.vision.finder import Finder, VisionModels
+
+# The verifier's log odds. Most real faces reach 10 or more; rooms and backs of heads, misread in every way, reach 7.
+SURE_SCORE = 8.5
+AGREEING_FRAMES = 2
+_BETTER_BY = 2.0  # than the best face in the frame as it was declared
+# Millimetres; TUM's 5,000 values a metre; 0.1 mm (D405); OpenNI's three spare bits; 0.25 mm (L515).
+_UNITS_M = (0.001, 0.0002, 0.0001, 0.000125, 0.00025)
+_LARGEST_RAW = 1100  # a Kinect gives no value between this and "no reading"
+_RAW_STRIDE = 8  # every eighth row and column show whether values can be raw
+
+
+@dataclass(frozen=True, slots=True)
+class Mistake:
+    """The corrections that together make a face appear. A field at its default needs none."""
+
+    rotation: int | None = None  # the setting that is right, clockwise in degrees
+    depth_unit_m: float | None = None
+    swapped_bytes: bool = False
+    raw_values: bool = False
+
+    @property
+    def advice(self) -> str:
+        sentences = []
+        if self.swapped_bytes:
+            sentences.append(
+                "A face appears when the two bytes of each depth value are swapped, so their byte order is wrong. "
+                "Save the frames as 16-bit PNG, or as PGM with the high byte first."
+            )
+        if self.raw_values:
+            sentences.append(
+                "The frames hold a Kinect's raw 11-bit values, not distances. "
+                'Convert them to millimetres, or record with "depthid record".'
+            )
+        if unit := self.depth_unit_m:
+            sentences.append(
+                f"A face appears when depth is read as {1 / unit:,.0f} values a metre, so the declared unit is wrong. "
+                f"Set depth_unit_m = {unit:g} in the camera file."
+            )
+        if self.rotation is not None:
+            sentences.append(
+                "A face appears when the image is turned, so the sensor is on its side or upside down, or the rotation "
+                f"is set wrongly. Give --rotation {self.rotation}, or set rotation = {self.rotation} in the settings."
+            )
+        return " ".join(sentences)
+
+
+def diagnose(
+    models: VisionModels, frames: Sequence[Frame], rotation: int = 0, pause: Callable[[], None] = lambda: None
+) -> Mistake | None:
+    """The mistake that a few frames, as the sensor gave them, agree on. None if they need no correction or none helps.
+
+    `rotation` is the setting in use. Each frame costs up to 28 searches, and `pause` is called before each.
+    """
+    trials = [try_mistakes(models, frame, rotation, pause) for frame in frames]
+    return agreed(trials, min(AGREEING_FRAMES, len(frames)))
+
+
+def agreed(trials: Iterable[Mistake | None], needed: int = AGREEING_FRAMES) -> Mistake | None:
+    """The commonest outcome of `try_mistakes`, if it is a correction that came up often enough."""
+    for mistake, count in Counter(filter(None, trials)).most_common(1):
+        if count >= needed and mistake != Mistake():
+            return mistake
+    return None
+
+
+def try_mistakes(
+    models: VisionModels, frame: Frame, rotation: int = 0, pause: Callable[[], None] = lambda: None
+) -> Mistake | None:
+    """The correction that gives the best face. An empty one if the frame is right as it is; None with no sure face."""
+    finder = Finder(models)
+
+    def score(reading: Frame, turn: int) -> float:
+        pause()
+        return max((face.score for face in finder.search(reading.turned(turn)) if not face.flaw), default=0.0)
+
+    declared = score(frame, rotation)
+    scores = {Mistake(): declared + _BETTER_BY} if declared >= SURE_SCORE else {}
+    for mistake, reading in _readings(frame):
+        # Raw values pass for a face at the wrong distance, so they alone are tried on a frame that has a face.
+        if declared >= SURE_SCORE and not mistake.raw_values:
+            continue
+        for turn in (0, 90, 180, 270):
+            correction = replace(mistake, rotation=None if turn == rotation else turn)
+            if correction != Mistake() and (found := score(reading, turn)) >= max(SURE_SCORE, declared + _BETTER_BY):
+                scores[correction] = found
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def may_be_raw(frame: Frame) -> bool:
+    """Whether values that are declared as distances could be a Kinect's raw ones."""
+    if _unit_of(frame) is None:
+        return False
+    values = frame.values[::_RAW_STRIDE, ::_RAW_STRIDE]
+    return bool(np.all((values <= _LARGEST_RAW) | (values == NO_READING)))
+
+
+def _readings(frame: Frame) -> Iterator[tuple[Mistake, Frame]]:
+    yield Mistake(), frame
+    yield Mistake(swapped_bytes=True), replace(frame, values=frame.values.byteswap())
+    if may_be_raw(frame):
+        yield Mistake(raw_values=True), replace(frame, metres=disparity_metres())
+    if declared := _unit_of(frame):
+        for unit in _UNITS_M:
+            if not math.isclose(unit, declared, rel_tol=0.01):
+                yield Mistake(depth_unit_m=unit), replace(frame, metres=frame.metres * np.float32(unit / declared))
+
+
+def _unit_of(frame: Frame) -> float | None:
+    """None if the values are not proportional to depth, as a Kinect's raw ones are not."""
+    unit = float(frame.metres[1])
+    return unit if unit and math.isclose(frame.metres[1000], 1000 * unit, rel_tol=0.001) else None
