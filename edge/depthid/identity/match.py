@@ -21,7 +21,7 @@ class Match:
 
 class Matcher:
     def __init__(self, models: Models, roster: Roster) -> None:
-        self.members = roster.members
+        self.members, self.thin = roster.members, roster.thin
         self._ballot = Ballot(roster.codes, roster.starts)
         self._weighting = adapted_weighting(roster.adaptation) if roster.adaptation else models.weighting
 

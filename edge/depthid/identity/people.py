@@ -10,6 +10,8 @@ from depthid.kernels.arrays import I8x2, I8x3, I32x1
 REGIONS = 32
 CODE_LENGTH = 32
 MAX_VIEWS = 16  # keeps a person within 20 KB of memory
+# Enrolled from fewer views than this, or from one direction, real people at times score no higher than strangers do.
+_ENOUGH_VIEWS, _ENOUGH_TURN = 10, 20.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,12 @@ class Person:
     member: Member
     views: tuple[View, ...]
 
+    @property
+    def thin(self) -> bool:
+        """Whether the views are too few or too alike to say that a face is *not* this person's."""
+        turn = max(np.ptp([view.yaw for view in self.views]), np.ptp([view.pitch for view in self.views]))
+        return len(self.views) < _ENOUGH_VIEWS or bool(turn < _ENOUGH_TURN)
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Roster:
@@ -45,10 +53,12 @@ class Roster:
     codes: I8x3  # views x regions x code length
     starts: I32x1
     adaptation: bytes | None = None  # the weighting and threshold from `depthid train --data`
+    thin: frozenset[str] = frozenset()  # the ids of those whose enrolment is thin
 
     @classmethod
     def of(cls, people: Sequence[Person] = (), adaptation: bytes | None = None) -> "Roster":
         codes = np.array([view.codes for person in people for view in person.views], np.int8)
         starts = np.cumsum([0, *(len(person.views) for person in people)], dtype=np.int32)
         members = tuple(person.member for person in people)
-        return cls(members, codes.reshape(-1, REGIONS, CODE_LENGTH), starts, adaptation)
+        thin = frozenset(person.member.id for person in people if person.thin)
+        return cls(members, codes.reshape(-1, REGIONS, CODE_LENGTH), starts, adaptation, thin)

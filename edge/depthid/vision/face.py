@@ -1,12 +1,19 @@
 """What the vision stages hand on: where a face is, and its measured surface."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
 
 from depthid.kernels.arrays import F32x2, F64x1, F64x2
+from depthid.vision.proportions import Proportions
+
+
+WRONG_SIZE_ADVICE = (
+    "No person has a face of this size and shape. Check fx, fy and depth_unit_m in the camera file "
+    "(camera.toml, or --camera)."
+)
 
 
 class Reason(StrEnum):
@@ -15,6 +22,7 @@ class Reason(StrEnum):
     TOO_FAR = "too far"
     TOO_TURNED = "too turned"
     TOO_COVERED = "too covered"
+    WRONG_SIZE = "implausible size"
     LOOK_ALIKES = "between look-alikes"
 
 
@@ -63,6 +71,8 @@ class Face:
     sensor: str
     score: float  # the verifier's log odds that this is a face, rightly registered
     flaw: Reason | None
+    cover: float = 1.0  # the share of the face that was measured
+    proportions: Proportions = field(default_factory=Proportions)
 
 
 def rotation_of(yaw: float, pitch: float, roll: float) -> F64x2:

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,12 +15,13 @@ from depthid.vision.crop import crop
 from depthid.vision.detect import Forest
 from depthid.vision.face import Face, Pose
 from depthid.vision.network import Network
+from depthid.vision.proportions import ProportionsEstimator
 from depthid.vision.register import MorphableFace
 from depthid.vision.relief import relief_of
 from depthid.vision.verify import flaw_of, verifier_inputs
 
 LEAST_SCORE = 2.0  # the verifier's log odds
-_SURE_SCORE = 6.0  # below this a followed face is also tried from a fresh aim
+SURE_SCORE = 6.0  # below this a followed face is also tried from a fresh aim
 _ONE_HEAD_M = 0.12  # no two noses are closer
 _MOST_FAILURES = 3  # of fits in one search, which takes the likeliest first; one, once there is a face
 _SAME_THING_M, _GRUDGE_SEARCHES = 0.02, 4  # beside a followed face, what has just failed is not fitted again
@@ -35,6 +37,10 @@ class VisionModels:
     aimer: Network
     shape: MorphableFace
     verifier: Network
+
+    @cached_property
+    def proportions(self) -> ProportionsEstimator:
+        return ProportionsEstimator(self.shape.mean, self.shape.modes, self.shape.trust)
 
 
 class Finder:
@@ -99,12 +105,14 @@ class Finder:
         inputs, cover = verifier_inputs(relief_of(surface, fitted), shape)
         score = float(self._models.verifier(inputs[None])[0, 0])
         pixel = float(pose.nose[2]) / frame.camera.fx
-        return Face(pose, surface, fitted, pixel, frame.camera.sensor, score, flaw_of(pose, cover))
+        proportions = self._models.proportions.measure(fitted)
+        flaw = flaw_of(pose, cover, proportions)
+        return Face(pose, surface, fitted, pixel, frame.camera.sensor, score, flaw, cover, proportions)
 
     def _follow(self, frame: Frame, expected: Pose) -> Face | None:
         face = self.examine(frame, expected, close=True)
         # The crop was made round the expected place, so after a long move a part of the face is missing from it.
-        if face.score < _SURE_SCORE or math.dist(face.pose.nose, expected.nose) > 0.015:
+        if face.score < SURE_SCORE or math.dist(face.pose.nose, expected.nose) > 0.015:
             for start in aim(self._models.aimer, frame, expected.nose[None]):
                 face = max(self.examine(frame, start), face, key=lambda tried: tried.score)
         return face if face.score > LEAST_SCORE else None

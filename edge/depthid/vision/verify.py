@@ -9,6 +9,7 @@ from depthid.kernels.arrays import F32x1, F32x2, F32x3
 from depthid.kernels.kernel import Kernel
 from depthid.vision.face import Pose, Reason
 from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS
+from depthid.vision.proportions import Proportions
 from depthid.vision.register import MorphableFace
 from depthid.vision.relief import COVER, FITTED, HEIGHT
 
@@ -26,12 +27,14 @@ def verifier_inputs(relief: F32x3, shape: MorphableFace) -> tuple[F32x1, float]:
     return inputs, summarise_relief(relief, shape.mean, shape.trust, inputs)
 
 
-def flaw_of(pose: Pose, cover: float) -> Reason | None:
+def flaw_of(pose: Pose, cover: float, proportions: Proportions) -> Reason | None:
     if pose.distance > FARTHEST_JUDGED:
         return Reason.TOO_FAR
     if pose.turn > MOST_TURN:
         return Reason.TOO_TURNED
-    return Reason.TOO_COVERED if cover < LEAST_COVER else None
+    if cover < LEAST_COVER:
+        return Reason.TOO_COVERED
+    return None if proportions.plausible else Reason.WRONG_SIZE
 
 
 @Kernel
