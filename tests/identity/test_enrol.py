@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from depthid.errors import DepthidError
-from depthid.identity.enrol import ANOTHER_FACE, NO_FACE, TWO_FACES, Enrolment, enrol
+from depthid.identity.enrol import NO_FACE, TWO_FACES, UNLIKE_THE_REST, Enrolment, enrol
 from depthid.identity.people import MAX_VIEWS
 from depthid.vision.face import Reason
 
@@ -41,7 +41,7 @@ def test_it_says_what_it_left_out(models, faces):
     unusable = [[], [], [ada[0], ben[0]], [replace(ada[0], flaw=Reason.TOO_FAR)], *([face] for face in ben[:3])]
     enrolment = watched(models, [*([face] for face in ada[:12]), *unusable])
     assert {view.yaw for view in enrolment.views()} == {face.pose.angles()[0] for face in ada[:12]}
-    assert enrolment.left_out == {NO_FACE: 2, TWO_FACES: 1, "too far": 1, ANOTHER_FACE: 3}
+    assert enrolment.left_out == {NO_FACE: 2, TWO_FACES: 1, "too far": 1, UNLIKE_THE_REST: 3}
     assert enrolment.summary().startswith("left out 7 of 19 frames")
 
 
@@ -50,8 +50,9 @@ def test_two_people_in_turn_are_refused(models, faces):
         watched(models, [[face] for face in faces["ada"] + faces["ben"]]).views()
 
 
-def test_enrolling_again_keeps_new_views_and_old(models, people, views):
-    new = [replace(view, sensor="new") for view in views["ada"]]
+def test_enrolling_again_keeps_new_views_and_old(models, people, faces):
+    shifted = [replace(face, surface=replace(face.surface, height=face.surface.height + 2e-4)) for face in faces["ada"]]
+    new = [replace(view, sensor="new") for view in watched(models, [[face] for face in shifted]).views()]
     for offered, kept in ((new, MAX_VIEWS // 2), (new[:1], 1)):
         again = enrol(models, people, "ADA", offered)
         assert again.member == people[0].member

@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="depthid-demo-") as scratch:
         gallery, settings = Path(scratch, "demo.gallery"), Path(scratch, "demo.toml")
         print(f"Enrolling the simulated people in {people}", flush=True)
-        if status := main(["gallery", "export", str(people), "--gallery", str(gallery)]):
+        if status := main(["gallery", "import", str(people), "--gallery", str(gallery)]):
             return status
         settings.write_text(SETTINGS)
         print(f"\nPlaying {visit}, where they and a stranger come and go.")

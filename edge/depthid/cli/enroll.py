@@ -1,12 +1,13 @@
 """`depthid enroll`"""
 
 import argparse
+import sys
 
 from depthid.cli.source_options import SOURCE_HELP, add_source_options
 from depthid.errors import DepthidError
-from depthid.identity.enrol import Enrolment, enrol
-from depthid.identity.gallery import Gallery, check_name
-from depthid.identity.gallery_file import edit_gallery
+from depthid.identity.enrol import Applicant, Enrolment
+from depthid.identity.enrol_file import check_before_posing, enrol_into
+from depthid.identity.gallery_index import check_name
 from depthid.identity.models import Models
 from depthid.identity.people import View
 from depthid.sensors.sources import open_clips
@@ -28,14 +29,13 @@ def run(args: argparse.Namespace) -> int | None:
     if not args.sources:
         return _enrol_remotely(args)
     path, models = gallery_path(args.gallery), Models.load()
+    check_before_posing(path, name, never_name=args.never_name)
     views, summary = _views(args, models)
-
-    def add(gallery: Gallery) -> Gallery:
-        options = {"replace": args.replace, "force": args.force, "never_name": args.never_name}
-        return gallery.with_person(enrol(models, gallery.people, name, views, **options))
-
-    person = edit_gallery(path, models, add).named(name)
-    print(f"{person.member.name}: {len(person.views)} views in {path}{summary}")
+    enrolled = enrol_into(path, models, Applicant(name, views, args.never_name), replace=args.replace, force=args.force)
+    count = len(enrolled.person.views)
+    print(f"{enrolled.person.member.name}: {count} view{'s' * (count > 1)} in {path}{summary}")
+    for notice in enrolled.notices:
+        print(notice, file=sys.stderr)
     return None
 
 
@@ -49,10 +49,11 @@ def _views(args: argparse.Namespace, models: Models) -> tuple[tuple[View, ...], 
         return guided_views(models, clips[0], args.rotation), ""
     enrolment = Enrolment(models)
     enrolment.watch(clips, args.rotation)
-    views = enrolment.views()
-    if not views:
-        raise DepthidError(f"No usable face in {', '.join(args.sources)}: {enrolment.summary()}.")
-    return views, f"; {enrolment.summary()}"
+    try:
+        return enrolment.usable_views(), f"; {enrolment.summary()}"
+    except DepthidError as error:
+        error.args = (f"{', '.join(args.sources)}: {error}",)
+        raise
 
 
 def _enrol_remotely(args: argparse.Namespace) -> int | None:

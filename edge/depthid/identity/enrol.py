@@ -1,35 +1,38 @@
-"""Chooses a varied set of good views of one person, and guards the gallery against mixing people up."""
+"""The only way into a gallery: `Enrolment` chooses the views, and `enrol_all` checks them and adds them."""
 
+import math
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from shlex import quote
 
 import numpy as np
 
 from depthid.errors import DepthidError
 from depthid.identity.encode import Encoder, Probe
+from depthid.identity.enrol_errors import (
+    KnownFaceError,
+    MixedFacesError,
+    NamedMemberError,
+    RefusalsError,
+    WrongFaceError,
+)
 from depthid.identity.gallery_index import check_name
-from depthid.identity.judge import NAMING_ODDS, posterior
-from depthid.identity.match import Matcher
+from depthid.identity.lookalikes import large_gallery_margin, may_be_mixed, nearest_entries
 from depthid.identity.models import Models
-from depthid.identity.people import MAX_VIEWS, Member, Person, Roster, View
-from depthid.identity.track import PLAINLY_SAME
+from depthid.identity.people import MAX_VIEWS, Member, Person, View
+from depthid.identity.same_face import FaceComparer, group_by_face
 from depthid.identity.variety import Variety
-from depthid.identity.vote import Ballot
-from depthid.identity.weigh import score
 from depthid.sensors.clip import Clip, read_ahead
 from depthid.vision.face import Face
 from depthid.vision.finder import Finder
 
-NO_FACE, TWO_FACES, ANOTHER_FACE = "no face", "two faces in view", "another person's face"
+NO_FACE, TWO_FACES, UNLIKE_THE_REST = "no face", "two faces in view", "unlike the main face"
 _POOL = 40  # candidates held while watching, however long that goes on
-# Two groups of frames are one person if their best pairs score this much, which real look-alikes do not,
-# or, with a noisy sensor, this share of what the larger group scores within itself.
-_SAME_PERSON, _SAME_SHARE = 5.5, 0.5
 _MAJORITY = 0.7  # of the usable frames must be of one person, or it is unclear who is meant
-_CLEARLY_DIFFERENT = -3.0
 _NEW_VIEWS = MAX_VIEWS // 2  # the room that enrolling again always makes
+_THIN_VIEWS, _THIN_YAW_DEGREES = 6, 20.0  # with fewer views, or a narrower turn, many visits go unnamed
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,8 @@ class _Candidate:
 
 
 class Enrolment:
+    """Collects one person's frames, and chooses a varied set of good views from them."""
+
     def __init__(self, models: Models) -> None:
         self.frames = 0
         self.left_out: Counter[str] = Counter()
@@ -67,92 +72,162 @@ class Enrolment:
         candidates, counts = self._pool.items, np.array(self._pool.counts)
         if not candidates:
             return ()
-        group = max(self._people(), key=lambda group: counts[group].sum())
+        probes, angles = [one.probe for one in candidates], [one.face.pose.angles()[:2] for one in candidates]
+        group = max(group_by_face(self._models, probes, angles), key=lambda group: counts[group].sum())
         if counts[group].sum() < _MAJORITY * counts.sum():
-            raise DepthidError(
-                "These frames seem to show more than one person. Enrol one person alone, with no hair over their brows."
-            )
+            raise MixedFacesError
         if others := int(counts.sum() - counts[group].sum()):
-            self.left_out[ANOTHER_FACE] = others
+            self.left_out[UNLIKE_THE_REST] = others
         chosen: Variety[Face] = Variety(_POOL)
         for candidate in (candidates[index] for index in group):
             chosen.add(candidate.face, candidate.probe.codes, candidate.face.pose.angles(), candidate.face.pixel_m)
         return tuple(map(self._encoder.view, chosen.thinned(MAX_VIEWS)))
+
+    def usable_views(self) -> tuple[View, ...]:
+        """As `views`, but having none is an error that gives the cause."""
+        if views := self.views():
+            return views
+        raise DepthidError(f"There is no usable face: {self.summary()}. Record again, at 0.6 to 1 m.")
 
     def summary(self) -> str:
         """How many frames were left out, and why."""
         reasons = ", ".join(f"{count} {why}" for why, count in self.left_out.most_common())
         return f"left out {self.left_out.total()} of {self.frames} frames" + (f" ({reasons})" if reasons else "")
 
-    def _people(self) -> list[list[int]]:
-        """The pool's candidates, grouped by average linkage."""
-        probes = [candidate.probe for candidate in self._pool.items]
-        ballot = Ballot.of([[probe.codes] for probe in probes])
-        scores = np.array([score(self._models.weighting, probe, ballot, len(probes)) for probe in probes])
-        scores = (scores + scores.T) / 2
-        groups, totals = [[index] for index in range(len(probes))], scores.copy()
-        np.fill_diagonal(totals, 0)
-        while len(groups) > 1:
-            sizes = np.array([len(group) for group in groups])
-            means = np.where(np.tri(len(groups), dtype=bool), -np.inf, totals / np.outer(sizes, sizes))
-            first, second = map(int, np.unravel_index(means.argmax(), means.shape))
-            smaller, larger = sorted((first, second), key=sizes.__getitem__)
-            within = totals[larger, larger] / max(sizes[larger] * (sizes[larger] - 1), 1)
-            pairs = scores[np.ix_(groups[smaller], groups[larger])].max(1)
-            if np.median(pairs) < np.clip(_SAME_SHARE * within, 0, _SAME_PERSON) and pairs.max() < PLAINLY_SAME:
-                break
-            groups[first] += groups.pop(second)
-            totals[first] += totals[second]
-            totals[:, first] += totals[:, second]
-            totals = np.delete(np.delete(totals, second, 0), second, 1)
-        return groups
+
+@dataclass(frozen=True, slots=True)
+class Applicant:
+    """Views that are to be enrolled under a name."""
+
+    name: str
+    views: Sequence[View]
+    never_name: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Enrolled:
+    """A person as they are to be stored, and sentences that the user should read about them."""
+
+    person: Person
+    notices: tuple[str, ...]
+
+
+def enrol_all(
+    models: Models, people: Sequence[Person], applicants: Sequence[Applicant], *,
+    replace: bool = False, force: bool = False,
+) -> list[Enrolled]:  # fmt: skip
+    """Each applicant as a new person, or as the one of that name in `people` with the views added.
+
+    Applicants are checked against `people` and one another. A lone applicant's refusal is raised as it is; those of
+    several come together as a `RefusalsError`. `force` skips the checks of faces, and no others.
+    """
+    known = {person.member.name.casefold(): person for person in people}
+    refusals: dict[int, DepthidError] = {}
+    offered: dict[int, Person] = {}
+    taken: set[str] = set()
+    for place, applicant in enumerate(applicants):
+        try:
+            offered[place] = _offer(applicant, known, taken)
+        except DepthidError as error:
+            refusals[place] = error
+    checks = None if force or not offered else _FaceChecks(models, people, list(offered.values()))
+    enrolled = []
+    for place, offer in offered.items():
+        earlier = known.get(offer.member.name.casefold())
+        try:
+            notices = checks.check(offer, earlier) if checks else []
+        except DepthidError as error:
+            refusals[place] = error
+            continue
+        old = earlier.views if earlier and not replace else ()
+        surfaces = {view.surface for view in old}  # the same frames again must not push other views out
+        new = _varied([v for v in offer.views if v.surface not in surfaces], max(_NEW_VIEWS, MAX_VIEWS - len(old)))
+        person = Person(offer.member, (*_varied(old, MAX_VIEWS - len(new)), *new))
+        enrolled.append(Enrolled(person, (*notices, *_notices(person))))
+    if refusals:
+        raise refusals[0] if len(applicants) == 1 else RefusalsError(dict(sorted(refusals.items())))
+    return enrolled
 
 
 def enrol(
     models: Models, people: Sequence[Person], name: str, views: Sequence[View], *,
     replace: bool = False, force: bool = False, never_name: bool = False,
 ) -> Person:  # fmt: skip
-    """The person of that name with these views added, or a new one."""
-    member = member_named(name, people, never_name=never_name)
-    if not views:
+    """`enrol_all` for one person, where there is no user to read notices."""
+    return enrol_all(models, people, [Applicant(name, views, never_name)], replace=replace, force=force)[0].person
+
+
+def is_thin(views: Sequence[View]) -> bool:
+    """Whether they are too few, or too much from one side, to name their owner on most visits."""
+    yaws = [view.yaw for view in views]
+    return len(views) < _THIN_VIEWS or max(yaws) - min(yaws) < _THIN_YAW_DEGREES
+
+
+def _offer(applicant: Applicant, known: dict[str, Person], taken: set[str]) -> Person:
+    name = check_name(applicant.name)
+    if name.casefold() in taken:
+        raise DepthidError(f'"{name}" is given twice: names that differ only in case are one name. Join the two.')
+    taken.add(name.casefold())
+    earlier = known.get(name.casefold())
+    member = earlier.member if earlier else Member(secrets.token_hex(8), name, applicant.never_name)
+    if applicant.never_name and not member.never_name:
+        raise NamedMemberError(member.name)
+    if not applicant.views:
         raise DepthidError(f'There is no usable view of "{member.name}". Face the sensor alone, at 0.6 to 1 m.')
-    if people and not force:
-        _refuse_clash(models, people, member, views)
-    old = next((person.views for person in people if person.member.id == member.id and not replace), ())
-    new = _varied(views, max(_NEW_VIEWS, MAX_VIEWS - len(old)))
-    return Person(member, (*_varied(old, MAX_VIEWS - len(new)), *new))
+    return Person(member, tuple(applicant.views))
 
 
-def member_named(name: str, people: Iterable[Person], *, never_name: bool = False) -> Member:
-    """Someone once marked never to be named stays so."""
-    name = check_name(name)
-    for person in people:
-        if person.member.name.casefold() == name.casefold():
-            return replace(person.member, never_name=never_name or person.member.never_name)
-    return Member(secrets.token_hex(8), name, never_name)
+class _FaceChecks:
+    """Checks offered views against the entry of their name, and against everyone else's entries and offers."""
+
+    def __init__(self, models: Models, people: Sequence[Person], offers: Sequence[Person]) -> None:
+        self._comparer, self._offers = FaceComparer(models), set(offers)
+        everyone = [*people, *offers]
+        self._nearest = dict(zip(offers, nearest_entries(offers, everyone), strict=True))
+        self._bar = large_gallery_margin(len({person.member.id for person in everyone}) - 1)
+
+    def check(self, offer: Person, earlier: Person | None) -> list[str]:
+        """Raises a refusal, or returns notices."""
+        name = offer.member.name
+        # `Enrolment` has seen to this, unless the views come from a board with an older release.
+        if may_be_mixed(offer.views) and len(self._comparer.faces(offer.views)) > 1:
+            raise MixedFacesError
+        margins = {other: self._comparer.margin(offer.views, other.views) for other, _ in self._nearest[offer]}
+        own = self._comparer.margin(offer.views, earlier.views) if earlier else -math.inf
+        rivals = [other for other, margin in margins.items() if margin > max(self._bar, own)]
+        stored = [other for other in rivals if other not in self._offers]
+        # An offer that has an entry answers to the gallery alone; a new one with the same face is the one refused.
+        rival = max(stored if stored or earlier else rivals, key=margins.__getitem__, default=None)
+        if earlier and own <= 0:
+            raise WrongFaceError(name, rival.member.name if rival else None)
+        if rival is None:
+            return []
+        if not offer.member.never_name:
+            raise KnownFaceError(name, rival.member.name, stored=bool(stored))
+        # Whoever is to be kept from a name is enrolled for the very reason that they resemble its owner.
+        return [
+            f'"{name}" is so like "{rival.member.name}" that "{rival.member.name}" may often go unnamed. '
+            f'If they are one person, remove "{name}".'
+        ]
 
 
-def _refuse_clash(models: Models, people: Sequence[Person], member: Member, views: Sequence[View]) -> None:
-    encoder, matcher = Encoder(models), Matcher(models, Roster.of(people))
-    scores = np.median([matcher.match(encoder.probe_of_view(view)).scores for view in views], axis=0)
-    own = next((index for index, known in enumerate(matcher.members) if known.id == member.id), None)
-    if own is not None and scores[own] < _CLEARLY_DIFFERENT:
-        raise DepthidError(f'This is not the face enrolled as "{member.name}". Check the name, or add --force.')
-    best, odds, against_stranger = posterior(scores)
-    # Whoever is to be kept from a name is enrolled for the very reason that they resemble its owner.
-    if (
-        best is not None
-        and best != own
-        and not member.never_name
-        and (against_stranger if own is None else odds) > NAMING_ODDS
-    ):
-        raise DepthidError(
-            f'This face is already enrolled as "{matcher.members[best].name}". If it is someone else, add --force.'
+def _notices(person: Person) -> list[str]:
+    name, count, notices = person.member.name, len(person.views), []
+    if is_thin(person.views):
+        cause = f"only {count} view{'s' * (count > 1)}" if count < _THIN_VIEWS else "the head hardly turns"
+        notices.append(
+            f'The enrolment of "{name}" is thin ({cause}), so they will often not be recognised. '
+            "Enrol them again while they turn their head left, right, up and down."
         )
+    if person.member.never_name:
+        notices.append(f'"{name}" is never named. To change that: depthid gallery never-name {quote(name)} off')
+    return notices
 
 
 def _varied(views: Sequence[View], count: int) -> list[View]:
-    variety: Variety[View] = Variety(max(len(views), count))
+    if len(views) <= count:
+        return list(views)
+    variety: Variety[View] = Variety(len(views))
     for view in views:
         variety.add(view, view.codes, (view.yaw, view.pitch, view.roll), view.pixel_m)
     return variety.thinned(count)

@@ -28,14 +28,14 @@ def command_times(rig: Rig) -> Table:
     write_clip(folder / "0", to_and_fro(rig.footage.person, EXPORTED_FRAMES))
     for number in range(1, rig.repeats):
         (folder / str(number)).symlink_to("0")
-    export_s = _seconds("gallery", "export", folder, "--gallery", rig.scratch / "exported.gallery")
+    export_s = _seconds("gallery", "import", folder, "--force", "--gallery", rig.scratch / "exported.gallery")
     large = rig.gallery(MANY_PEOPLE)
     held_mb, _ = allocated_mb(lambda: Matcher(rig.models, read_roster(large, rig.models)))
     rows: list[Sequence[Cell]] = [
         ("depthid --help", typical_s("--help"), "s"),
         (f"gallery list, {PEOPLE} people", typical_s("gallery", "list", "--gallery", rig.gallery(PEOPLE)), "s"),
         (f"gallery list, {MANY_PEOPLE:,} people", typical_s("gallery", "list", "--gallery", large), "s"),
-        ("gallery export from PNG files, start-up included", rig.repeats * EXPORTED_FRAMES / export_s, "frames/s"),
+        ("gallery import from PNG files, start-up included", rig.repeats * EXPORTED_FRAMES / export_s, "frames/s"),
         ("A person in memory", 1000 * held_mb / MANY_PEOPLE, "KB"),
         ("A person on disk", large.stat().st_size / 1000 / MANY_PEOPLE, "KB"),
     ]

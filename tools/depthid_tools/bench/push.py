@@ -1,7 +1,6 @@
 """Times the whole `depthid push` command against running daemons and mosquitto, on loopback. Linux only."""
 
 import os
-import secrets
 import subprocess
 import sys
 import tempfile
@@ -9,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +18,13 @@ from depthid.identity.export import export_people
 from depthid.identity.gallery import Gallery
 from depthid.identity.gallery_file import write_gallery
 from depthid.identity.models import Models
-from depthid.identity.people import MAX_VIEWS, Member, Person
+from depthid.identity.people import MAX_VIEWS, Person
 from depthid.sensors.recording import write_clip
 from depthid.sensors.sources import open_clips
 from depthid.service.remote.keys import write_new_key
 from depthid_tools.bench import push_daemon
 from depthid_tools.bench.daemon import peak_mb
+from depthid_tools.bench.rig import forced_people
 from depthid_tools.bench.soak import Mosquitto
 from depthid_tools.embedded_broker import LOOPBACK
 from depthid_tools.evaluate.report import Cell, Table
@@ -81,7 +82,7 @@ def push_figures(demo: Path, sizes: Sequence[int] = SIZES, fleet: int = FLEET) -
         for size in sizes:
             first, second = (bench.folder / f"{size}-{turn}.gallery" for turn in "ab")
             for path in (first, second):
-                write_gallery(path, Gallery(models.fingerprint).with_people(_copies(people, size)))
+                write_gallery(path, Gallery(models.fingerprint).with_people(_copies(models, people, size)))
             with bench.daemon(f"for-{size}", clip) as pid:
                 rows.append([f"{size:,} people", *_one_push(bench, f"for-{size}", pid, first)])
                 rows.append([f"{size:,} others in their place", *_one_push(bench, f"for-{size}", pid, second)])
@@ -116,10 +117,8 @@ def _many_boards(bench: _Bench, title: str, gallery: Path, clip: Path, count: in
     return [title, _size_mb(gallery), round(seconds, 2), None, None, None, None]
 
 
-def _copies(people: Sequence[Person], count: int) -> Iterator[Person]:
-    for number in range(count):
-        views = (people[number % len(people)].views * MAX_VIEWS)[:MAX_VIEWS]
-        yield Person(Member(secrets.token_hex(8), f"person {number}"), views)
+def _copies(models: Models, people: Sequence[Person], count: int) -> list[Person]:
+    return forced_people(models, ((person.views * MAX_VIEWS)[:MAX_VIEWS] for person in islice(cycle(people), count)))
 
 
 def _size_mb(path: Path) -> float:

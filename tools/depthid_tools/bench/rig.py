@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from depthid.errors import DepthidError
-from depthid.identity.enrol import Enrolment
+from depthid.identity.enrol import Applicant, Enrolment, enrol_all
 from depthid.identity.gallery import Gallery
 from depthid.identity.gallery_file import write_gallery
 from depthid.identity.models import Models
-from depthid.identity.people import MAX_VIEWS, Member, Person, Roster, View
+from depthid.identity.people import MAX_VIEWS, Person, Roster, View
 from depthid.identity.pipeline import Pipeline
 from depthid.identity.sighting import Sighting
 from depthid.sensors.frame import Frame
@@ -25,6 +25,12 @@ from depthid_tools.bench.timing import median_ms
 
 PEOPLE, MANY_PEOPLE = 20, 1000
 STRETCH = 60  # frames timed together, so that the periodic searches are averaged in
+
+
+def forced_people(models: Models, everyone: Iterable[Sequence[View]]) -> list[Person]:
+    """A numbered person for each set of views. Forced, since a benchmark fills a gallery with copies of few faces."""
+    applicants = [Applicant(f"person {number}", views) for number, views in enumerate(everyone)]
+    return [enrolled.person for enrolled in enrol_all(models, (), applicants, force=True)]
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class Rig:
         everyone = [tuple(replace(view, codes=crowd[i]) for i, view in zip(row, cycle(self.views))) for row in picks]
         if known:
             everyone[0] = self.views
-        return [Person(Member(f"{number:016x}", f"person {number}"), own) for number, own in enumerate(everyone)]
+        return forced_people(self.models, everyone)
 
     def gallery(self, count: int) -> Path:
         path = self.scratch / f"{count}.gallery"

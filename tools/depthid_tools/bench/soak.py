@@ -1,7 +1,6 @@
 """Runs the daemon for a very long clip while its sensor, broker and gallery misbehave, and watches what it holds."""
 
 import os
-import secrets
 import shutil
 import signal
 import subprocess
@@ -16,10 +15,12 @@ from pathlib import Path
 import msgspec
 
 from depthid.errors import DepthidError
+from depthid.identity.enrol import Applicant
+from depthid.identity.enrol_file import enrol_into
 from depthid.identity.export import export_people
 from depthid.identity.gallery_file import edit_gallery
 from depthid.identity.models import Models
-from depthid.identity.people import Member, Person
+from depthid.identity.people import Person
 from depthid_tools.bench import soak_daemon
 from depthid_tools.bench.soak_daemon import SAMPLES, STOPS, Sample
 from depthid_tools.embedded_broker import LOOPBACK, free_port
@@ -67,7 +68,7 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
             8: lambda: broker.process.send_signal(signal.SIGSTOP),
             13: lambda: broker.process.send_signal(signal.SIGCONT),
             15: lambda: edit_gallery(path, models, lambda gallery: gallery.without(gallery.named(leaver.member.name))),
-            17: lambda: edit_gallery(path, models, lambda gallery: gallery.with_person(_afresh(leaver))),
+            17: lambda: _enrol_again(path, models, leaver),
         }
         for line in _run([f"mqtt://{LOOPBACK}:{broker.port}", str(path), str(demo / "visit"), str(frames)]):
             if line.startswith("{"):
@@ -92,8 +93,8 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
     return Table("Soak, on simulated frames", ["Measure", "Value"], rows)
 
 
-def _afresh(person: Person) -> Person:
-    return Person(Member(secrets.token_hex(8), person.member.name), person.views)
+def _enrol_again(path: Path, models: Models, person: Person) -> None:
+    enrol_into(path, models, Applicant(person.member.name, person.views))
 
 
 def _run(arguments: list[str]) -> Iterator[str]:

@@ -71,6 +71,9 @@ class FaultySensor:
     def health(self) -> Mapping[str, object]:
         return {}
 
+    def problems(self) -> Sequence[str]:
+        return ()
+
     def close(self) -> None:
         self._done.release()
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from depthid.errors import DepthidError
 from depthid.identity.encode import Encoder, Probe
-from depthid.identity.enrol import Enrolment
+from depthid.identity.enrol import Applicant, Enrolment, enrol_all
 from depthid.identity.match import Matcher
 from depthid.identity.models import Models
-from depthid.identity.people import Member, Person, Roster, View
+from depthid.identity.people import Member, Roster, View
 from depthid.identity.track import Tracker
 from depthid.sensors.frame import Camera, Frame
 from depthid.vision.face import Face, Pose
@@ -62,8 +62,13 @@ def matcher_of(views: Mapping[str, Views], variant: Variant = SHIPPED) -> Matche
 
 
 def roster_of(views: Mapping[str, Views]) -> Roster:
-    people = (Person(Member(f"{n:x}", name), own) for n, (name, own) in enumerate(views.items()))
-    return Roster.of([person for person in people if person.views])
+    """Forced, as a user would force look-alikes in: the protocols are there to count their confusions."""
+    applicants = [Applicant(label, own) for label, own in views.items() if own]
+    numbered = [replace(applicant, name=str(number)) for number, applicant in enumerate(applicants)]
+    entries = enrol_all(models_of(SHIPPED), (), numbered, force=True)
+    # Results are keyed by the folders' labels, which need not be valid names.
+    members = (Member(f"{number:x}", applicant.name) for number, applicant in enumerate(applicants))
+    return Roster.of([replace(entry.person, member=member) for entry, member in zip(entries, members, strict=True)])
 
 
 def views_from(frames_faces: Iterable[Sequence[Face]], models: Models) -> Views:

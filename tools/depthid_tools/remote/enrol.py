@@ -10,10 +10,10 @@ from msgspec.structs import astuple
 
 from depthid.errors import DepthidError
 from depthid.identity.encode import Encoder
-from depthid.identity.enrol import enrol
-from depthid.identity.gallery import Gallery, check_name
-from depthid.identity.gallery_file import edit_gallery, read_gallery
-from depthid.identity.gallery_format import read_index
+from depthid.identity.enrol import Applicant, enrol
+from depthid.identity.enrol_file import check_before_posing, enrol_into
+from depthid.identity.gallery_file import read_gallery
+from depthid.identity.gallery_index import check_name
 from depthid.identity.models import Models
 from depthid.identity.people import CODE_LENGTH, REGIONS, Person, View
 from depthid.service.remote.boards import Board, paired
@@ -38,21 +38,16 @@ def enrol_at(
     """Returns what to tell the user. The gallery is saved but not yet pushed."""
     name, path, models = check_name(name), Path(board.gallery), Models.load()
     with Line(board) as line:
-        if path.exists():
-            read_index(path)  # better to learn of damage before the person has posed
-        else:
+        if not path.exists():
             with suppress(NoGalleryError):
                 pull(line, path)  # a new laptop starts from what the board has
+        check_before_posing(path, name, never_name=never_name)
         threading.Thread(target=_rehearse, args=(models, path)).start()
         captured = _capture(line, show, cancelled or threading.Event())
-    views = _views(captured, models)
-
-    def add(gallery: Gallery) -> Gallery:
-        person = enrol(models, gallery.people, name, views, replace=replace, force=force, never_name=never_name)
-        return gallery.with_person(person)
-
-    person = edit_gallery(path, models, add).named(name)
-    return f"Enrolled {person.member.name}, with {len(person.views)} views. {shortfall(captured.covered) or ''}".strip()
+    applicant = Applicant(name, _views(captured, models), never_name)
+    enrolled = enrol_into(path, models, applicant, replace=replace, force=force)
+    result = f"Enrolled {enrolled.person.member.name}, with {len(enrolled.person.views)} views."
+    return " ".join(filter(None, (result, shortfall(captured.covered), *enrolled.notices)))
 
 
 def sharing(board: Board) -> list[Board]:

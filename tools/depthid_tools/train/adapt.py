@@ -8,7 +8,7 @@ from rich.progress import track
 
 from depthid.errors import DepthidError
 from depthid.identity.encode import Encoder, Probe
-from depthid.identity.enrol import Enrolment
+from depthid.identity.enrol import Applicant, Enrolment, enrol_all
 from depthid.identity.judge import NAMING_ODDS, REAL_LIKENESS, stranger_score
 from depthid.identity.models import Models
 from depthid.identity.people import REGIONS, View
@@ -50,7 +50,7 @@ def adapt(models: Models, takes: Sequence[Take], rotation: int, seed: int) -> Ad
     if len(people) < 2:
         raise DepthidError("Adapting needs recordings of at least two people, each in a sub-folder.")
     sitters = [_sitter(models, name, own, rotation) for name, own in track(people.items(), "Finding faces")]
-    ballot, rng = Ballot.of([[view.codes for view in sitter.views] for sitter in sitters]), np.random.default_rng(seed)
+    ballot, rng = _ballot(models, list(people), sitters), np.random.default_rng(seed)
     train, test = Trials.of([s.train for s in sitters], ballot, rng), Trials.of([s.test for s in sitters], ballot, rng)
     owners = [owner for owner, sitter in enumerate(sitters) for _ in sitter.test]
     shipped, adapted = (Perceptron.from_onnx(models.weighting.onnx) for _ in range(2))
@@ -64,6 +64,13 @@ def adapt(models: Models, takes: Sequence[Take], rotation: int, seed: int) -> Ad
     return Adaptation(
         adapted.to_onnx(), report, _loss(test, _scores(test, adapted)) < _loss(test, _scores(test, shipped))
     )
+
+
+def _ballot(models: Models, names: Sequence[str], sitters: Sequence[_Sitter]) -> Ballot:
+    """Look-alikes are forced in, since telling them apart is what adapting is for."""
+    applicants = [Applicant(name, sitter.views) for name, sitter in zip(names, sitters, strict=True)]
+    entries = enrol_all(models, (), applicants, force=True)
+    return Ballot.of([[view.codes for view in entry.person.views] for entry in entries])
 
 
 def _sitter(models: Models, name: str, takes: Sequence[Take], rotation: int) -> _Sitter:
@@ -89,7 +96,11 @@ def _sitter(models: Models, name: str, takes: Sequence[Take], rotation: int) -> 
     enrolment, encoder = Enrolment(models), Encoder(models)
     for face in enrol:
         enrolment.add([face])
-    return _Sitter(enrolment.views(), list(map(encoder.encode, train)), list(map(encoder.encode, test)))
+    try:
+        views = enrolment.usable_views()
+    except DepthidError as error:
+        raise DepthidError(f'"{name}": {error}') from error
+    return _Sitter(views, list(map(encoder.encode, train)), list(map(encoder.encode, test)))
 
 
 def _safe_bar(before: F32x1, after: F32x1) -> float:
