@@ -164,7 +164,8 @@ class Daemon:
 
     def __init__(self, broker, *arguments, device="hall", env=None, program=("-m", "depthid")):
         self.folder = Path(tempfile.mkdtemp(prefix=device, dir=broker.folder))
-        command = [sys.executable, *program, "run", "--broker", broker.url, "--device", device, *map(str, arguments)]
+        flags = ["--broker", broker.url, "--device", device] if device else []  # else the settings file has them
+        command = [sys.executable, *program, "run", *flags, *map(str, arguments)]
         environment = os.environ | {"XDG_STATE_HOME": str(self.folder)} | (env or {})
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)

@@ -37,11 +37,11 @@ class Hall:
         (self.folder / "next").write_text(str(clips.get(scene, scene)))
         (self.folder / "next").replace(self.folder / "scene")
 
-    def start(self, broker, *arguments, constants="", env=None):
+    def start(self, broker, *arguments, constants="", env=None, device="hall"):
         """`constants` shortens waits and queues: "module:NAME:value ..."."""
         env = {"PUPPET_SCENE": str(self.folder / "scene"), "PUPPET_CONSTANTS": constants, **(env or {})}
         options = ("--config", self.settings, "--gallery", self.gallery, *arguments)
-        daemon = Daemon(broker, *options, env=env, program=[Path(__file__).with_name("puppet.py")])
+        daemon = Daemon(broker, *options, device=device, env=env, program=[Path(__file__).with_name("puppet.py")])
         return self._cleanup.enter_context(daemon)
 
     def listen(self, broker, **login):

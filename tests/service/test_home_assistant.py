@@ -11,8 +11,8 @@ from jinja2.sandbox import SandboxedEnvironment
 from depthid.cli.main import main
 from depthid.identity.people import Member
 from depthid.service import discovery
-from depthid.service.connection import DeniedError
-from depthid.service.home_assistant import MAX_PEOPLE, MAX_REMEMBERED
+from depthid.service.connection import MAX_MESSAGE_BYTES, DeniedError
+from depthid.service.home_assistant import MAX_PEOPLE, MAX_REMEMBERED, fitting
 from depthid.service.payloads import timestamp
 from tests.broker import Mosquitto, until
 from tests.service.hearing import EVENT, MISSED, event, health, state
@@ -113,10 +113,12 @@ def test_a_removal_leaves_nothing_of_the_person_though_the_broker_or_the_daemon_
         assert "cy in view" in entities(broker.retained(**login))
 
 
-def test_the_largest_config_passes_a_broker_limited_to_256_kb():
-    members = [Member(f"{number:016x}", "\U0001f600" * 64) for number in range(MAX_PEOPLE)]
+@pytest.mark.parametrize(("letter", "least"), [("a", MAX_PEOPLE), ("\U0001f600", 70)])
+def test_the_largest_config_stays_under_128_kb(letter, least):
+    members = fitting("d" * 64, [Member(f"{number:016x}", letter * 64) for number in range(MAX_PEOPLE + 1)])
+    assert least <= len(members) <= MAX_PEOPLE
     removed = [f"{number:016x}" for number in range(1000, 1000 + MAX_REMEMBERED)]
-    assert len(discovery.config("d" * 64, members, removed)) < 250_000
+    assert len(discovery.config("d" * 64, members, removed)) < MAX_MESSAGE_BYTES - 500
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ COMMANDS = {
     "record": ("depthid.cli.record", "save a source's frames to a folder"),
     "watch": ("depthid.cli.watch", "show events as they happen"),
     "doctor": ("depthid.cli.doctor", "check the set-up and say how to mend it"),
+    "retire": ("depthid.cli.retire", "clear a board that is gone or renamed from the broker"),
     "keygen": ("depthid.cli.keygen", "make a device's key"),
     "compile": ("depthid.cli.compile", "build the kernels ahead of time for this processor"),
 }

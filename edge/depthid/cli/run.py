@@ -27,11 +27,14 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from depthid.identity.models import Models
-    from depthid.service.memory import release_start_up_memory
+    from depthid.kernels.kernel import require_kernels
+    from depthid.service.memory import protect_memory, release_start_up_memory
 
     # Loading the models is the peak of memory, so it comes before the rest is even imported.
     models = Models.load()
+    require_kernels()
     release_start_up_memory()
+    protect_memory()
 
     from depthid.service.process import Process
     from depthid.service.supervisor import start_logging

@@ -17,7 +17,7 @@ from depthid.service.connection import BrokerError, Connection, Message
 from depthid.service.payloads import Event, EventType, Health, State
 from depthid.service.remote.boards import paired
 from depthid.service.settings import installed_files, load_settings
-from depthid.service.topics import ANY_DEVICE, check_device, topic
+from depthid.service.topics import ANY_DEVICE, LIFETIME_S, OFFLINE, ONLINE, check_device, topic
 
 KINDS = ("status", "health", "state", "event", "missed")
 SILENCE_S = 3.0  # retained messages come at once, so by now there are none
@@ -38,6 +38,7 @@ def run(args: argparse.Namespace) -> None:
     connection = _listen(broker, device, inbox)
     print(f"Watching {topic(device)} at {broker}. Ctrl-C ends it.", file=sys.stderr, flush=True)
     standing: dict[str, str] = {}
+    heard_at: dict[str, float] = {}
     heard_or_warned = False
     while True:
         try:
@@ -47,8 +48,17 @@ def run(args: argparse.Namespace) -> None:
                 print("No board has reported here. Check its broker and name, and the ACL.", file=sys.stderr)
             if connection.lost.is_set():
                 connection = _listen_again(broker, device, inbox)
+                heard_at.clear()
         else:
-            _show(message, standing, as_json=args.json)
+            if message.payload:  # else a retained topic was cleared
+                _show(message, standing, as_json=args.json)
+            if standing.get(status := topic(message.topic.split("/")[1], "status")) == ONLINE.decode():
+                heard_at[status] = time.monotonic()
+            else:
+                heard_at.pop(status, None)
+        for status in [name for name, at in heard_at.items() if time.monotonic() - at > LIFETIME_S]:
+            del heard_at[status]  # a broker that lost power with the board never sends its will
+            _show(Message(status, OFFLINE, retained=False), standing, as_json=args.json)
         heard_or_warned = True
 
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from paho.mqtt.client import Client, MQTTMessage
@@ -14,9 +14,11 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from depthid.errors import DepthidError
 from depthid.service.broker import OLD_PROTOCOL, Broker
+from depthid.service.paho_client import PahoClient
 
 PATIENCE_S = 5.0  # for the broker's answer to a connection or subscription
 KEEPALIVE_S = 10  # a silent peer is noticed, on either side, within about twice this
@@ -24,6 +26,16 @@ MAX_INCOMING_BYTES = 1 << 20  # the broker discards larger messages instead of p
 MAX_UNCONFIRMED_BYTES = 4 << 20  # what a stalled broker can make us hold
 MESSAGE_COST_BYTES = 4096  # paho's and our bookkeeping, counted against that bound
 HEADER_BYTES = 32  # ample for a message's framing and properties
+MAX_MESSAGE_BYTES = 128_000  # what depthid asks of a broker; AWS IoT takes little more
+MAX_IN_FLIGHT = 20
+OLD_PROTOCOL_IN_FLIGHT = 10  # MQTT 3.1.1 announces no Receive Maximum, and HiveMQ's is 10
+# By OpenSSL's verification code.
+CERTIFICATE_ADVICE = {
+    9: "Check this machine's clock.",
+    10: "Renew it, or check this machine's clock.",
+    62: "Use the name that the certificate was made for in the broker's address.",
+    64: "Use the name that the certificate was made for in the broker's address.",
+}
 
 
 class BrokerError(DepthidError):
@@ -36,6 +48,39 @@ class LoginError(BrokerError):
 
 class DeniedError(BrokerError):
     """The broker's ACL forbids a topic."""
+
+
+class TooLargeError(DeniedError):
+    """A message exceeds the broker's size limit."""
+
+
+class WillError(BrokerError):
+    """The broker refused the will's QoS or retain flag."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """What a broker takes. Messages are sent at a lower QoS, or unretained, to stay within it."""
+
+    max_qos: int = 2
+    retain: bool = True
+    max_bytes: int = MAX_UNCONFIRMED_BYTES
+    needs_echo: bool = False  # it reports no refusal, but a message that it accepts can be heard back
+
+    def notes(self) -> list[str]:
+        """What is lost by working within them."""
+        notes = []
+        if self.max_qos < NO_LIMITS.max_qos:
+            notes.append(
+                f"The broker takes only QoS {self.max_qos}, so if it stalls it can pass an event on late. "
+                "Let automations check the event's time."
+            )
+        if not self.retain:
+            notes.append("The broker retains nothing, so a new subscriber waits for the next heartbeat.")
+        return notes
+
+
+NO_LIMITS = Limits()
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +100,11 @@ class Connection:
         *,
         client_id: str = "",
         will: tuple[str, bytes] | None = None,
+        limits: Limits = NO_LIMITS,
     ) -> None:
         self.broker = broker
+        self.limits = limits  # narrowed by those that the broker announces
+        self.aborted = False
         self.lost = threading.Event()
         self._receive = receive
         self._lock = threading.Lock()
@@ -78,9 +126,13 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def subscribe(self, *filters: str) -> None:
-        """Returns once the broker has agreed."""
-        _, packet_id = self._client.subscribe([(topic_filter, 1) for topic_filter in filters])
+    def subscribe(self, *filters: str, retain_as_published: bool = False) -> None:
+        """Returns once the broker has agreed. Only MQTT 5 can mark a live message that was sent as retained."""
+        if self.broker.mqtt5:
+            options = SubscribeOptions(qos=1, retainAsPublished=retain_as_published)
+            _, packet_id = self._client.subscribe([(topic_filter, options) for topic_filter in filters])
+        else:
+            _, packet_id = self._client.subscribe([(topic_filter, 1) for topic_filter in filters])
         if packet_id is None:
             raise self._lost_error()
         receipt = self._receipt(packet_id)
@@ -88,20 +140,26 @@ class Connection:
             raise BrokerError(f"The broker at {self.broker} does not answer.")
         receipt.result()
 
+    def unsubscribe(self, topic_filter: str) -> None:
+        """Never blocks."""
+        self._client.unsubscribe(topic_filter)
+
     def publish(
         self, topic: str, payload: bytes, *, qos: int = 1, retain: bool = False, expiry_s: int | None = None
     ) -> Future[None]:
         """Never blocks. The future ends when the broker confirms, or with a `BrokerError` that says why not."""
         size = len(topic.encode()) + len(payload) + HEADER_BYTES
-        if size > self._max_packet_bytes:
-            return failed(f"The broker at {self.broker} takes {self._max_packet_bytes} bytes; {topic} needs {size}.")
+        if size > self.limits.max_bytes:
+            cause = f"The broker at {self.broker} takes {self.limits.max_bytes} bytes; {topic} needs {size}."
+            return failed(f"{cause} Raise its size limit.", TooLargeError)
         if self._reserve(size + MESSAGE_COST_BYTES) > MAX_UNCONFIRMED_BYTES:
             self._reserve(-size - MESSAGE_COST_BYTES)
             return failed(f"The broker at {self.broker} is not keeping up.")
         properties = None
         if expiry_s is not None and self.broker.mqtt5:
             properties = _properties(PacketTypes.PUBLISH, MessageExpiryInterval=expiry_s)
-        receipt = self._receipt(self._client.publish(topic, payload, min(qos, self._max_qos), retain, properties).mid)
+        qos, retain = min(qos, self.limits.max_qos), retain and self.limits.retain
+        receipt = self._receipt(self._client.publish(topic, payload, qos, retain, properties).mid)
         receipt.add_done_callback(lambda _: self._reserve(-size - MESSAGE_COST_BYTES))
         return receipt
 
@@ -113,15 +171,23 @@ class Connection:
 
     def abort(self) -> None:
         """Cut the line, with whatever is still unsent."""
-        line = self._client.socket()
-        if isinstance(line, socket.socket):
+        self.aborted = True
+        if line := self._client.tcp_socket():
             with suppress(OSError):
                 socket.socket.shutdown(line, socket.SHUT_RDWR)  # beneath TLS, whose own shutdown is not thread-safe
 
-    def _configure(self, client_id: str, will: tuple[str, bytes] | None) -> Client:
+    def _configure(self, client_id: str, will: tuple[str, bytes] | None) -> PahoClient:
         broker = self.broker
         protocol = MQTTProtocolVersion.MQTTv5 if broker.mqtt5 else MQTTProtocolVersion.MQTTv311
-        client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=protocol, reconnect_on_failure=False)
+        client = PahoClient(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            protocol=protocol,
+            transport="websockets" if broker.websocket_path else "tcp",
+            reconnect_on_failure=False,
+        )
+        if broker.websocket_path:
+            client.ws_set_options(broker.websocket_path)
         client.connect_timeout = PATIENCE_S
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
         client.on_publish, client.on_subscribe = self._on_publish, self._on_subscribe
@@ -131,7 +197,7 @@ class Connection:
         if broker.tls:
             client.tls_set_context(tls_context(broker))
         if will:
-            client.will_set(*will, qos=1, retain=True)
+            client.will_set(*will, qos=min(1, self.limits.max_qos), retain=self.limits.retain)
         return client
 
     def _dial(self) -> None:
@@ -139,15 +205,14 @@ class Connection:
         limits = _properties(PacketTypes.CONNECT, MaximumPacketSize=MAX_INCOMING_BYTES)
         try:
             client.connect(broker.host, broker.port, KEEPALIVE_S, properties=limits if broker.mqtt5 else None)
-            if isinstance(line := client.socket(), socket.socket):
+            if line := client.tcp_socket():
                 line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except ssl.SSLCertVerificationError as error:
-            raise BrokerError(
-                f"The certificate of {broker} is not trusted: {error.verify_message.rstrip('.')}. "
-                "Check ca_file, the host's name and the clock."
-            ) from error
+            advice = CERTIFICATE_ADVICE.get(error.verify_code, "Set ca_file to the authority that signed it.")
+            cause = error.verify_message.rstrip(".")
+            raise BrokerError(f"The certificate of {broker} is not trusted: {cause}. {advice}") from error
         except OSError as error:
-            cause = error.strerror or error
+            cause = error.strerror or str(error)
             raise BrokerError(f"Cannot reach {broker}: {cause}. Check the address and that it is running.") from error
 
     def _await_greeting(self) -> None:
@@ -158,19 +223,28 @@ class Connection:
             raise BrokerError(f"{self.broker} does not speak MQTT 5. Add ?{OLD_PROTOCOL} to its address.")
         if reason in ("Bad user name or password", "Not authorized"):
             raise LoginError(f"{self.broker} refused the login ({reason}). Check the username and password.")
+        if reason in ("Retain not supported", "QoS not supported"):
+            raise WillError(f"{self.broker} refused the will ({reason}).")
         if reason.is_failure:
             raise BrokerError(f"{self.broker} refused the connection ({reason}). See its log.")
 
-    def _on_connect(self, _client: Client, _data: None, _flags: Any, reason: ReasonCode, limits: Any) -> None:
-        self._max_packet_bytes = getattr(limits, "MaximumPacketSize", MAX_UNCONFIRMED_BYTES)
-        self._max_qos = getattr(limits, "MaximumQoS", 2)
+    def _on_connect(self, _client: Client, _data: None, _flags: Any, reason: ReasonCode, announced: Any) -> None:
+        known = self.limits
+        self.limits = replace(
+            known,
+            max_qos=min(known.max_qos, getattr(announced, "MaximumQoS", known.max_qos)),
+            retain=known.retain and bool(getattr(announced, "RetainAvailable", True)),
+            max_bytes=min(known.max_bytes, getattr(announced, "MaximumPacketSize", known.max_bytes)),
+        )
+        in_flight = MAX_IN_FLIGHT if self.broker.mqtt5 else OLD_PROTOCOL_IN_FLIGHT
+        self._client.limit_in_flight(min(in_flight, getattr(announced, "ReceiveMaximum", in_flight)))
         self._greeting.set_result(reason)
 
     def _on_disconnect(self, client: Client, *_: Any) -> None:
         # These would hold the client in a cycle, and with it all that it never sent, until a full collection.
         client.on_connect = client.on_disconnect = client.on_publish = client.on_subscribe = client.on_message = None
         if not self._greeting.done():
-            advice = "a client certificate" if self.broker.tls else "TLS (mqtts://)"
+            advice = "a client certificate" if self.broker.tls else "TLS (mqtts://) or WebSockets (ws://)"
             self._greeting.set_exception(BrokerError(f"{self.broker} hung up before the login. Does it need {advice}?"))
         with self._lock:
             self.lost.set()
@@ -190,7 +264,10 @@ class Connection:
 
     def _settle(self, packet_id: int, reasons: list[ReasonCode]) -> None:
         receipt = self._receipt(packet_id)
-        if refusal := next((reason for reason in reasons if reason.is_failure), None):
+        refusal = next((reason for reason in reasons if reason.is_failure), None)
+        if refusal and refusal == "Packet too large":
+            receipt.set_exception(TooLargeError(f"The message is too large for {self.broker}. Raise its size limit."))
+        elif refusal:
             receipt.set_exception(DeniedError(f"{self.broker} denied the topic ({refusal}). Allow it in its ACL."))
         else:
             receipt.set_result(None)
@@ -211,16 +288,19 @@ class Connection:
         return BrokerError(f"Lost the connection to {self.broker}.")
 
 
-def failed(cause: str) -> Future[None]:
+def failed(cause: str, kind: type[BrokerError] = BrokerError) -> Future[None]:
     """The receipt of a message that was never sent."""
     receipt: Future[None] = Future()
-    receipt.set_exception(BrokerError(cause))
+    receipt.set_exception(kind(cause))
     return receipt
 
 
 def tls_context(broker: Broker) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=broker.ca_file)
+        # Python 3.13's default, which refuses an authority made by mosquitto's manual for lacking a key usage.
+        # The chain, its dates and the host's name are verified without it.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if broker.cert_file:
             context.load_cert_chain(broker.cert_file, broker.cert_key_file, password="")  # never prompt
     except OSError as error:

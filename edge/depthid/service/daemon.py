@@ -12,11 +12,13 @@ from depthid.identity.people import Roster
 from depthid.identity.pipeline import Pipeline
 from depthid.sensors.clip import Clip
 from depthid.sensors.frame import Frame
+from depthid.sensors.sources import is_live
 from depthid.service.feed import Feed, Mark
 from depthid.service.gallery_watch import GalleryWatch
 from depthid.service.health import HealthReport
 from depthid.service.home_assistant import HomeAssistant
 from depthid.service.link import Link
+from depthid.service.memory import swap_problem
 from depthid.service.outbox import EXPIRY_S, Outbox
 from depthid.service.pause import PauseSwitch
 from depthid.service.payloads import GalleryState, Health, SensorState
@@ -49,10 +51,13 @@ class Daemon:
         self._gallery = self._galleries.latest
         self._pipeline = Pipeline(models, Roster.of(), rotation=settings.rotation)
         self._presence = Presence(settings.hold_s)
-        self._outbox = Outbox(self._link, self.device)
+        self.outbox = Outbox(self._link, self.device)
         self._pause = PauseSwitch(self._link, self.device, settings.pause_marker)
-        self._home_assistant = HomeAssistant(self._link, self.device, enabled=settings.home_assistant)
+        self._home_assistant = HomeAssistant(
+            self._link, self.device, enabled=settings.home_assistant, prefix=settings.discovery_prefix
+        )
         self._health = HealthReport(self._link, self.device)
+        self._live = is_live(settings.source)
         self._frame_problem: str | None = None
         self._next_chores = 0.0
         self._sensor_due: float | None = None
@@ -89,7 +94,7 @@ class Daemon:
         now = time.monotonic()
         self._tell(self._presence.end(), now)
         self._report_health(now)
-        self._outbox.flush(CLOSING_S if hurry else EXPIRY_S)
+        self.outbox.flush(CLOSING_S if hurry else EXPIRY_S)
         for unit in self.units:
             unit.close()
         self._link.close()
@@ -134,8 +139,8 @@ class Daemon:
 
     def _tell(self, changes: Sequence[Change], now: float) -> None:
         for change in changes:
-            self._outbox.send(change, now)
-        self._link.show(topic(self.device, "state"), msgspec.json.encode(self._presence.state()))
+            self.outbox.send(change, now)
+        self._link.show(topic(self.device, "state"), msgspec.json.encode(self._presence.state()), expires=True)
         self._home_assistant.show(self._presence.members(), changes, now)
 
     def _do_chores(self, now: float) -> None:
@@ -145,8 +150,8 @@ class Daemon:
         if self._pause.tend():
             self.feed.pause(self._pause.on)
         self._report_health(now)
-        self._home_assistant.tend(now, reconnected=self._link.tend())
-        self._outbox.tend(now)
+        self._home_assistant.tend(now, reconnected=self._link.tend(now))
+        self.outbox.tend(now)
         self._gallery.in_use.set()
         if self._sensor_due and self._ready_for_frames(now >= self._sensor_due):
             self._sensor_due = None
@@ -162,7 +167,7 @@ class Daemon:
         if gallery.trusted:
             self._home_assistant.use(members)
             self._tell(self._presence.keep(set(members)), now)
-            self._outbox.keep({member.id for member in members})
+            self.outbox.keep({member.id for member in members})
         else:
             self._presence.end()  # and no word of it: a damaged gallery gives no events at all
             self._tell([], now)
@@ -173,9 +178,13 @@ class Daemon:
             "The sensor's driver has hung." if sensor is SensorState.HUNG else self.feed.problem,
             gallery.problem,
             self._frame_problem,
-            self._link.problem(),
+            *self._link.problems(now),
+            self.outbox.problem,
+            self._home_assistant.problem,
             self._pause.problem,
+            swap_problem() if self._live else None,  # a recording is on disk anyway
             self.settings_problem,
+            *(problem for unit in self.units for problem in unit.problems()),
         )
         people = len(gallery.roster.members)
         health = Health(sensor, gallery.state, gallery.revision, people, tuple(filter(None, problems)), __version__)

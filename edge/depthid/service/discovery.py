@@ -11,10 +11,10 @@ import msgspec
 from depthid import __version__
 from depthid.identity.people import Member
 from depthid.service.payloads import EventType
-from depthid.service.topics import topic
+from depthid.service.topics import LIFETIME_S, topic
 
-PREFIX = "homeassistant"
 PERSON_PLATFORMS = {"in_view": "binary_sensor", "last_seen": "sensor"}
+EXPIRING_PLATFORMS = ("binary_sensor", "sensor")
 
 Component = dict[str, object]
 
@@ -23,8 +23,8 @@ class _Config(msgspec.Struct):
     components: dict[str, msgspec.Raw]
 
 
-def config_topic(device: str) -> str:
-    return f"{PREFIX}/device/depthid_{device}/config"
+def config_topic(prefix: str, device: str) -> str:
+    return f"{prefix}/device/depthid_{device}/config"
 
 
 def config(device: str, members: Sequence[Member], removed_ids: Collection[str] = ()) -> bytes:
@@ -36,6 +36,8 @@ def config(device: str, members: Sequence[Member], removed_ids: Collection[str] 
         component["unique_id"] = f"depthid_{device}_{key}"
         if not key.startswith("last_seen"):  # which stays true while the board is off
             component["availability_topic"] = topic(device, "status")
+            if component["platform"] in EXPIRING_PLATFORMS:  # in case the broker lost the will in a power cut
+                component["expire_after"] = LIFETIME_S
     for member_id in removed_ids:
         components |= {f"{kind}_{member_id}": {"platform": platform} for kind, platform in PERSON_PLATFORMS.items()}
     about = {"identifiers": [f"depthid_{device}"], "name": f"depthid {device}", "sw_version": __version__}

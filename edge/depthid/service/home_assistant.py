@@ -1,6 +1,7 @@
 """Keeps Home Assistant's entities, and the topics that feed them, in step with the gallery."""
 
 import time
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Sequence
 
@@ -8,15 +9,26 @@ import msgspec
 
 from depthid.identity.people import Member
 from depthid.service import discovery
-from depthid.service.connection import Message
+from depthid.service.connection import MAX_MESSAGE_BYTES, Message
 from depthid.service.link import Link
 from depthid.service.payloads import timestamp
 from depthid.service.presence import Change
 from depthid.service.topics import ONLINE, topic
 
-MAX_PEOPLE = 100  # with entities of their own; the config then passes a broker limited to 256 KB, whatever the names
+MAX_PEOPLE = 100  # with entities of their own
 MAX_REMEMBERED = 2 * MAX_PEOPLE
+REMOVALS_BYTES = 110 * MAX_REMEMBERED + 1000  # kept free in the config for them, its topic and its header
 REPEAT_S = 1.0  # the least time between two answers to Home Assistant's "online"
+
+
+def fitting(device: str, members: Sequence[Member]) -> Sequence[Member]:
+    """The first people, as many as one discovery message holds. Only very long names make that fewer than 100."""
+
+    def size(count: int) -> int:
+        return len(discovery.config(device, members[:count]))
+
+    budget, most = MAX_MESSAGE_BYTES - REMOVALS_BYTES, min(len(members), MAX_PEOPLE)
+    return members[: most if size(most) <= budget else bisect_right(range(1, most), budget, key=size)]
 
 
 class HomeAssistant:
@@ -25,7 +37,9 @@ class HomeAssistant:
     Switched off, it only clears what it once left on the broker.
     """
 
-    def __init__(self, link: Link, device: str, *, enabled: bool) -> None:
+    def __init__(self, link: Link, device: str, *, enabled: bool, prefix: str) -> None:
+        self.problem: str | None = None
+        self._config_topic = discovery.config_topic(prefix, device)
         self._link = link
         self._device = device
         self._enabled = enabled
@@ -35,22 +49,29 @@ class HomeAssistant:
         self._retained: deque[Message] = deque(maxlen=2 * MAX_REMEMBERED)
         self._due = self._woken = False
         self._next_repeat = 0.0
-        link.subscribe(discovery.config_topic(device), self._note_retained)
+        link.subscribe(self._config_topic, self._note_retained)
         link.subscribe(topic(device, "last_seen", "+"), self._note_retained)
         if enabled:
-            link.subscribe(f"{discovery.PREFIX}/status", self._note_birth)
+            link.subscribe(f"{prefix}/status", self._note_birth)
 
     def use(self, members: Sequence[Member]) -> None:
         earlier = self._members or {}
         nameable = [member for member in members if self._enabled and not member.never_name]
-        self._members = {member.id: member for member in nameable[:MAX_PEOPLE]}
+        self._members = {member.id: member for member in fitting(self._device, nameable)}
+        self.problem = None
+        if len(self._members) < len(nameable):
+            self.problem = (
+                f"Only the first {len(self._members)} of {len(nameable)} people have entities in Home Assistant. "
+                "Events cover everyone."
+            )
         self._removed_ids = deque((key for key in self._removed_ids if key not in self._members), MAX_REMEMBERED)
         self._remove(earlier)
         self._due = True
 
     def show(self, in_view: Sequence[Member], changes: Sequence[Change], now: float) -> None:
         if self._enabled:
-            self._link.show(topic(self._device, "in_view"), msgspec.json.encode(sorted(m.id for m in in_view)))
+            ids = msgspec.json.encode(sorted(member.id for member in in_view))
+            self._link.show(topic(self._device, "in_view"), ids, expires=True)
         for glimpse in (change.glimpse for change in changes):
             if glimpse.member and glimpse.member.id in (self._members or ()):
                 seen = timestamp(time.time() - (now - glimpse.time))
@@ -69,14 +90,14 @@ class HomeAssistant:
             self._link.repeat()
 
     def _announce(self, members: list[Member]) -> None:
-        name = discovery.config_topic(self._device)
+        name = self._config_topic
         if self._removed_ids:
             self._link.publish(name, discovery.config(self._device, members, self._removed_ids))
         self._link.publish(name, discovery.config(self._device, members), retain=True)
         self._due = False
 
     def _reconcile(self, message: Message, members: dict[str, Member]) -> None:
-        if message.topic != discovery.config_topic(self._device):
+        if message.topic != self._config_topic:
             if message.topic.rpartition("/")[2] not in members:
                 self._link.withdraw(message.topic)
         elif self._enabled:

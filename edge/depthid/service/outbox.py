@@ -11,13 +11,14 @@ from itertools import islice
 
 import msgspec
 
-from depthid.service.connection import DeniedError
+from depthid.service.connection import BrokerError, Connection, DeniedError, Message
 from depthid.service.link import Link
 from depthid.service.payloads import Event, Missed, timestamp
 from depthid.service.presence import Change
 from depthid.service.topics import topic
 
 EXPIRY_S = 5
+FLUSH_POLL_S = 0.05
 MAX_CONFIDENCE = 0.9999  # rounding must not claim certainty
 MAX_MISSED = 1000  # some days of a busy hall, in under half a megabyte
 MISSED_AT_ONCE = 20  # what a broker takes unconfirmed by default, so a fresh event never waits behind many
@@ -36,14 +37,21 @@ class _Letter:
     receipt: Future[None] | None  # of the attempt under way
     dropped_before: int = 0
     forgotten: bool = False
+    connection: Connection | None = None
+    echo: Future[None] | None = None  # awaited where a confirmation does not mean that the event was accepted
 
 
 class Outbox:
+    """The events that the broker has yet to confirm, and those that it missed."""
+
     def __init__(self, link: Link, device: str) -> None:
         self._link = link
         self._event_topic, self._missed_topic = topic(device, "event"), topic(device, "missed")
         self._sent: deque[_Letter] = deque()
         self._missed: deque[_Letter] = deque()
+        self._echoes: dict[bytes, Future[None]] = {}  # by payload
+        self.problem: str | None = None
+        link.subscribe(self._event_topic, self._note_echo, echo=True)
 
     def send(self, change: Change, now: float) -> None:
         seen, member = change.glimpse, change.glimpse.member
@@ -51,8 +59,11 @@ class Outbox:
         confidence, distance_m = min(round(float(seen.confidence), 4), MAX_CONFIDENCE), round(seen.distance_m, 2)
         when, event_id = timestamp(time.time()), os.urandom(8).hex()
         event = Event(change.type, name, confidence, seen.track, distance_m, when, event_id, member_id)
-        receipt = self._link.publish(self._event_topic, msgspec.json.encode(event), qos=EVENT_QOS, expiry_s=EXPIRY_S)
-        self._sent.append(_Letter(event, member_id, now, receipt))
+        payload, connection, echo = msgspec.json.encode(event), self._link.connection, None
+        if connection and connection.limits.needs_echo:
+            echo = self._echoes[payload] = Future[None]()
+        receipt = self._link.publish(self._event_topic, payload, qos=EVENT_QOS, expiry_s=EXPIRY_S)
+        self._sent.append(_Letter(event, member_id, now, receipt, connection=connection, echo=echo))
         log.info("%s: %s on track %d.", change.type, f"person {member_id}" if member else "a stranger", seen.track)
 
     def tend(self, now: float) -> None:
@@ -65,29 +76,61 @@ class Outbox:
             letter.forgotten |= letter.member_id is not None and letter.member_id not in member_ids
         self._missed = deque(letter for letter in self._missed if not letter.forgotten)
 
+    def take_over(self, closed: "Outbox") -> None:
+        """Report as missed what an earlier daemon of this process could not deliver."""
+        closed._settle_sent(float("inf"))
+        for letter in (*closed._missed, *closed._sent):
+            self._miss(letter)
+
     def flush(self, patience_s: float) -> None:
         deadline = time.monotonic() + patience_s
         while (now := time.monotonic()) < deadline:
             self.tend(now)
             if not (self._link.up and (self._sent or self._missed)):
                 break
-            wait([letter.receipt for letter in (*self._sent, *self._missed) if letter.receipt], deadline - now)
+            receipts = [letter.receipt for letter in (*self._sent, *self._missed) if letter.receipt]
+            wait([*receipts, *self._echoes.values()], min(deadline - now, FLUSH_POLL_S))
         if unconfirmed := len(self._sent) + len(self._missed):
             log.warning("The broker never confirmed %d events.", unconfirmed)
 
     def _settle_sent(self, now: float) -> None:
         while self._sent and (receipt := (letter := self._sent[0]).receipt):
+            overdue = now - letter.sent_at > EXPIRY_S
             if not receipt.done():
-                if now - letter.sent_at > EXPIRY_S:
+                if overdue:
                     self._link.abort()  # which fails this receipt and all later ones
                 return
+            error = receipt.exception()
+            if not error and letter.connection and letter.echo and not letter.echo.done():
+                if not (overdue or letter.connection.lost.is_set()):
+                    return
+                error = _unheard(letter.connection)
             self._sent.popleft()
-            if receipt.exception() and not letter.forgotten:
-                letter.receipt = None
-                self._missed.append(letter)
-                if len(self._missed) > MAX_MISSED:
-                    oldest = self._missed.popleft()
-                    self._missed[0].dropped_before += oldest.dropped_before + 1
+            self._echoes.pop(msgspec.json.encode(letter.event), None)
+            self._note_outcome(error)
+            if error:
+                self._miss(letter)
+
+    def _miss(self, letter: _Letter) -> None:
+        if letter.forgotten:
+            return
+        letter.receipt = letter.connection = letter.echo = None
+        self._missed.append(letter)
+        if len(self._missed) > MAX_MISSED:
+            oldest = self._missed.popleft()
+            self._missed[0].dropped_before += oldest.dropped_before + 1
+
+    def _note_outcome(self, error: BaseException | None) -> None:
+        """A refusal stays a problem until an event gets through."""
+        if error is None:
+            self.problem = None
+        elif isinstance(error, DeniedError) and self.problem is None:
+            self.problem = f"{self._event_topic}: {error}"
+            log.warning("%s", self.problem)
+
+    def _note_echo(self, message: Message) -> None:
+        if (echo := self._echoes.get(message.payload)) and not echo.done():
+            echo.set_result(None)
 
     def _report_missed(self) -> None:
         """A letter leaves the queue only once confirmed, so a second outage loses none."""
@@ -103,3 +146,12 @@ class Outbox:
             for letter in islice(self._missed, MISSED_AT_ONCE):
                 report = Missed(**msgspec.structs.asdict(letter.event), dropped=letter.dropped_before)
                 letter.receipt = self._link.publish(self._missed_topic, msgspec.json.encode(report))
+
+
+def _unheard(connection: Connection) -> BrokerError:
+    """Why an event did not come back."""
+    if connection.lost.is_set():
+        return BrokerError("The connection was lost.")
+    if connection.limits.max_qos == 0:
+        connection.abort()  # nothing else would show that the broker has stalled
+    return DeniedError(f"{connection.broker} did not pass the last event on. Let this login write and read the topic.")

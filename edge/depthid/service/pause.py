@@ -14,13 +14,15 @@ log = logging.getLogger(__name__)
 
 
 class PauseSwitch:
+    """Takes commands from `pause/set`, and shows its position on `pause`."""
+
     def __init__(self, link: Link, device: str, marker: Path) -> None:
         self.on = self._asked = marker.exists()
         self.problem: str | None = None
         self._link = link
         self._topic = topic(device, "pause")
         self._marker = marker
-        link.subscribe(topic(device, "pause", "set"), self._receive)
+        link.subscribe(topic(device, "pause", "set"), self._receive, retain_as_published=True)
         link.show(self._topic, ON if self.on else OFF)
 
     def tend(self) -> bool:

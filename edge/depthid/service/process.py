@@ -12,8 +12,10 @@ from depthid.identity.models import Models
 from depthid.sensors.sources import open_clips
 from depthid.service.connection import tls_context
 from depthid.service.daemon import Daemon
+from depthid.service.discovery import config_topic
 from depthid.service.monitor import SensorMonitor
 from depthid.service.payloads import SensorState
+from depthid.service.retirement import clear, retire
 from depthid.service.settings import Settings
 from depthid.service.supervisor import Supervisor
 
@@ -34,7 +36,7 @@ class Process:
         settings = read_settings()
         self._models = models
         self._daemon = self._assemble(settings)
-        self._basis = _basis(settings)
+        self._settings, self._basis = settings, _basis(settings)
 
     def run(self) -> None:
         self._daemon.start()
@@ -81,7 +83,9 @@ class Process:
         log.info("The settings changed.")
         if not self._daemon.close():
             _abandon_driver(DRIVER_HUNG)
-        self._daemon, self._basis = successor, basis
+        successor.outbox.take_over(self._daemon.outbox)
+        _clear_former_topics(self._settings, settings)
+        self._daemon, self._settings, self._basis = successor, settings, basis
         successor.start()
 
     def _note_signal(self, number: int, _frame: object) -> None:
@@ -94,6 +98,17 @@ class Process:
 def _basis(settings: Settings) -> object:
     """What a running daemon was built from. A new key must shut out the old one."""
     return settings, settings.key and settings.key.read_bytes()
+
+
+def _clear_former_topics(old: Settings, new: Settings) -> None:
+    """They hold people's names, and nothing would ever update them."""
+    try:
+        if new.device != old.device:
+            retire(old.broker, old.device, old.discovery_prefix)
+        elif new.discovery_prefix != old.discovery_prefix:
+            clear(old.broker, [config_topic(old.discovery_prefix, old.device)])
+    except DepthidError as error:
+        log.warning('Could not clear the former topics; "depthid retire" can. %s', error)
 
 
 def _abandon_driver(status: int) -> NoReturn:

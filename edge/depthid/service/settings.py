@@ -15,7 +15,7 @@ from depthid.errors import DepthidError
 from depthid.sensors.calibration import small_text, unknown_key
 from depthid.sensors.sources import is_live
 from depthid.service.broker import Broker
-from depthid.service.topics import check_device
+from depthid.service.topics import DEFAULT_PREFIX, check_device, check_prefix
 
 INSTALLED_SETTINGS = Path("/etc/depthid")
 INSTALLED_STATE = Path("/var/lib/depthid")
@@ -32,6 +32,7 @@ KEYS: dict[str, tuple[Any, str]] = {
     "gallery": _FILE,
     "hold_s": (Annotated[float, msgspec.Meta(ge=0.5, le=3600)], "a number of seconds from 0.5 to 3600"),
     "home_assistant": (bool, "true or false"),
+    "discovery_prefix": (Text, "a topic in quotes"),
     "broker": (Text, "an address in quotes"),
     "username": (Text, "a name in quotes"),
     "password_file": _FILE,
@@ -56,6 +57,7 @@ class Settings:
     hold_s: float = HOLD_S
     home_assistant: bool = True
     key: Path | None = None
+    discovery_prefix: str = DEFAULT_PREFIX
 
 
 def load_settings(file: Path | None, flags: Mapping[str, object]) -> Settings:
@@ -75,6 +77,7 @@ def load_settings(file: Path | None, flags: Mapping[str, object]) -> Settings:
         gallery,
         (state or gallery.parent) / f"{device}.paused",
         key=Path(values["key"]) if "key" in values else None,
+        discovery_prefix=check_prefix(values.get("discovery_prefix", DEFAULT_PREFIX)),
         **{key: values[key] for key in ("source", "camera", "rotation", "hold_s", "home_assistant") if key in values},
     )
 

@@ -164,7 +164,9 @@ class Line:
             raise OfflineError(board, "It is offline. Check its power and network.")
         if self._notice and time.monotonic() - self._notice[0] > NOTICE_S and (greeting or waited_s > GREETING_S):
             raise BoardError(board, _meaning(self._notice[1]))
-        if greeting and not self._heard and waited_s > UNHEARD_OF_S:
+        # `online` expires if board and broker lose power together. A broker that retains nothing never has it.
+        unheard_of_s = UNHEARD_OF_S if self._connection.limits.retain else patience_s
+        if greeting and not self._heard.get("status") and waited_s > unheard_of_s:
             raise OfflineError(
                 board,
                 f"It is offline, or unknown to {board.broker}. Check its name, "

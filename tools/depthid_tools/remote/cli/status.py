@@ -14,16 +14,24 @@ COLUMNS = ("board", "status", "sensor", "fps", "ms", "MB", "people", "gallery", 
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Needs no key. A board lags if its gallery's revision is not that of the gallery here."
+    parser.epilog = (
+        "Needs no key. A board lags if its gallery's revision is not that of the gallery here. "
+        "Exits with 1 if a paired board, or the one named, is not online."
+    )
     parser.add_argument("--json", action="store_true")
     add_board_options(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
     standings = list(_standings(args))
     if args.json:
-        print(msgspec.json.encode(standings).decode())
-        return
+        print(msgspec.json.encode([standing for standing, _ in standings]).decode())
+    else:
+        _print_table([standing for standing, _ in standings])
+    return int(any(expected and standing.status != "online" for standing, expected in standings))
+
+
+def _print_table(standings: list[Standing]) -> None:
     if not standings:
         raise DepthidError("No board has been heard of on that broker. Check the address, and the broker's ACL.")
     rows = [COLUMNS, *map(_row, standings)]
@@ -37,7 +45,8 @@ def run(args: argparse.Namespace) -> None:
         print('A board that lags has another revision than the gallery here: "depthid push --all", or pull.')
 
 
-def _standings(args: argparse.Namespace) -> Iterator[Standing]:
+def _standings(args: argparse.Namespace) -> Iterator[tuple[Standing, bool]]:
+    """With each, whether it should be online. A device that is only known from the broker need not be."""
     known, named = paired(), broker_from(args)
     if not known and not named:
         raise DepthidError(f"{NONE_PAIRED}, or give --broker.")
@@ -49,11 +58,15 @@ def _standings(args: argparse.Namespace) -> Iterator[Standing]:
         except DepthidError as error:
             if len(brokers) == 1:
                 raise
-            yield from (Standing(device, "unheard of", None, False, [str(error)]) for device in galleries)
+            for device in galleries:
+                if args.device in (None, device):
+                    yield Standing(device, "unheard of", None, False, [str(error)]), True
             continue
-        fleet.connection.close()
+        with fleet.connection:
+            fleet.await_heartbeats()
         for device in [args.device] if args.device else sorted({*galleries, *fleet.devices()}):
-            yield fleet.standing(device, revision_of(args.gallery or galleries.get(device)))
+            expected = device in galleries or (device == args.device and len(brokers) == 1)
+            yield fleet.standing(device, revision_of(args.gallery or galleries.get(device))), expected
 
 
 def _row(standing: Standing) -> tuple[str, ...]:

@@ -1,0 +1,64 @@
+"""Clears what a device has left on the broker, which includes people's names."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from depthid.errors import DepthidError
+from depthid.service import discovery
+from depthid.service.broker import Broker
+from depthid.service.connection import PATIENCE_S, BrokerError, Connection, DeniedError, Message
+from depthid.service.topics import ONLINE, topic
+
+QUIET_S = 0.3  # without a retained message, after which all have come
+# Named as well as matched by `#`, since RabbitMQ sends no retained message to a wildcard subscription.
+RETAINED_LEAVES = ("status", "health", "state", "pause", "in_view")
+
+
+def retire(broker: Broker, device: str, discovery_prefix: str, *, force: bool = False) -> list[str]:
+    """Returns the topics that were cleared. Home Assistant then deletes the device."""
+    config = discovery.config_topic(discovery_prefix, device)
+    filters = [topic(device, "#"), *(topic(device, leaf) for leaf in RETAINED_LEAVES), config]
+    retained = _retained(broker, filters)
+    if retained.get(topic(device, "status")) == ONLINE and not force:
+        raise DepthidError(
+            f"{device} is online and would publish it all again. Stop it first (sudo systemctl disable --now "
+            f"depthid@{device}), or give --force if it is gone."
+        )
+    names = sorted({*retained, *(topic(device, "last_seen", key) for key in _member_ids(retained.get(config)))})
+    clear(broker, names)
+    if left := _retained(broker, filters):  # MQTT 3.1.1 reports no denial
+        raise _denied(min(left))
+    return [name for name in names if name in retained]
+
+
+def clear(broker: Broker, names: Sequence[str]) -> None:
+    with Connection(broker) as connection:
+        for name in names:
+            try:
+                connection.publish(name, b"", retain=True).result(PATIENCE_S)
+            except DeniedError:
+                raise _denied(name) from None
+            except TimeoutError:
+                raise BrokerError(f"The broker at {broker} does not answer.") from None
+
+
+def _member_ids(config: bytes | None) -> list[str]:
+    return discovery.member_ids_in(config) if config else []
+
+
+def _retained(broker: Broker, filters: Sequence[str]) -> dict[str, bytes]:
+    inbox: SimpleQueue[Message] = SimpleQueue()
+    found = {}
+    with Connection(broker, inbox.put) as connection, suppress(Empty):
+        connection.subscribe(*filters)
+        deadline = time.monotonic() + PATIENCE_S
+        while time.monotonic() < deadline:
+            if (message := inbox.get(timeout=QUIET_S)).retained:
+                found[message.topic] = message.payload
+    return found
+
+
+def _denied(name: str) -> DeniedError:
+    return DeniedError(f"This login may not clear {name!r}. Use the board's own login (--username).")

@@ -1,0 +1,366 @@
+"""Brokers that are set up otherwise than mosquitto's defaults, and clients that misbehave on them."""
+
+import json
+import signal
+import socket
+import ssl
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+from importlib.resources import files
+from types import SimpleNamespace
+
+import pytest
+
+from depthid.cli.main import main
+from depthid.errors import DepthidError
+from depthid.finding import Verdict
+from depthid.identity.people import Member
+from depthid.service import link as link_module
+from depthid.service.broker import Broker
+from depthid.service.broker_check import check_broker
+from depthid.service.connection import BrokerError, Connection
+from depthid.service.home_assistant import HomeAssistant
+from depthid.service.link import Link
+from depthid.service.outbox import EVENT_QOS, EXPIRY_S, Outbox
+from depthid.service.pause import PauseSwitch
+from depthid.service.payloads import EventType, timestamp
+from depthid.service.presence import Change, Glimpse
+from depthid.service.remote import boards
+from depthid.service.settings import load_settings
+from depthid.service.subscription import BURST, RATE_PER_S, REPORTED_S, SUSPENSION_S, Subscription
+from depthid.service.topics import HEARTBEAT_S, LIFETIME_S, check_prefix
+from depthid_tools.remote.fleet import Fleet
+from tests.broker import PATIENCE_S, Mosquitto, free_port, until
+from tests.service.hearing import EVENT, HEALTH, MISSED, STATE, STATUS, event, status, story
+
+OLD = "?protocol=3.1.1"
+ADA = Member("00000000000000ad", "ada")
+CONFIG = "homeassistant/device/depthid_hall/config"
+
+
+class Board:
+    """The daemon's MQTT side without a sensor. `ahead_s` is added to its clock."""
+
+    def __init__(self, url, folder):
+        self.link = Link(Broker.at(url), "hall")
+        self.outbox = Outbox(self.link, "hall")
+        self.pause = PauseSwitch(self.link, "hall", folder / "paused")
+        self.home_assistant = HomeAssistant(self.link, "hall", enabled=True, prefix="homeassistant")
+        self.home_assistant.use([ADA])
+        self.link.show(STATE, b'{"people":["ada"],"unknown":0}', expires=True)
+        self.ahead_s = 0
+
+    def tend(self):
+        now = time.monotonic() + self.ahead_s
+        self.pause.tend()
+        self.home_assistant.tend(now, reconnected=self.link.tend(now))
+        self.outbox.tend(now)
+
+    def until(self, condition):
+        return until(lambda: self.tend() or condition(), 20)
+
+    def identify(self):
+        self.outbox.send(Change(EventType.IDENTIFIED, Glimpse(ADA, 1, 0.99, 0.8, 0)), time.monotonic() + self.ahead_s)
+
+    def problems(self):
+        return " ".join(self.link.problems(time.monotonic()))
+
+
+@contextmanager
+def running(url, folder):
+    board = Board(url, folder)
+    board.link.start()
+    try:
+        board.until(lambda: board.link.up)
+        yield board
+    finally:
+        board.link.close()
+
+
+def findings(url, **flags):
+    return list(check_broker(load_settings(None, {"broker": url, "device": "hall", **flags})))
+
+
+@pytest.mark.parametrize("protocol", ["", OLD])
+@pytest.mark.parametrize(
+    ("config", "verdict", "words"),
+    [
+        ("retain_available false", Verdict.NOTE, "retains nothing"),
+        ("max_qos 0", Verdict.NOTE, "only QoS 0"),
+        ("max_qos 1", Verdict.NOTE, "only QoS 1"),
+        ("message_size_limit 1000", Verdict.MEND, "only about 1000 bytes"),
+        ("max_packet_size 1000", Verdict.MEND, "only about 9"),
+    ],
+)
+def test_events_arrive_within_a_limit_and_the_check_names_it(tmp_path, protocol, config, verdict, words):
+    with Mosquitto(tmp_path, config=config) as broker, broker.listen() as heard:
+        limits = [finding for finding in findings(broker.url + protocol) if finding.subject == "limits"]
+        assert [(finding.verdict, words in finding.text) for finding in limits] == [(verdict, True)], limits
+        assert not heard.on(EVENT)
+        with running(broker.url + protocol, tmp_path) as board:
+            connection = board.link.connection
+            board.identify()
+            assert event(heard, "identified", "ada").json["person_id"] == ADA.id
+            board.outbox.flush(EXPIRY_S)
+            if "size" in config:
+                board.until(lambda: CONFIG in board.problems() and "size limit" in board.problems())
+            else:
+                heard.wait(CONFIG)
+                assert not board.problems()
+            assert not connection.lost.is_set()
+            assert (heard.on(MISSED), board.outbox.problem) == ([], None)
+
+
+def test_the_check_passes_the_sample_acl_leaves_nothing_and_fails_another_boards_login(tmp_path, monkeypatch):
+    acl = (files("depthid") / "firmware_config/mosquitto.acl").read_text() + "user all\ntopic readwrite #\n"
+    monkeypatch.setenv("DEPTHID_PASSWORD", "x")
+    monkeypatch.setattr("depthid.service.negotiation.FIRST_ECHO_S", 0.3)
+    with Mosquitto(tmp_path, users={"depthid-hall": "x", "all": "x"}, acl=acl) as broker:
+        assert [finding.verdict for finding in findings(broker.url, username="depthid-hall")] == [Verdict.OK] * 3
+        assert broker.retained(username="all", password="x") == {}
+        for protocol in ("", OLD):
+            last = findings(broker.url + protocol, username="depthid-hall", device="porch")[-1]
+            assert (last.verdict, last.subject) == (Verdict.MEND, "ACL")
+
+
+@pytest.mark.parametrize("protocol", ["", OLD])
+def test_a_denied_event_is_named_and_missed_until_the_acl_allows_it(tmp_path, protocol):
+    with Mosquitto(tmp_path, acl=f"topic readwrite #\ntopic deny {EVENT}\n") as broker, broker.listen() as heard:  # noqa: SIM117
+        with running(broker.url + protocol, tmp_path) as board:
+            board.identify()
+            board.link.publish("after", b"").result(PATIENCE_S)
+            board.outbox.flush(0.2)
+            board.ahead_s = EXPIRY_S + 1
+            assert story(board.until(lambda: heard.on(MISSED))) == [("identified", "ada")]
+            assert board.outbox.problem.startswith(EVENT)
+            (broker.folder / "acl").write_text("topic readwrite #\n")
+            broker.process.send_signal(signal.SIGHUP)
+            until(lambda: "Reloading" in (broker.folder / "log").read_text())
+            board.identify()
+            board.until(lambda: board.outbox.problem is None)
+
+
+def test_receive_maximum_is_honoured(tmp_path):
+    with Mosquitto(tmp_path, config="max_inflight_messages 2") as broker, broker.listen() as heard:  # noqa: SIM117
+        with Connection(Broker.at(broker.url)) as connection:
+            broker.freeze()
+            receipts = [connection.publish("burst", b"%d" % number, qos=2) for number in range(30)]
+            broker.thaw()
+            assert [receipt.exception(PATIENCE_S) for receipt in receipts] == [None] * 30
+            until(lambda: len(heard.on("burst")) == 30, 5)
+
+
+def test_two_daemons_with_one_name_say_so(broker, tmp_path, monkeypatch):
+    monkeypatch.setattr(link_module, "LAST_RETRY_S", 0.25)
+    with running(broker.url, tmp_path) as first, running(broker.url, tmp_path) as second:
+        until(lambda: all("also named hall" in board.problems() for board in (first, second)), 20)
+
+
+def test_a_retained_command_does_not_pause(broker, tmp_path):
+    with broker.listen() as heard, running(broker.url, tmp_path) as board:
+        heard.publish("depthid/hall/pause/set", b"ON", retain=True)
+        board.link.publish("after", b"").result(PATIENCE_S)  # confirmed behind the command
+        board.tend()
+        assert not board.pause.on
+        heard.publish("depthid/hall/pause/set", b"ON")
+        board.until(lambda: board.pause.on)
+
+
+def test_a_flood_suspends_its_topic_and_events_keep_flowing(broker, tmp_path, monkeypatch):
+    monkeypatch.setattr("depthid.service.subscription.SUSPENSION_S", 1.0)
+    name = "depthid/hall/pause/set"
+    junk = bytes([0x30, 2 + len(name) + 4, 0, len(name)]) + name.encode() + b"junk"
+    with ExitStack() as stack:
+        heard = stack.enter_context(broker.listen(EVENT))
+        board = stack.enter_context(running(broker.url, tmp_path))
+        sender = stack.enter_context(socket.create_connection(("127.0.0.1", broker.port)))
+        sender.sendall(b"\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00")
+        connection = board.link.connection
+        for count in range(1, 11):
+            sender.sendall(junk * 10_000)
+            board.identify()
+            board.until(lambda count=count: len(heard.on(EVENT)) == count)
+        assert f"{name} is flooded" in board.problems()
+        assert not connection.lost.is_set()
+        board.until(lambda: heard.publish(name, b"ON") or board.pause.on)
+
+
+def test_a_subscription_takes_a_burst_and_a_steady_rate_and_no_more():
+    subscription = Subscription("a", print)
+    assert all(subscription.admit(100 + count / RATE_PER_S) for count in range(10 * BURST))
+    assert sum(subscription.admit(200) for _ in range(2 * BURST)) == BURST
+    assert not subscription.resume(200 + SUSPENSION_S - 0.1)
+    assert subscription.resume(200 + SUSPENSION_S)
+    assert subscription.admit(200 + SUSPENSION_S)
+    assert subscription.problem(200 + REPORTED_S)
+    assert not subscription.problem(201 + REPORTED_S)
+
+
+def test_online_and_who_is_in_view_expire_after_a_power_cut_of_broker_and_board(tmp_path, monkeypatch):
+    monkeypatch.setattr(link_module, "LIFETIME_S", 3)
+    with Mosquitto(tmp_path, config=f"persistence true\npersistence_location {tmp_path}/") as broker:
+        with broker.listen() as heard, running(broker.url, tmp_path) as board:
+            first = status(heard, "online")
+            board.ahead_s = HEARTBEAT_S
+            board.tend()
+            assert heard.wait(STATE, after=first).index < status(heard, "online", after=first).index
+            broker.process.send_signal(signal.SIGUSR1)
+            until((tmp_path / "mosquitto.db").exists)
+            broker.stop()
+        broker.start()
+        retained = broker.retained()
+        assert retained[STATUS] == b"online"
+        entities = json.loads(retained[CONFIG])["components"]
+        assert entities[f"in_view_{ADA.id}"]["expire_after"] == entities["unknown"]["expire_after"] == LIFETIME_S
+        assert "expire_after" not in entities[f"last_seen_{ADA.id}"]
+        until(lambda: time.sleep(0.2) or broker.retained().keys() == {CONFIG, "depthid/hall/pause"}, 10)
+
+
+def test_a_laptop_takes_online_only_from_a_board_that_is_heard(broker):
+    def health(age_s):
+        fields = {"sensor": "streaming", "gallery": "none", "gallery_revision": None, "people": 0, "problems": []}
+        return json.dumps(fields | {"version": "0", "time": timestamp(time.time() - age_s)}).encode()
+
+    with broker.listen() as heard:
+        for device, age_s in (("fresh", 0), ("stale", 3600), ("expired", 3600)):
+            heard.publish(f"depthid/{device}/health", health(age_s), retain=True)
+            if device != "expired":
+                heard.publish(f"depthid/{device}/status", b"online", retain=True)
+        clock = SimpleNamespace(now=0)
+        fleet = Fleet(Broker.at(broker.url), clock=lambda: clock.now)
+
+        def statuses():
+            return {device: fleet.standing(device, None).status for device in fleet.devices()}
+
+        with fleet.connection:
+            assert statuses() == {"fresh": "online", "stale": "offline", "expired": "offline"}
+            clock.now = LIFETIME_S + 1
+            heard.publish("depthid/stale/status", b"online", retain=True)  # only its clock was wrong
+            until(lambda: statuses() == {"fresh": "offline", "stale": "online", "expired": "offline"}, 5)
+
+
+def test_status_fails_for_a_paired_board_that_is_not_online(broker, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    hall = boards.Board("hall", Broker.at(broker.url), bytes(32), str(tmp_path / "none.gallery"))
+    boards.edit_paired(lambda paired: paired.update(hall=hall))
+    with broker.listen() as heard:
+        heard.publish("depthid/unpaired/status", b"offline", retain=True)
+        assert main(["status"]) == 1
+        for word, exit_status in ((b"online", 0), (b"offline", 1)):
+            heard.publish(STATUS, word, retain=True)
+            assert main(["status", "--json"]) == exit_status
+
+
+def test_a_reload_keeps_missed_events_and_a_new_name_or_prefix_clears_the_old(hall, tmp_path):
+    with Mosquitto(tmp_path, acl=f"topic readwrite #\ntopic deny {EVENT}\n") as broker:
+        heard = hall.listen(broker)
+        hall.show("ada")
+        hall.settings.write_text(f'broker = "mqtt://127.0.0.1:{free_port()}"\ndevice = "porch"\n')
+        daemon = hall.start(broker, device=None)
+        until(lambda: " on track " in daemon.log)
+
+        def reload(more):
+            hall.settings.write_text(f'broker = "{broker.url}"\n{more}')
+            daemon.process.send_signal(signal.SIGHUP)
+
+        reload('device = "porch"')
+        assert story([heard.wait("depthid/porch/missed")]) == [("identified", "ada")]
+        assert story([heard.wait("depthid/porch/missed", after=heard.wait("depthid/porch/missed"))]) == [
+            ("left", "ada")
+        ]
+        heard.wait("depthid/porch/last_seen/+")
+        reload('device = "hall"')
+        heard.wait(HEALTH, lambda message: EVENT in str(message.json["problems"]))
+        assert "porch" not in str(broker.retained())
+        reload('device = "hall"\ndiscovery_prefix = "ha/home/"')
+        config = heard.wait("ha/home/device/depthid_hall/config")
+        assert CONFIG not in broker.retained()
+        heard.publish("ha/home/status", b"online")
+        heard.wait(config.topic, after=config)
+
+
+@pytest.mark.parametrize("protocol", ["", OLD])
+def test_retire_clears_a_stopped_board_alone_and_only_with_a_login_that_may(tmp_path, capsys, protocol):
+    acl = "user board\ntopic readwrite #\nuser laptop\ntopic read #\n"
+    login = {"username": "board", "password": "x"}
+    with Mosquitto(tmp_path, users={"board": "x", "laptop": "x"}, acl=acl) as broker, broker.listen(**login) as heard:
+        board, laptop = (broker.url.replace("//", f"//{user}:x@") + protocol for user in ("board", "laptop"))
+        heard.publish("depthid/hall2/status", b"online", retain=True)
+        with running(board, tmp_path) as daemon:
+            daemon.link.show(f"depthid/hall/last_seen/{ADA.id}", b"2027")
+            heard.wait("depthid/hall/last_seen/+")
+            assert main(["retire", "hall", "--broker", board]) == 1
+            assert "is online" in capsys.readouterr().err
+        assert main(["retire", "hall", "--broker", laptop]) == 1
+        assert "board's own login" in capsys.readouterr().err
+        assert main(["retire", "hall", "--broker", board]) == 0
+        assert broker.retained(**login).keys() == {"depthid/hall2/status"}
+
+
+def test_people_without_entities_are_a_problem():
+    home_assistant = HomeAssistant(Link(Broker("127.0.0.1", 1), "hall"), "hall", enabled=True, prefix="ha")
+    members = [Member(f"{number:016x}", str(number)) for number in range(101)]
+    home_assistant.use(members)
+    assert "first 100 of 101" in home_assistant.problem
+    home_assistant.use(members[:100])
+    assert home_assistant.problem is None
+
+
+@pytest.mark.parametrize("prefix", ["ha/#", "+", "a b", "/ha", "$SYS", "depthid", "a//b"])
+def test_a_prefix_that_is_no_plain_topic_is_refused(prefix):
+    with pytest.raises(DepthidError, match="discovery_prefix"):
+        check_prefix(prefix)
+
+
+def test_websocket_addresses_keep_their_path():
+    for typed, meant in [("ws://h", "ws://h:80/mqtt"), (f"WSS://u:p@h:8884/a/b{OLD}", f"wss://h:8884/a/b{OLD}")]:
+        assert str(Broker.at(typed)) == str(Broker.at(meant)) == meant
+    for wrong in ("mqtt://h/mqtt", "ws://user:12/34@h", "ws://h/a b"):
+        with pytest.raises(DepthidError, match="should read"):
+            Broker.at(wrong)
+
+
+@pytest.fixture(scope="module")
+def authority(tmp_path_factory):
+    """As mosquitto's manual makes them: no key usage, and the host only as the common name."""
+    folder = tmp_path_factory.mktemp("authority")
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    for command in (
+        f"req -new -x509 -extensions v3_ca {key} -subj /CN=home -keyout ca.key -out ca.crt",
+        f"req -new {key} -subj /CN=localhost -keyout server.key -out server.csr",
+        "x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out server.crt",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.mark.parametrize("scheme", ["ws", "wss", "mqtts"])
+def test_each_transport_carries_events_also_under_strict_verification(authority, tmp_path, monkeypatch, scheme):
+    def strict(*, cafile, default=ssl.create_default_context):
+        context = default(cafile=cafile)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT  # as from Python 3.13 on
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    port, trust = free_port(), {}
+    config = (
+        f"listener {port} 127.0.0.1\nsocket_domain ipv4\nprotocol {'mqtt' if scheme == 'mqtts' else 'websockets'}\n"
+    )
+    if scheme != "ws":
+        config += f"certfile {authority}/server.crt\nkeyfile {authority}/server.key"
+        trust = {"ca_file": authority / "ca.crt"}
+    with Mosquitto(tmp_path, config=config) as broker:
+        url = f"{scheme}://localhost:{port}"
+        assert Verdict.MEND not in [finding.verdict for finding in findings(url, **trust)]
+        with broker.listen() as heard:
+            connection = Connection(Broker.at(url, **trust), will=(STATUS, b"offline"))
+            connection.publish(EVENT, b"{}", qos=EVENT_QOS).result(PATIENCE_S)
+            heard.wait(EVENT)
+            connection.abort()
+            status(heard, "offline", timeout=5)
+        if trust:
+            with pytest.raises(BrokerError, match="Set ca_file"):
+                Connection(Broker.at(url))
+            with pytest.raises(BrokerError, match="name that the certificate was made for"):
+                Connection(Broker.at(f"{scheme}://127.0.0.1:{port}", **trust))
