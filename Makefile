@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-TEST_PACKAGES := gcc g++ pkg-config python3-dev mosquitto libfreenect-dev libfreenect-bin libusb-1.0-0 libsystemd-dev \
+TEST_PACKAGES := gcc g++ pkg-config python3-dev mosquitto libfreenect-bin libusb-1.0-0 libsystemd-dev \
 	systemd openssl chromium $(if $(wildcard ../shared/peers),libpcl-dev)
 BOARD_PACKAGES := mmdebstrap systemd-container qemu-user-static binutils gcc-aarch64-linux-gnu g++-aarch64-linux-gnu
 
@@ -41,5 +41,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/pip packages
-	$(BIN)/pip install -q -e '.[kinect,realsense,systemd,tools,dev]'
+	$(BIN)/pip install -q -e '.[realsense,systemd,tools,dev]'
 	@touch $@ .venv/tools

@@ -33,7 +33,7 @@ SYSTEM_FILES = {
     "firmware_config/modprobe.conf": "/etc/modprobe.d/depthid.conf",
 }
 COMMAND = Path("/usr/local/bin/depthid")
-PACKAGES = ["g++", "libfreenect-dev", "libsystemd-dev", "libusb-1.0-0", "pkg-config", "python3-dev", "python3-venv"]
+PACKAGES = ["g++", "libfreenect0.5", "libsystemd-dev", "libusb-1.0-0", "pkg-config", "python3-dev", "python3-venv"]
 LIBREALSENSE = "https://github.com/realsenseai/librealsense"
 LIBREALSENSE_PACKAGES = ["cmake", "git", "libudev-dev", "libusb-1.0-0-dev", "make"]
 LIBREALSENSE_WITHOUT = ["BUILD_SHARED_LIBS", "BUILD_EXAMPLES", "BUILD_GRAPHICAL_EXAMPLES", "BUILD_TOOLS"]
@@ -161,6 +161,7 @@ def ask(question: str, default: str = "") -> str:
 
 def install_packages(names: list[str]) -> None:
     states = output("dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n").splitlines()
+    states = [state.replace("t64 ", " ") for state in states]  # trixie's name for some libraries; apt knows both
     if missing := [name for name in names if f"{name} installed" not in states]:
         step(f"Installing {', '.join(missing)}", "apt-get", "-q", "update")
         run("apt-get", "-q", "-y", "-oDPkg::Lock::Timeout=300", "install", "--no-install-recommends", *missing)
@@ -180,7 +181,6 @@ def build(release: Path, python: str, package: str, previous: Path | None) -> No
     release.chmod(0o755)
     step(f"Building the release in {release}", Path(python).resolve(), "-m", "venv", release)
     run(*pip(release), f"depthid[systemd] @ {package if '://' in package else Path(package).resolve().as_uri()}")
-    run(*pip(release), "--no-deps", "--require-hashes", "-r", shipped(release) / "systemd/freenect.txt")
     # A build's name is a hash of all that it depends on, so one that no longer fits is ignored and replaced.
     for kernels in previous.glob("lib/*/site-packages/depthid/kernels/built_*") if previous else ():
         shutil.copy(kernels, shipped(release) / "kernels")

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 HOME, SETTINGS, STATE = Path("/opt/depthid"), Path("/etc/depthid"), Path("/var/lib/depthid")
+COMMAND = HOME / "current/bin/depthid"
 ENABLED = Path("/etc/systemd/system/multi-user.target.wants")
 
 
@@ -19,6 +20,9 @@ def main() -> None:
     if os.geteuid():
         sys.exit("uninstall: run this with sudo.")
     subprocess.run(["systemctl", "stop", "depthid@*.service", "depthid-kernels*.service"], check=True)
+    for settings in SETTINGS.glob("*.toml") if args.purge else ():  # while the broker's login is still there
+        if not COMMAND.exists() or subprocess.run([COMMAND, "retire", settings.stem], check=False).returncode:
+            print(f'Names may remain on the broker. Run "depthid retire {settings.stem}" on the laptop.')
     listed = HOME / "files.txt"  # the installer's record of what it put outside its own folder
     for file in (*ENABLED.glob("depthid@*.service"), *(listed.read_text().split() if listed.exists() else ())):
         Path(file).unlink(missing_ok=True)

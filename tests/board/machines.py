@@ -61,13 +61,12 @@ def debian(suite):
 def packages(suite):
     """Everything that pip needs for an installation, so that the container can do without a network."""
     extras = PROJECT["project"]["optional-dependencies"]
-    needed = [*PROJECT["project"]["dependencies"], *extras["kinect"], *extras["realsense"], *extras["systemd"]]
-    building = [*PROJECT["build-system"]["requires"], "setuptools>=67", "wheel", "cython"]
-    sources = [name for name in needed if name.partition("==")[0] in ("freenect", "systemd-python")]
+    needed = [*PROJECT["project"]["dependencies"], *extras["realsense"]]
+    building = [*PROJECT["build-system"]["requires"], "setuptools>=67", "wheel"]
     download = [*PIP, "download", "--dest", "{}"]
     wheels = [*download, "--only-binary=:all:", f"--python-version={PYTHONS[suite]}"]
-    commands = [*wheels, *(name for name in needed if name not in sources)], [*wheels, *building]
-    return cached(f"packages-{suite}", *commands, [*download, "--no-deps", *sources])
+    commands = [*wheels, *needed], [*wheels, *building]
+    return cached(f"packages-{suite}", *commands, [*download, "--no-deps", *extras["systemd"]])
 
 
 class Container:

@@ -10,7 +10,7 @@ import tomllib
 import pytest
 
 from depthid.errors import DepthidError
-from tests.board.machines import PROJECT, ROOT, script
+from tests.board.machines import ROOT, script
 
 UNIT = ROOT / "systemd/depthid@.service"
 
@@ -83,11 +83,6 @@ def test_another_python_is_used_only_where_it_spares_the_realsense_build(
     assert installer.interpreter(realsense) == sys.executable
     (tmp_path / "python3.12").touch(0o755)
     assert installer.interpreter(realsense) == (str(tmp_path / "python3.12") if other else sys.executable)
-
-
-def test_the_hashed_binding_is_the_pinned_one():
-    (pin,) = PROJECT["project"]["optional-dependencies"]["kinect"]
-    assert f"\n{pin} --hash=sha256:" in (ROOT / "systemd/freenect.txt").read_text()
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")

@@ -122,12 +122,11 @@ def test_a_gallery_made_by_root_is_picked_up_and_people_are_named(pi):
     assert "ada" not in journal.split()
 
 
-def test_the_kinects_binding_streams_inside_the_sandbox(pi):
-    library = "/usr/lib/$(gcc -dumpmachine)"
-    preload = f"LD_PRELOAD={library}/fakenect/libfreenect.so.0.5:{library}/libfreenect.so.0.5"
+def test_the_kinects_driver_streams_inside_the_sandbox(pi):
+    replay = "LD_LIBRARY_PATH=/usr/lib/$(gcc -dumpmachine)/fakenect"
     names = fakenect(pi.root / "srv/fakenect", [0.0])
     (pi.root / "srv/fakenect/INDEX.txt").write_text(f"{names[0]}\n" * 10**6)
-    with unit_changed(pi, f"Environment=FAKENECT_PATH=/srv/fakenect {preload}"):
+    with unit_changed(pi, f"Environment=FAKENECT_PATH=/srv/fakenect {replay}"):
         until(lambda: json.loads(retained(pi, "health"))["sensor"] == "streaming", 30)
 
 
@@ -231,10 +230,11 @@ def test_with_no_wheel_librealsense_is_built_from_source(pi):
 def test_uninstalling_keeps_the_users_files_unless_purged(pi):
     everything = "find /etc /opt /usr/local /var/lib -iname '*depthid*' -prune"
     kept = pi.says(KEPT)
-    pi.run("depthid-uninstall")
+    pi.run("cp -al /opt/depthid /root/installed && depthid-uninstall")
     assert retained(pi, "status") == "offline"
     assert pi.says(KEPT) == kept
     assert sorted(pi.says(everything).split()) == ["/etc/depthid", "/var/lib/depthid"]
-    pi.run("/root/checkout/systemd/uninstall.py --purge")
+    pi.run("mv /root/installed /opt/depthid && /root/checkout/systemd/uninstall.py --purge")
+    assert retained(pi, "status") == "Timed out"
     assert pi.says(everything) == ""
     assert pi.run("id depthid", check=False).returncode
