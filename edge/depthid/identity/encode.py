@@ -82,10 +82,14 @@ class Encoder:
 
     def true_codes(self, view: View) -> I8x2:
         """Codes for matching only, of the view at its true scale."""
-        return codes_of(self._registered_again(true_points(view)), self._projection)
+        return codes_of(self.relief_of_view(view), self._projection)
+
+    def relief_of_view(self, view: View) -> F32x3:
+        """The view's height map at its true scale."""
+        return self._registered_again(true_points(view))
 
     def probe_of_view(self, view: View) -> Probe:
-        return self.probe(self._registered_again(true_points(view)), view.yaw, view.pitch, view.pixel_m)
+        return self.probe(self.relief_of_view(view), view.yaw, view.pitch, view.pixel_m)
 
     def _registered_again(self, points: F32x2) -> F32x3:
         cloud = Cloud(points, grid.SPACING)
