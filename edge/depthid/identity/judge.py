@@ -1,14 +1,7 @@
-"""Stage 9, second half: turns a track's looks into a name, "stranger", or neither.
+"""Stage 9, second half: scores each track against the gallery, and gives no name to two people at once."""
 
-The evidence is the score of the fused surface, or the worst of the last few frames. Scores of successive frames
-are never added up: a still person's frames repeat one another, errors and all.
-"""
-
-import math
-from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import reduce
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,148 +9,109 @@ from depthid.identity.encode import Probe
 from depthid.identity.match import Matcher
 from depthid.identity.people import Member
 from depthid.identity.sighting import Sighting
-from depthid.identity.track import FORGET_S, PLAINLY_SAME, SURELY_SAME, Look
+from depthid.identity.track import FORGET_S, Look
+from depthid.identity.verdict import CLEARLY_UNLIKE_SCORE, UNLIKE_SCORE, Scores, State, TrackEvidence
+from depthid.identity.verdict import NAMING_ODDS as NAMING_ODDS
+from depthid.identity.verdict import REAL_LIKENESS as REAL_LIKENESS
+from depthid.identity.verdict import posterior as posterior
+from depthid.identity.verdict import stranger_score as stranger_score
 from depthid.kernels.arrays import F32x1
-from depthid.vision.face import Pose, Reason
+from depthid.vision.face import Face, Reason
+from depthid.vision.finder import SURE_SCORE
 
-NAMING_ODDS = 6.0  # log odds against every other explanation
-# Scores are calibrated on simulated people. Real strangers of one age and origin score higher, above all when blurred.
-REAL_LIKENESS = 4.0
-_LEAST_MEMBERS = 3  # added to the count: however few live here, most callers are somebody else
-_HASTE = 3.0  # over the number of frames, added to the bar: the first few are the noisiest
-_SLACK = 2.0  # a name once given stays until its odds fall this far below the bar
-_SUPPORT = 2.0  # the least that each single frame must score for its track's name
-_STREAK = 2  # supporting frames in a row before a name is given
-_RECENT_FRAMES = 3  # the worst of these counts too, since poor earlier frames hold the fused surface back
-_MOST_UNCHECKED = 7  # frames in a row for which a named track that plainly goes on is spared the gallery
-_WARY_FRAMES = 30  # after a name is lost, the fused surface may hold two people for this long
-_FREE_LOOKS = 30  # after this many frames the bar rises, or a lingering stranger would get ever more tries
-_CLEAR_LEAD = 0.25  # of the best score; scores this high are too noisy for a fixed margin to part look-alikes
-# A stranger is declared after 5 frames at odds of -8 or worse, and after 60 at odds just short of a name.
-_DOUBTS = ((-8.0, -3.0), (1 / 5, 1 / 60))
 # Further off or more turned than this, a member can still be named, but may also look like nobody.
 STRANGER_RANGE_M, _STRANGER_TURN = 1.25, 40.0
+_FULL_COVER = 0.92  # bare real faces are measured to 0.95 or more, and under a cap to 0.9 or less
 
 
 @dataclass(slots=True)
-class _Case:
+class _TrackRecord:
+    evidence: TrackEvidence = field(default_factory=TrackEvidence)
     time: float = 0.0
-    frames: int = 0
-    looks: int = 0  # frames that fell short of the bar, also before the track started afresh
-    candidate: int | None = None
-    streak: int = 0
-    named: bool = False
-    unchecked: int = 0
-    wary: int = 0
-    confidence: float = 0.0
-    doubt: float = 0.0  # a stranger from 1 up
-    torn: bool = False  # between two members
-    recent: deque[F32x1] = field(default_factory=lambda: deque(maxlen=_RECENT_FRAMES))
-    weighed: tuple[Probe, F32x1] | None = None  # the fused probe changes only now and again
+    fused: tuple[Probe, F32x1] | None = None  # with its scores; the fused probe changes only now and again
+    companions: set[int] = field(default_factory=set)  # tracks once in the same frame, and so other people
+    contested: set[int] = field(default_factory=set)  # members whom a companion matched too
+
+    @property
+    def claim(self) -> int | None:
+        return self.evidence.candidate if self.evidence.state is State.NAMED else None
 
 
 class Judge:
+    """Says of each followed face who it is, that it is a stranger's, or why neither can be said."""
+
     def __init__(self, matcher: Matcher, *, thrifty: bool = False) -> None:
         """`thrifty` leaves `Sighting.best` out where no decision needs it."""
         self._matcher, self._members, self._thrifty = matcher, matcher.members, thrifty
-        self._cases: dict[int, _Case] = {}
+        self._tracks: dict[int, _TrackRecord] = {}
+        # Someone never to be named is reported as a stranger anyway, so resembling them raises no doubt.
+        exempt = np.array([np.inf if member.never_name else 0 for member in self._members], np.float32)
+        thin = np.array([member.id in matcher.thin for member in self._members], bool)
+        self._clearly_unlike = exempt + np.float32(CLEARLY_UNLIKE_SCORE)
+        self._unlike = np.where(thin, self._clearly_unlike, exempt + np.float32(UNLIKE_SCORE))
 
     def decide(self, looks: Sequence[Look], time: float) -> list[Sighting]:
-        self._cases = {track: case for track, case in self._cases.items() if 0 <= time - case.time <= FORGET_S}
-        sightings = [self._sighting(look, time) for look in looks]
-        bearers = [sighting.person for sighting in sightings if sighting.person]
-        return [
-            replace(sighting, person=None, reason=Reason.LOOK_ALIKES)
-            if sighting.person and bearers.count(sighting.person) > 1
-            else sighting
-            for sighting in sightings
-        ]
+        self._tracks = {key: track for key, track in self._tracks.items() if 0 <= time - track.time <= FORGET_S}
+        closest = [self._update(look, time) for look in looks]
+        if len(looks) > 1:
+            self._note_companions({look.track: self._tracks[look.track] for look in looks})
+        return [self._sighting(look, best) for look, best in zip(looks, closest, strict=True)]
 
-    def _sighting(self, look: Look, time: float) -> Sighting:
-        case = self._cases.setdefault(look.track, _Case())
+    def _update(self, look: Look, time: float) -> int | None:
+        """Returns the member closest to this frame alone."""
+        track = self._tracks.get(look.track) or self._tracks.setdefault(look.track, _TrackRecord())
         if look.fresh:
-            case = self._cases[look.track] = _Case(looks=case.looks)
-        case.time = time
-        if case.named and look.continuity > PLAINLY_SAME and not case.wary and case.unchecked < _MOST_UNCHECKED:
-            case.unchecked += 1
-            return self._verdict(look, case, None if self._thrifty else self._matcher.match(look.single).best)
-        single, case.unchecked = self._matcher.match(look.single), 0
-        if case.named and not _confirms(look, single.scores, case):
-            case.named, case.streak, case.wary = False, 0, _WARY_FRAMES
-        if look.fused:
-            if not case.weighed or case.weighed[0] is not look.fused:
-                fused = single if look.fused is look.single else self._matcher.match(look.fused)
-                case.weighed = look.fused, fused.scores
-            case.recent.append(single.scores)
-            evidence = case.weighed[1]
-            if len(case.recent) == _RECENT_FRAMES:
-                evidence = np.maximum(evidence, reduce(np.minimum, case.recent))
-            if case.wary and not case.named:
-                evidence = np.minimum(evidence, single.scores)
-            _weigh(case, single.scores, evidence, well_seen=not _hindrance(look.face.pose))
-        return self._verdict(look, case, single.best)
+            track.evidence = TrackEvidence(track.evidence.tries)
+        track.time = time
+        discount = look.face.proportions.shared_likeness
+        if track.evidence.may_skip(look.continuity - discount):
+            return None if self._thrifty else self._matcher.match(look.single).best
+        single = self._matcher.match(look.single)
+        if look.fused and not (track.fused and track.fused[0] is look.fused):
+            track.fused = look.fused, (single if look.fused is look.single else self._matcher.match(look.fused)).scores
+        fused = track.fused[1] - discount if look.fused and track.fused else None
+        limits = self._unlike_limits(look.face)
+        # The discount guards against wrong names. It is no evidence of a stranger, so the limits move with it.
+        unlike = None if limits is None else limits - discount
+        track.evidence.update(Scores(single.scores - discount, fused, look.continuity - discount, unlike))
+        return single.best
 
-    def _verdict(self, look: Look, case: _Case, best: int | None) -> Sighting:
-        candidate = self._member(case.candidate)
-        shunned = candidate is not None and candidate.never_name
-        person = candidate if case.named and not shunned else None
-        reason = None if person else look.face.flaw or (Reason.LOOK_ALIKES if case.torn else None)
-        stranger = not person and not reason and (case.named or case.doubt >= 1)
+    def _unlike_limits(self, face: Face) -> F32x1 | None:
+        if _out_of_reach(face) or face.score < SURE_SCORE:
+            return None
+        return self._unlike if face.cover >= _FULL_COVER else self._clearly_unlike
+
+    def _note_companions(self, visible: dict[int, _TrackRecord]) -> None:
+        claims = [track.claim for track in visible.values()]
+        for key, track in visible.items():
+            track.companions = (track.companions | visible.keys()) & self._tracks.keys() - {key}
+            if track.claim is not None and claims.count(track.claim) > 1:
+                track.contested.add(track.claim)
+
+    def _disputed(self, track: _TrackRecord) -> bool:
+        """Whether another person matches this track's member too, even if they are hidden for the moment."""
+        others = (self._tracks[key] for key in track.companions if key in self._tracks)
+        return track.claim in track.contested or any(track.claim in (o.claim, *o.contested) for o in others)
+
+    def _sighting(self, look: Look, best: int | None) -> Sighting:
+        track, face = self._tracks[look.track], look.face
+        state, candidate = track.evidence.state, self._member(track.evidence.candidate)
+        never_name = candidate is not None and candidate.never_name
+        if state is State.NAMED:
+            state = State.STRANGER if never_name else State.LOOK_ALIKES if self._disputed(track) else state
+        person = candidate if state is State.NAMED and face.flaw is not Reason.WRONG_SIZE else None
+        reason = None if person else face.flaw or (Reason.LOOK_ALIKES if state is State.LOOK_ALIKES else None)
+        stranger = state is State.STRANGER and not reason
         if not (person or reason or stranger):
-            reason = _hindrance(look.face.pose)
-        confidence = 0.0 if shunned else case.confidence
-        return Sighting(look.track, look.face, self._member(best), person, stranger, confidence, reason)
+            reason = _out_of_reach(face) or (Reason.TOO_COVERED if face.cover < _FULL_COVER else None)
+        confidence = 0.0 if never_name else track.evidence.confidence
+        return Sighting(look.track, face, self._member(best), person, stranger, confidence, reason)
 
     def _member(self, index: int | None) -> Member | None:
         return None if index is None else self._members[index]
 
 
-def stranger_score(members: int) -> float:
-    """The score at which a member and a stranger are equally likely. Each member added makes names harder to earn."""
-    return REAL_LIKENESS + math.log(members + _LEAST_MEMBERS)
-
-
-def posterior(scores: F32x1) -> tuple[int | None, float, float]:
-    """The best member, and their log odds against all other explanations, then against a stranger alone."""
-    if not len(scores):
-        return None, -math.inf, -math.inf
-    best, stranger, rivals = int(scores.argmax()), stranger_score(len(scores)), scores.astype(np.float64)
-    score, rivals[best] = float(scores[best]), stranger
-    top = rivals.max()
-    return best, score - float(top + np.log(np.exp(rivals - top).sum())), score - stranger
-
-
-def _weigh(case: _Case, single: F32x1, evidence: F32x1, *, well_seen: bool) -> None:
-    best, odds, against_stranger = posterior(evidence)
-    kept = case.named and best == case.candidate
-    case.streak = (case.streak if best == case.candidate else 0) + 1 if _supports(single, best) else 0
-    case.candidate, case.confidence = best, 1 / (1 + math.exp(min(-odds, 50)))
-    case.looks, case.wary = case.looks + (against_stranger < NAMING_ODDS), max(case.wary - 1, 0)
-    case.frames += 1
-    bar = NAMING_ODDS + _HASTE / case.frames + math.log(max(1, case.looks / _FREE_LOOKS)) - _SLACK * kept
-    case.torn = against_stranger > bar and (odds <= bar or _runner_up(evidence) > (1 - _CLEAR_LEAD) * evidence.max())
-    case.named = odds > bar and not case.torn and case.streak >= _STREAK
-    if against_stranger > bar:
-        case.doubt = 0.0
-    elif well_seen:
-        case.doubt += float(np.interp(against_stranger, *_DOUBTS))
-
-
-def _hindrance(pose: Pose) -> Reason | None:
-    if pose.distance > STRANGER_RANGE_M:
+def _out_of_reach(face: Face) -> Reason | None:
+    if face.pose.distance > STRANGER_RANGE_M:
         return Reason.TOO_FAR
-    return Reason.TOO_TURNED if pose.turn > _STRANGER_TURN else None
-
-
-def _confirms(look: Look, single: F32x1, case: _Case) -> bool:
-    """Whether this very frame is surely still the named person: it matches them, or the track that matched them."""
-    follows_on = look.continuity > SURELY_SAME and not case.wary
-    return _supports(single, case.candidate) and (follows_on or single.max() > SURELY_SAME)
-
-
-def _supports(single: F32x1, member: int | None) -> bool:
-    return member is not None and bool(single[member] > _SUPPORT and single.argmax() == member)
-
-
-def _runner_up(scores: F32x1) -> float:
-    return float(np.partition(scores, -2)[-2]) if len(scores) > 1 else -math.inf
+    return Reason.TOO_TURNED if face.pose.turn > _STRANGER_TURN else None

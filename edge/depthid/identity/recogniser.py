@@ -20,7 +20,8 @@ class Recogniser:
         return self._judge.decide(self._tracker.observe(faces, time), time)
 
     def use(self, roster: Roster) -> None:
-        """Every name is earned again from the new roster."""
+        """Every name is earned again from the new roster, and from fresh frames."""
+        self._tracker.forget_surfaces()
         self._judge = Judge(Matcher(self._models, roster), thrifty=self._thrifty)
 
     def reset(self) -> None:

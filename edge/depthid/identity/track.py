@@ -13,8 +13,9 @@ from depthid.identity.vote import Ballot
 from depthid.identity.weigh import score
 from depthid.kernels.arrays import F32x2, F32x3, F64x1, f32
 from depthid.kernels.kernel import Kernel
-from depthid.vision.face import Face, Surface
+from depthid.vision.face import Face, Reason, Surface
 from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS
+from depthid.vision.proportions import Proportions
 from depthid.vision.relief import COVER, FITTED, HEIGHT, relief_of
 
 FORGET_S = 1.0  # a face unseen for longer comes back as a new track
@@ -24,6 +25,7 @@ _MAYBE_SAME = 0.0  # a frame that scores less against its track's fused surface 
 SURELY_SAME = 10.0  # hardly any one frame of a real look-alike scores this much
 PLAINLY_SAME = 1.5 * SURELY_SAME
 _EAGER_FRAMES, _REFRESH_FRAMES = 8, 4  # a fused surface is encoded on each of its first frames, then now and again
+_PROPORTIONS_FRAMES = 12
 _NO_SURFACE = Surface(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32))
 
 
@@ -78,6 +80,8 @@ class _Track:
     time: float = 0.0
     missed: int = 0
     fused: tuple[Probe, Ballot] | None = None
+    proportions: Proportions = field(default_factory=Proportions)
+    measured: int = 0  # frames that went into the proportions
 
 
 class Tracker:
@@ -88,6 +92,11 @@ class Tracker:
 
     def reset(self) -> None:
         self._tracks = []
+
+    def forget_surfaces(self) -> None:
+        """Every track goes on, but as if this were its first frame."""
+        for track in self._tracks:
+            self._restart(track)
 
     def observe(self, faces: Sequence[Face], time: float) -> list[Look]:
         self._tracks = [track for track in self._tracks if 0 <= time - track.time <= FORGET_S]
@@ -118,8 +127,10 @@ class Tracker:
         if track.fused and track.missed <= _MOST_MISSED:
             continuity = float(score(self._models.weighting, single, track.fused[1])[0])
         if track.fused and continuity < _MAYBE_SAME:
-            track.fusion, track.fused = Fusion(self._models.fusion_frames), None
+            self._restart(track)
         track.nose, track.time = face.pose.nose, time
+        if face.flaw in (None, Reason.WRONG_SIZE):
+            face = self._with_mean_proportions(track, face)
         if not face.flaw or continuity > SURELY_SAME:
             track.missed = -1  # `observe` counts this frame for every track
         if face.flaw:
@@ -130,6 +141,16 @@ class Tracker:
             fused = self._encoder.probe(fusion.relief, *fusion.conditions) if track.fused else single
             track.fused = fused, Ballot.of([[fused.codes]])
         return Look(track.id, face, single, track.fused[0], continuity)
+
+    def _restart(self, track: _Track) -> None:
+        track.fusion, track.fused, track.measured = Fusion(self._models.fusion_frames), None, 0
+
+    def _with_mean_proportions(self, track: _Track, face: Face) -> Face:
+        """One frame's proportions are rough: a child's would at times be refused, and a wrong camera's let in."""
+        track.measured += 1
+        share = 1 / min(track.measured, _PROPORTIONS_FRAMES)
+        mean = track.proportions = track.proportions.towards(face.proportions, share)
+        return replace(face, proportions=mean, flaw=None if mean.plausible else Reason.WRONG_SIZE)
 
 
 @Kernel
