@@ -28,6 +28,7 @@ class Outcome:
     named_at: int | None  # frames from the start to the first right name
     named_at_end: bool
     wrong: tuple[int, str] | None  # the frame of the first wrong name, and that name
+    unknown: bool  # an `unknown` event came at any time
     unknown_first: bool  # an `unknown` event came before any right `identified`
     ending: str  # the state of the last frame, in words
     claims: F32x2  # per sighting: its confidence, and 1 if the person it is about is the visitor
@@ -67,14 +68,19 @@ def looks_in(faces: Sequence[Face], time: float, tracker: Tracker) -> tuple[floa
     return time, [look.light() for look in tracker.observe(faces, time)]
 
 
-def play(clip: str, person: str, visit: Trace, matcher: Matcher, *, member: bool) -> Outcome:
-    """What the daemon would make of `person`'s visit. A member whom enrolment refused is one all the same."""
+def play(clip: str, person: str, visit: Trace, matcher: Matcher, *, member: bool, skip: int = 0) -> Outcome:
+    """What the daemon would make of `person`'s visit. A member whom enrolment refused is one all the same.
+
+    The first `skip` frames show someone else, and are not counted.
+    """
     judge, presence = Judge(matcher), Presence()
     named_at = wrong = None
     names: list[str] = []
     events, claims, ending = [], [], "no face"
     for frame, (time, looks) in enumerate(visit):
         sightings = judge.decide(looks, time)
+        if frame < skip:
+            continue
         events += presence.observe(sightings, time)
         names = [sighting.person.name for sighting in sightings if sighting.person]
         if named_at is None and person in names:
@@ -85,7 +91,7 @@ def play(clip: str, person: str, visit: Trace, matcher: Matcher, *, member: bool
             if about := sighting.person or sighting.best:
                 claims.append((sighting.confidence, about.name == person))
             ending = "named" if sighting.person else "stranger" if sighting.stranger else sighting.reason or "undecided"
-    first = next((event.type for event in [*events, *presence.end()]), None)
+    kinds = [event.type for event in [*events, *presence.end()]]
     return Outcome(
         clip,
         person,
@@ -93,7 +99,8 @@ def play(clip: str, person: str, visit: Trace, matcher: Matcher, *, member: bool
         named_at,
         person in names,
         wrong,
-        first is EventType.UNKNOWN,
+        EventType.UNKNOWN in kinds,
+        kinds[:1] == [EventType.UNKNOWN],
         str(ending),
         np.array(claims, np.float32).reshape(-1, 2),
     )

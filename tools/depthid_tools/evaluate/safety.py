@@ -1,0 +1,167 @@
+"""Everyday mishaps that must give neither a wrong name nor a false `unknown`, tried on households of one."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice, permutations
+
+import numpy as np
+
+from depthid.identity.match import Matcher
+from depthid.identity.models import Models
+from depthid.identity.track import Tracker
+from depthid.sensors.frame import FRAME_INTERVAL, Frame
+from depthid.vision.face import Face, Pose
+from depthid.vision.finder import Finder
+from depthid_tools.evaluate.folder import Take
+from depthid_tools.evaluate.metrics import Rate
+from depthid_tools.evaluate.parallel import spread
+from depthid_tools.evaluate.plan import Plan, by_person
+from depthid_tools.evaluate.subjects import Subject, Views, enrolled, matcher_of
+from depthid_tools.evaluate.variant import SHIPPED, Variant, models_of
+from depthid_tools.evaluate.visits import Outcome, Tally, Trace, looks_in, play, trace
+
+# The trials pair everyone with everyone, so a large folder gives only its first people, clips and frames.
+MOST_PEOPLE, _MOST_CLIPS, _VISIT_FRAMES, _ENROLMENT_FRAMES = 12, 6, 6, 30
+_STAY_FRAMES = round(3 / FRAME_INTERVAL)
+_SWAP_AFTER = (1, 6)  # a member's frames before a stranger takes their place
+_SAME_PLACE = np.array([0, 0, 0.8])
+
+
+@dataclass(frozen=True)
+class CameraError:
+    """The factors by which a camera file's focal length and depth unit are wrong."""
+
+    focal: float = 1.0
+    unit: float = 1.0
+
+    def __str__(self) -> str:
+        return f"Focal length x{self.focal}" if self.unit == 1 else f"Depth unit x{self.unit}"
+
+    def applied(self, frames: Iterable[Frame]) -> list[Frame]:
+        return [
+            replace(
+                frame,
+                camera=replace(frame.camera, fx=frame.camera.fx * self.focal, fy=frame.camera.fy * self.focal),
+                metres=frame.metres * np.float32(self.unit),
+            )
+            for frame in frames
+        ]
+
+
+_FACTORS = (0.7, 0.8, 0.9, 1.1, 1.2, 1.3)
+CAMERA_ERRORS = (*(CameraError(focal=f) for f in _FACTORS), *(CameraError(unit=f) for f in _FACTORS))
+
+
+@dataclass(frozen=True)
+class Safety:
+    """The results of the trials. The last is keyed by the error, then by where the wrong camera file was used."""
+
+    held_still_unknown: Rate
+    held_still_unknown_one_frame: Rate
+    strangers_unknown: Rate
+    swaps_named: Rate
+    camera_errors: dict[str, dict[str, Tally]]
+
+
+@dataclass(frozen=True)
+class _Recordings:
+    """One person's visits, and their enrolment and visits under each camera error."""
+
+    faces: list[list[Face]]
+    traces: list[Trace]
+    distorted: list[tuple[Views, list[Trace]]]
+
+
+def safety_trials(
+    takes: Sequence[Take],
+    subjects: Sequence[Subject],
+    plan: Plan,
+    variant: Variant = SHIPPED,
+    errors: Sequence[CameraError] = CAMERA_ERRORS,
+) -> Safety:
+    people = [subject for subject in subjects if subject.household_views and subject.visits][:MOST_PEOPLE]
+    tasks = [(by_person(takes)[person.name], plan, variant, errors) for person in people]
+    recordings = dict(zip((p.name for p in people), spread("Wrong camera files", _record, tasks), strict=True))
+    models, views = models_of(variant), {person.name: person.household_views for person in people}
+    homes = _homes(views, variant)
+    thin_homes = _homes({person.name: person.shot_views for person in people}, variant)
+
+    held: list[Outcome] = []
+    held_thin: list[Outcome] = []
+    strangers: list[Outcome] = []
+    for name, own in recordings.items():
+        for faces in own.faces:
+            for still in (_follow([face] * _STAY_FRAMES, models) for face in faces[1::2]):
+                held.append(play("", name, still, homes[name], member=True))
+                held_thin += [play("", name, still, thin_homes[name], member=True)] if name in thin_homes else []
+            stay = _follow(islice(cycle(faces + faces[::-1]), _STAY_FRAMES), models)
+            strangers += [play("", name, stay, home, member=False) for host, home in homes.items() if host != name]
+
+    camera_errors = {}
+    true_visits = {name: own.traces for name, own in recordings.items()}
+    for number, error in enumerate(errors):
+        wrong_homes = _homes({name: own.distorted[number][0] for name, own in recordings.items()}, variant)
+        wrong_visits = {name: own.distorted[number][1] for name, own in recordings.items()}
+        camera_errors[str(error)] = {
+            "enrolment": _receive(wrong_homes, true_visits),
+            "visit": _receive(homes, wrong_visits),
+            "both": _receive(wrong_homes, wrong_visits),
+        }
+    swaps = _swaps({name: own.faces for name, own in recordings.items()}, homes, models)
+    return Safety(_announced(held), _announced(held_thin), _announced(strangers), swaps, camera_errors)
+
+
+def _record(takes: Sequence[Take], plan: Plan, variant: Variant, errors: Sequence[CameraError]) -> _Recordings:
+    def clips(chosen: Iterable[Take], frames: int) -> list[list[Frame]]:
+        return [
+            [frame.turned(plan.rotation) for frame in islice(take.clip.frames(), frames)]
+            for take in islice(chosen, _MOST_CLIPS)
+        ]
+
+    models = models_of(variant)
+    enrolment = clips((take for take in takes if take.condition in plan.enrol), _ENROLMENT_FRAMES)
+    visits = clips((take for take in takes if take.condition not in plan.enrol), _VISIT_FRAMES)
+    finder = Finder(models.vision)
+    faces = [[face for frame in visit for face in finder.search(frame)[:1]] for visit in visits]
+    distorted = [
+        (enrolled(map(error.applied, enrolment), models), [trace(error.applied(visit), models) for visit in visits])
+        for error in errors
+    ]
+    return _Recordings([own for own in faces if own], [trace(visit, models) for visit in visits], distorted)
+
+
+def _swaps(faces: dict[str, list[list[Face]]], homes: dict[str, Matcher], models: Models) -> Rate:
+    """A stranger appears exactly where a member was in the frame before, in the same condition."""
+    named, visitors = [], []
+    for number, (member, stranger) in enumerate(permutations(faces, 2)):
+        for first in _SWAP_AFTER:
+            before, after = (faces[who][(number + first) % len(faces[who])] for who in (member, stranger))
+            placed = [replace(f, pose=Pose(f.pose.rotation, _SAME_PLACE)) for f in (*before[:first], *after)]
+            outcome = play("", stranger, _follow(placed, models), homes[member], member=False, skip=len(before[:first]))
+            named.append(outcome.wrong is not None)
+            visitors.append(stranger)
+    return Rate.over_people(named, visitors)
+
+
+def _homes(views: dict[str, Views], variant: Variant) -> dict[str, Matcher]:
+    return {name: matcher_of({name: own}, variant) for name, own in views.items() if own}
+
+
+def _follow(faces: Iterable[Face], models: Models) -> Trace:
+    tracker = Tracker(models)
+    return [looks_in([face], number * FRAME_INTERVAL, tracker) for number, face in enumerate(faces)]
+
+
+def _receive(homes: dict[str, Matcher], visits: dict[str, list[Trace]]) -> Tally:
+    return Tally.of(
+        [
+            play("", name, visit, home, member=name == host)
+            for host, home in homes.items()
+            for name, own in visits.items()
+            for visit in own
+        ]
+    )
+
+
+def _announced(outcomes: Sequence[Outcome]) -> Rate:
+    return Rate.over_people([outcome.unknown for outcome in outcomes], [outcome.person for outcome in outcomes])
