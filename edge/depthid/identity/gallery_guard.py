@@ -19,7 +19,7 @@ def check_loss(old: Index, new: Index, named: Collection[str] = ()) -> None:
 
 
 def check_push(held: Index, pushed: Index, *, whole: bool = True) -> None:
-    """Refuses a push that would undo what a board holds. Of a gallery that is not `whole`, only removals can be kept."""
+    """Refuses a push that would undo what a board holds. If that is not `whole`, only its removals count."""
     missed = unseen(pushed, held)
     if names := returning(pushed, held):
         # A pull would delete these people from the pushed gallery, which may be the only backup.

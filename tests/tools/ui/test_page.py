@@ -1,17 +1,21 @@
 """`depthid ui` in headless Chromium, with a real daemon and mosquitto behind it."""
 
 import http.client
+import os
 import shutil
+import signal
+import stat
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from depthid.identity.gallery_file import read_gallery
-from tests.broker import PATIENCE_S
+from tests.broker import PATIENCE_S, until
 from tests.identity.galleries import names, saved
 
 MARKUP = "<img src=x> {{Zoë}}"
@@ -79,6 +83,27 @@ def test_aim_push_enrol_rename_and_remove_by_keyboard(house, address, page):
     house.health(preview=False, after=watched)
     assert faults == []
     assert all(url.startswith((address.partition("#")[0], "data:")) for url in fetched)
+
+
+def test_the_browser_is_opened_without_the_secret_in_its_command_line(house, family, page):
+    saved(house.gallery, family)
+    browser, arguments = house.folder / "browser", house.folder / "arguments"
+    browser.write_text(f'#!/bin/sh\necho "$@" > {arguments}\n')
+    browser.chmod(0o700)
+    command = [sys.executable, "-m", "depthid", "ui", *house.flags()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | {"BROWSER": browser}) as server:
+        try:
+            secret = urlsplit(server.stdout.readline().strip()).fragment
+            until(lambda: arguments.exists() and arguments.read_text())
+            opened = arguments.read_text().strip()
+            file = Path(urlsplit(opened).path)
+            assert secret not in opened
+            assert [stat.S_IMODE(path.stat().st_mode) for path in (file.parent, file)] == [0o700, 0o600]
+            page.goto(opened)
+            expect(page.locator("#people .name")).to_have_text(["ada", "ben", "cy"])
+        finally:
+            server.send_signal(signal.SIGINT)
+    assert not file.exists()
 
 
 def test_only_its_own_page_is_answered(house, address):

@@ -24,9 +24,8 @@ class NoGalleryError(BoardError):
 
 class Pulled(NamedTuple):
     changes: list[str]  # to the laptop's gallery
-    conflicts: list[str]
+    notes: list[str]  # sentences on conflicts and removals
     unpushed: list[str]  # what the board still lacks
-    undoable: bool  # whether people were removed
 
 
 def pull(
@@ -47,7 +46,8 @@ def pull(
         replace_gallery(path, ours, merged.gallery, force=force, keep_added=True)
     index = merged.gallery.index
     removed = {entry.id for entry in ours.index.people} - {entry.id for entry in index.people}
-    return Pulled(differences(ours.index, index), merged.conflicts, unseen(reader.index, index), bool(removed))
+    notes = merged.conflicts + ['"depthid gallery undo" brings back those who were removed.'] * bool(removed)
+    return Pulled(differences(ours.index, index), notes, unseen(reader.index, index))
 
 
 def other_gallery(device: str, path: Path) -> str | None:

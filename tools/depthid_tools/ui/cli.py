@@ -1,9 +1,12 @@
 """`depthid ui`"""
 
 import argparse
+import html
 import threading
 import webbrowser
 from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from depthid.errors import DepthidError
 from depthid.service.remote.boards import add_board_options, chosen_boards
@@ -19,13 +22,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    with closing(Desk(chosen_boards(args))) as desk:
+    with closing(Desk(chosen_boards(args))) as desk, TemporaryDirectory(prefix="depthid-ui-") as private:
         try:
             server = Server(desk, args.port)
         except (OSError, OverflowError) as error:
             raise DepthidError(f"Cannot serve on port {args.port}: {error}. Choose another, or none.") from error
-        print(f"{server.url}\nCtrl-C ends it.", flush=True)
+        print(f"{server.url}\nIf no page opens, paste this address into a browser. Ctrl-C ends it.", flush=True)
         if not args.no_browser:
-            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()  # some browsers block
+            opener = _redirect_file(Path(private), server.url).as_uri()
+            threading.Thread(target=webbrowser.open, args=[opener], daemon=True).start()  # some browsers block
         with server, suppress(KeyboardInterrupt):
             server.serve_forever()
+
+
+def _redirect_file(private: Path, url: str) -> Path:
+    """Every user of this machine can read a browser's command line, so the secret reaches it through a file."""
+    file = private / "open.html"
+    file.touch(0o600)
+    file.write_text(f'<!doctype html><meta http-equiv="refresh" content="0;url={html.escape(url)}">', encoding="utf-8")
+    return file

@@ -123,7 +123,7 @@ class Desk:
         board = self._board(ask)
         with Line(board) as line:
             pulled = pull(line, Path(board.gallery), task.report)
-        return "\n".join([f"From {board.device}: {summary(pulled.changes) or 'no changes'}.", *pulled.conflicts])
+        return "\n".join([f"From {board.device}: {summary(pulled.changes) or 'no changes'}.", *pulled.notes])
 
     def _enrol(self, ask: Ask, task: Task) -> str:
         board = self._board(ask)

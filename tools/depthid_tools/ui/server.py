@@ -50,7 +50,9 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        if not self._from_here():
+        # The file that opens the page counts as another site. The page itself holds nothing until it has the secret.
+        opening = self.path == "/" and self.headers.get("Sec-Fetch-Dest") == "document"
+        if not (self._from_here() or (opening and self.headers.get("Host") in self.server.hosts)):
             self._send(HTTPStatus.FORBIDDEN, "This page takes no request from another site.")
         elif self.path in ASSETS:
             name, kind = ASSETS[self.path]

@@ -14,7 +14,7 @@ NO_CHALLENGE = bytes(CHALLENGE_BYTES)  # in a session's first request, which onl
 HEADER = struct.Struct(f"<B{CHALLENGE_BYTES}sQ")
 MAX_MESSAGE_BYTES = (
     240 << 10
-)  # the most that is opened, since 0.1.0 sends this much; see `CHUNK_BYTES` for what is sent
+)  # the most that is opened, for 0.1.0's sake; `CHUNK_BYTES` limits what is sent
 
 
 class Notice(IntEnum):

@@ -82,7 +82,7 @@ class Transfers:
             held = read_index(self._path)
             if (held.revision, held.models) == (offer.revision, offer.models):
                 self._push = _Push(session, 0, None, now, _in_background(lambda: self._confirm(held, [])))
-                return Wanted(chunks=False)
+                return Wanted(chunks=False, guarded=True)
         with self._writing():
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if (free := shutil.disk_usage(self._path.parent).free) < offer.size:

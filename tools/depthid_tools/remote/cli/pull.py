@@ -20,9 +20,7 @@ def run(args: argparse.Namespace) -> None:
     board = chosen_board(args)
     with Line(board) as line, progress_bar("Pulling") as show:
         pulled = pull(line, Path(board.gallery), show, force=args.force)
-    print(f"{board.gallery}: {summary(pulled.changes) or 'no changes'}", *pulled.conflicts, sep="\n")
-    if pulled.undoable:
-        print('"depthid gallery undo" brings back those who were removed.')
+    print(f"{board.gallery}: {summary(pulled.changes) or 'no changes'}", *pulled.notes, sep="\n")
     if own := other_gallery(board.device, Path(board.gallery)):
         print(
             f'{board.device} keeps {own} as its gallery here. A "depthid push" with this --gallery would change that.'

@@ -4,6 +4,7 @@ import { $, ask, element, pause, shown } from "./parts.js";
 
 const INTERVAL_MS = 100;
 const RETRY_MS = 1500;
+const STALE_MS = 2000; // the last picture is taken down if the next takes this long
 
 function showPicture({ image, faces, range_m: [near, far] }) {
   $("picture").src = image;
@@ -32,7 +33,9 @@ export async function followPictures() {
     const device = shown.device;
     let next = pause(INTERVAL_MS);
     if (!$("watch").checked) showNoPicture("The live view is off.");
-    else if (device && !document.hidden) {
+    else if (document.hidden) showNoPicture("Waiting for the board.");
+    else if (device) {
+      const stale = setTimeout(showNoPicture, STALE_MS, "Waiting for the board.");
       try {
         const picture = await ask("picture");
         if (device === shown.device) showPicture(picture);
@@ -42,6 +45,7 @@ export async function followPictures() {
           next = pause(RETRY_MS);
         }
       }
+      clearTimeout(stale);
     }
     await next;
   }
