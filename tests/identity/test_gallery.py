@@ -50,6 +50,13 @@ def test_everything_comes_back_from_the_file(tmp_path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
+def test_a_roster_knows_whose_enrolment_is_thin(tmp_path):
+    full = person("full", MAX_VIEWS)
+    full = replace(full, views=tuple(replace(view, yaw=4.0 * turn) for turn, view in enumerate(full.views)))
+    roster = read_roster(saved(tmp_path / "g", SAMPLE.with_person(full)), MODELS)
+    assert roster.thin == {one.member.id for one in SAMPLE.people}
+
+
 def test_the_revision_follows_the_content_but_not_its_order_or_codes():
     ada = SAMPLE.named("ada")
     recoded = Person(ada.member, tuple(replace(view, codes=-view.codes) for view in ada.views))

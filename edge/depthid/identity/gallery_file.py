@@ -25,6 +25,7 @@ from depthid.identity.people import CODE_LENGTH, REGIONS, Member, Person, Roster
 
 if TYPE_CHECKING:
     from depthid.identity.models import Models
+    from depthid.kernels.arrays import I8x2
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +46,15 @@ def read_index_and_roster(path: Path, models: Models) -> tuple[Index, Roster]:
         index = reader.index
         starts = np.cumsum([0, *(entry.view_count for entry in index.people)], dtype=np.int32)
         codes = np.empty((starts[-1], REGIONS, CODE_LENGTH), np.int8)
-        members = []
+        members, thin = [], set()
         for place, person in enumerate(_people(reader, models)):
             members.append(person.member)
-            codes[starts[place] : starts[place + 1]] = [view.codes for view in person.views]
+            codes[starts[place] : starts[place + 1]] = _matching_codes(person, models)
+            if person.thin:
+                thin.add(person.member.id)
         adaptation = reader.sections().get(ADAPTATION)
-    return index, Roster(tuple(members), codes, starts, adaptation if index.adapted_to == models.fingerprint else None)
+    adaptation = adaptation if index.adapted_to == models.fingerprint else None
+    return index, Roster(tuple(members), codes, starts, adaptation, frozenset(thin))
 
 
 def common_models(path: Path, other: Index) -> Models | None:
@@ -167,6 +171,16 @@ def gallery_from(reader: Reader, models: Models | None) -> Gallery:
         person_edits={entry.id: entry.edits for entry in index.people},
         section_edits={section.name: section.edits for section in index.sections},
     )
+
+
+def _matching_codes(person: Person, models: Models) -> list[I8x2]:
+    # Imported here, since renaming or removing someone needs no kernels.
+    from depthid.identity.kinect_views import matching_codes
+    from depthid.identity.view_scale import has_nominal_scale
+
+    if any(map(has_nominal_scale, person.views)):
+        return matching_codes(models, person.views)
+    return [view.codes for view in person.views]
 
 
 def _people(reader: Reader, models: Models | None) -> Iterator[Person]:

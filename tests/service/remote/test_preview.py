@@ -11,7 +11,7 @@ from tests.identity.galleries import view
 def watching(values):
     preview = Preview(0)
     preview.peek(0)
-    preview.observe(Frame(values=values, unit_m=0.001, camera=Camera(525, 525, 320, 320)), [], 1)
+    preview.observe(Frame.of_depth(values / 1000, Camera(525, 525, 320, 320)), [], 1)
     return preview
 
 
@@ -22,9 +22,9 @@ def test_the_last_frame_before_a_pause_is_not_served_afterwards():
 
 
 def test_a_picture_of_pure_noise_fits_one_message():
-    picture = watching(np.random.default_rng(0).integers(0, 1 << 16, (640, 640), np.uint16)).peek(1.1)
+    picture = watching(np.random.default_rng(0).integers(300, 9000, (640, 640), np.uint16)).peek(1.1)
     assert isinstance(picture, Picture)
-    assert CHUNK_BYTES / 2 < len(msgspec.msgpack.encode(picture)) <= CHUNK_BYTES
+    assert CHUNK_BYTES / 3 < len(msgspec.msgpack.encode(picture)) <= CHUNK_BYTES
 
 
 def test_captured_views_fit_one_message():

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from depthid.errors import DepthidError
 from depthid.identity.gallery_file import edit_gallery, read_gallery
 from depthid.identity.gallery_format import HEADER
+from depthid.sensors.calibration import KINECT_LABEL
 from depthid.service.remote import transfer, unit
 from depthid.service.remote.boards import paired
 from depthid.service.remote.messages import Describe, Holding, Wanted
@@ -122,6 +124,26 @@ def test_a_push_leaves_no_undo_copy_on_the_board(house, hall, family):
     house.run("push")
     stored = b"".join(path.read_bytes() for path in house.held().parent.iterdir())
     assert family.named("ben").views[0].surface not in stored
+
+
+def test_the_laptop_guards_a_board_of_the_first_release_and_a_restore_reaches_it(house, hall, family, monkeypatch):
+    def first_releases_check(held, pushed, whole):
+        if held.removed - pushed.removed:
+            raise DepthidError("It has changes that this gallery has not seen")
+
+    monkeypatch.setattr(transfer, "check_push", first_releases_check)
+    monkeypatch.setattr(transfer, "Wanted", lambda chunks, guarded: Wanted(chunks))
+    prune(house.gallery, *EVERYONE)
+    assert "would remove 3" in house.run("push", status=1)
+    house.run("push", "--force")
+    assert "gallery restore" in house.run("push", "--gallery", house.folder / "backup", status=1)
+    house.run("gallery", "undo")
+    assert "0.1.0" not in house.run("push")
+    assert held(house.held()) == EVERYONE
+
+    calibrated = tuple(replace(view, sensor=KINECT_LABEL) for view in family.people[0].views)
+    edit_gallery(house.gallery, None, lambda gallery: gallery.with_person(replace(family.people[0], views=calibrated)))
+    assert "ignores a Kinect's calibration" in house.run("push")
 
 
 def test_never_name_is_switched_on_and_off(house, hall):

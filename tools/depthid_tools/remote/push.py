@@ -6,16 +6,23 @@ from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from depthid.errors import DepthidError
 from depthid.identity.gallery_changes import summary
 from depthid.identity.gallery_format import FORMAT, DamagedError, Reader, open_gallery, read_index_alone
 from depthid.identity.gallery_guard import check_push
+from depthid.sensors.calibration import KINECT_LABEL
 from depthid.service.remote.boards import Board
 from depthid.service.remote.messages import CHUNK_BYTES, Chunk, Commit, Done, Offer, Stored, Wanted
 from depthid_tools.remote.line import BoardError, Line, OfflineError, RefusedError
 from depthid_tools.remote.pull import NoGalleryError, fetch_index
 
 MAX_AT_ONCE = 32  # each takes two threads and three descriptors, of the 256 that macOS allows
+OLD_KINECT_NOTICE = (
+    "It runs 0.1.0, which ignores a Kinect's calibration, so with a Kinect it may miss or misname people who were "
+    "enrolled since. Upgrade depthid on the board."
+)
 
 Report = Callable[[float], None]  # takes the share that has arrived
 
@@ -57,7 +64,14 @@ def push(line: Line, parcel: Parcel, *, force: bool = False, report: Report = la
     if stored.revision != parcel.offer.revision:
         raise BoardError(line.board, f"It reports revision {stored.revision}, not {parcel.offer.revision}. Push again.")
     report(1.0)
+    if not wanted.guarded and _has_calibrated_kinect_views(parcel):
+        return replace(stored, notice=OLD_KINECT_NOTICE)
     return stored
+
+
+def _has_calibrated_kinect_views(parcel: Parcel) -> bool:
+    people = Reader(BytesIO(parcel.data), "The pushed gallery").people()
+    return any(view.sensor == KINECT_LABEL for _, _, views in people for view in views)
 
 
 def _check_for_board(line: Line, parcel: Parcel) -> bool:
@@ -101,7 +115,8 @@ def push_all(boards: Sequence[Board], *, force: bool = False, report: Report = l
         except DepthidError as error:
             return Outcome(board.device, str(error), False, isinstance(error, OfflineError))
         changes = summary(stored.changes) or "no changes"
-        return Outcome(board.device, f"{board.device}: {changes}; at revision {stored.revision}", True)
+        text = f"{board.device}: {changes}; at revision {stored.revision}"
+        return Outcome(board.device, f"{text}. {stored.notice}" if stored.notice else text, True)
 
     if len(boards) == 1:  # on this thread, where Ctrl-C ends it at once
         return [serve(boards[0])]

@@ -62,6 +62,7 @@ class Commit(Request, frozen=True):
 class Stored(Answer, frozen=True):
     revision: str
     changes: list[str]
+    notice: str = ""
 
 
 class Describe(Request, frozen=True):
