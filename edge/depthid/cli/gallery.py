@@ -1,4 +1,4 @@
-"""`depthid gallery`. Listing reads only the index, so what the other actions need is imported when they run."""
+"""`depthid gallery`. A listing starts from the index alone, so whatever needs numpy is imported when it runs."""
 
 import argparse
 import sys
@@ -82,7 +82,20 @@ def _list(path: Path, args: argparse.Namespace) -> None:
     for entry in entries:
         views = f"{entry.view_count:3} view{'s' * (entry.view_count > 1)}"
         print(f"{entry.name:{width}} {views}{'  never named' * entry.never_name}")
-    print(_totals(path, index))
+    print(_totals(path, index), flush=True)
+    _point_out_faults(path)
+
+
+def _point_out_faults(path: Path) -> None:
+    from depthid.identity.audit import QUICK, audit
+    from depthid.identity.gallery_file import read_gallery
+
+    people = read_gallery(path, None).people
+    if thin := [person.member.name for person in people if person.thin and not person.member.never_name]:
+        advice = 'Run "depthid enroll NAME" again while they turn their head.'
+        print(f"Thin, with too few views or directions: {summary(thin)}. {advice}", file=sys.stderr)
+    for finding in audit(people, limit=QUICK):
+        print(finding, file=sys.stderr)
 
 
 def _remove(path: Path, args: argparse.Namespace) -> None:
@@ -128,7 +141,8 @@ def _restore(path: Path, args: argparse.Namespace) -> None:
 def _report(path: Path, restored: "Restored") -> None:
     changes = summary(restored.changes) or "nobody was missing here"
     print(f"Restored: {changes}. A board with its own copy follows at the next push.", *restored.notes, sep="\n")
-    print(_totals(path, restored.index))
+    print(_totals(path, restored.index), flush=True)
+    _point_out_faults(path)  # someone may have been enrolled again under another name
 
 
 def _totals(path: Path, index: Index) -> str:

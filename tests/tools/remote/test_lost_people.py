@@ -146,6 +146,14 @@ def test_the_laptop_guards_a_board_of_the_first_release_and_a_restore_reaches_it
     assert "ignores a Kinect's calibration" in house.run("push")
 
 
+def test_a_listing_points_out_one_face_twice_and_a_thin_enrolment(house, family):
+    ada = family.named("ada")
+    double = replace(ada, member=replace(ada.member, id="d0", name="eve"), views=ada.views[:3])
+    told = house.run("gallery", "list", "--gallery", saved(house.gallery, family.with_person(double)))
+    assert '"ada" and "eve" seem to be one face' in told
+    assert "eve" in next(line for line in told.splitlines() if line.startswith("Thin"))
+
+
 def test_never_name_is_switched_on_and_off(house, hall):
     for state in ("on", "off"):
         house.run("gallery", "never-name", "Ada", state)

@@ -12,9 +12,7 @@ PROTOCOL = 1
 CHALLENGE_BYTES = 16
 NO_CHALLENGE = bytes(CHALLENGE_BYTES)  # in a session's first request, which only asks for the real one
 HEADER = struct.Struct(f"<B{CHALLENGE_BYTES}sQ")
-MAX_MESSAGE_BYTES = (
-    240 << 10
-)  # the most that is opened, for 0.1.0's sake; `CHUNK_BYTES` limits what is sent
+MAX_MESSAGE_BYTES = 240 << 10  # the most that is opened, for 0.1.0's sake; `CHUNK_BYTES` limits what is sent
 
 
 class Notice(IntEnum):
