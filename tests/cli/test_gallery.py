@@ -31,9 +31,10 @@ def test_list(path, capsys):
     assert [one["name"] for one in json.loads(capsys.readouterr().out)["people"]] == ["ben", "twin", "Zoë"]
 
 
-def test_list_loads_no_numpy(path):
+def test_list_as_json_loads_no_numpy(path):
     program = "import sys; from depthid.cli.main import main; sys.exit(main() or 'numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program, "gallery", "list", "--gallery", path]).returncode == 0
+    command = [sys.executable, "-c", program, "gallery", "list", "--json", "--gallery", path]
+    assert subprocess.run(command).returncode == 0
 
 
 def test_rename_keeps_the_id_and_remove_takes_several(path):

@@ -1,10 +1,9 @@
 """Brings people back into a gallery file, from its undo copy or from a backup."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
 from depthid.errors import DepthidError
 from depthid.identity.gallery import Gallery
@@ -18,7 +17,8 @@ from depthid.identity.gallery_undo import Change, delete_undo_copy, undo_path
 from depthid.identity.people import Person
 
 
-class Restored(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Restored:
     """What an undo or a restore did."""
 
     index: Index
