@@ -3,12 +3,10 @@
 import stat
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import closing, suppress
-from queue import Empty, SimpleQueue
-
-import msgspec
+from functools import partial
 
 from depthid.errors import DepthidError
 from depthid.finding import Finding, Verdict
@@ -17,40 +15,51 @@ from depthid.identity.models import Models
 from depthid.kernels.kernel import ahead_of_time_build
 from depthid.sensors.checks import check_sensor
 from depthid.sensors.sources import is_live, open_clips
-from depthid.service.connection import PATIENCE_S, BrokerError, Connection, DeniedError, Message
-from depthid.service.payloads import Health, SensorState
+from depthid.service.connection import PATIENCE_S, BrokerError, Connection, DeniedError
+from depthid.service.daemon_check import check_daemon
 from depthid.service.remote.keys import read_key
 from depthid.service.settings import Settings
-from depthid.service.topics import ONLINE, topic
+from depthid.service.topics import topic
 
-RETAINED_S = 0.5  # retained messages follow a subscription at once
 FOREIGN_DEVICE = "not.a.device"  # no board can have this name
 
 
-def examine(settings: Settings) -> Iterator[Finding]:
-    checks = {"sensor": _sensor, "kernels": _kernels, "gallery": _gallery, "key": _key, "clock": _clock}
-    for subject, check in (checks | {"broker": _broker}).items():
-        try:
-            yield from check(settings)
-        except PermissionError as error:
-            yield Finding(Verdict.MEND, subject, f"May not read {error.filename}. Run doctor with sudo.")
-        except (DepthidError, OSError) as error:
-            yield Finding(Verdict.MEND, subject, str(error))
+def examine(settings: Settings, *, installed: bool = False) -> Iterator[Finding]:
+    """`installed` says that the settings are a service's, which runs in a sandbox."""
+    yield from run_check("sensor", partial(check_source, settings.source, settings.camera))
+    yield from run_check("kernels", partial(_kernels, installed=installed))
+    yield from run_check("gallery", partial(_gallery, settings))
+    yield from run_check("key", partial(_key, settings))
+    yield from run_check("clock", _clock)
+    yield from run_check("broker", partial(_broker, settings))
 
 
-def _sensor(settings: Settings) -> Iterator[Finding]:
-    clips = open_clips(settings.source, settings.camera)
-    if is_live(settings.source):
-        yield from check_sensor(settings.source)
+def run_check(subject: str, check: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
+    """An error becomes a finding, so that the other checks still run."""
+    try:
+        yield from check()
+    except PermissionError as error:
+        yield Finding(Verdict.MEND, subject, f"May not read {error.filename}. Run doctor with sudo.")
+    except (DepthidError, OSError) as error:
+        yield Finding(Verdict.MEND, subject, str(error))
+
+
+def check_source(source: str, camera: str | None) -> Iterator[Finding]:
+    clips = open_clips(source, camera)
+    if is_live(source):
+        yield from check_sensor(source)
         return
     with closing(clips[0].frames()) as frames:
         next(frames, None)
-    yield Finding(Verdict.OK, "sensor", f"{settings.source} is a recording that can be played.")
+    yield Finding(Verdict.OK, "sensor", f"{source} is a recording that can be played.")
 
 
-def _kernels(_: Settings) -> Iterator[Finding]:
+def _kernels(*, installed: bool) -> Iterator[Finding]:
     if ahead_of_time_build():
         yield Finding(Verdict.OK, "kernels", "Compiled for this processor.")
+    elif installed:
+        fault = "Not compiled for this release and processor, so the service cannot start."
+        yield Finding(Verdict.MEND, "kernels", f'{fault} Run "sudo depthid compile".')
     else:
         yield Finding(Verdict.NOTE, "kernels", 'Not compiled, so the start is slow. Run "depthid compile".')
 
@@ -76,7 +85,7 @@ def _key(settings: Settings) -> Iterator[Finding]:
         yield Finding(Verdict.NOTE, "key", 'None, so no laptop can enrol or push. Make one with "depthid keygen".')
 
 
-def _clock(_: Settings) -> Iterator[Finding]:
+def _clock() -> Iterator[Finding]:
     answer = ""
     with suppress(OSError, subprocess.TimeoutExpired):
         question = ["timedatectl", "show", "--property=NTPSynchronized", "--value"]
@@ -90,12 +99,10 @@ def _clock(_: Settings) -> Iterator[Finding]:
 
 
 def _broker(settings: Settings) -> Iterator[Finding]:
-    inbox: SimpleQueue[Message] = SimpleQueue()
-    with Connection(settings.broker, inbox.put) as connection:
+    with Connection(settings.broker) as connection:
         yield Finding(Verdict.OK, "broker", f"Logged in to {settings.broker}.")
         yield _acl(connection, settings.device)
-        connection.subscribe(topic(settings.device, "health"), topic(settings.device, "status"))
-        yield from _daemon(inbox, settings.device)
+    yield from check_daemon(settings)
 
 
 def _acl(connection: Connection, device: str) -> Finding:
@@ -117,32 +124,3 @@ def _may_write(connection: Connection, name: str) -> bool:
         receipt.result()
         return True
     return False
-
-
-def _daemon(inbox: SimpleQueue[Message], device: str) -> Iterator[Finding]:
-    health = _settled_health(inbox)
-    if health is None:
-        advice = f"Start it, or see why it stopped: journalctl -u depthid@{device}"
-        yield Finding(Verdict.NOTE, "daemon", f"Not online at this broker. {advice}")
-        return
-    yield Finding(Verdict.OK, "daemon", f"{health.version} is online; its sensor is {health.sensor}.")
-    if health.sensor == SensorState.PAUSED:
-        yield Finding(Verdict.NOTE, "daemon", f"Paused. To resume, publish OFF to {topic(device, 'pause', 'set')}.")
-    for problem in health.problems:
-        yield Finding(Verdict.MEND, "daemon", problem)
-
-
-def _settled_health(inbox: SimpleQueue[Message]) -> Health | None:
-    """Of a daemon that is online. One that has just started gets a moment to open its sensor."""
-    health, online = None, False
-    deadline = time.monotonic() + PATIENCE_S
-    with suppress(Empty):
-        while (left := deadline - time.monotonic()) > 0:
-            starting = online and health and health.sensor == SensorState.STARTING
-            message = inbox.get(timeout=left if starting else RETAINED_S)
-            if message.topic.endswith("/status"):
-                online = message.payload == ONLINE
-            else:
-                with suppress(msgspec.DecodeError):
-                    health = msgspec.json.decode(message.payload, type=Health)
-    return health if online else None

@@ -11,6 +11,7 @@ from enum import Enum, auto
 
 from depthid.errors import DepthidError
 from depthid.sensors.frame import FRAME_INTERVAL, Frame
+from depthid.sensors.live import problems_of
 from depthid.sensors.sources import Clip
 from depthid.service.payloads import SensorState
 
@@ -57,6 +58,10 @@ class Feed:
 
     def state(self) -> SensorState:
         return SensorState.HUNG if time.monotonic() > self._hung_at else self._state
+
+    def notices(self) -> list[str]:
+        """What the driver finds wrong although it streams, such as a tilt that did nothing."""
+        return problems_of(self._clips)
 
     def pause(self, paused: bool) -> None:
         """Paused, the device is closed. The state says so only once it is."""

@@ -81,7 +81,8 @@ class SensorMonitor:
         if problem and problem != self._logged:
             log.warning("%s", problem)
         self._logged = problem
-        return [problem] if problem else []
+        notices = self._feed.notices() if self._streaming() else []
+        return [problem, *notices] if problem else notices
 
     def close(self) -> None:
         self._worker.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,51 @@
+"""What `depthid doctor` learns from a running daemon, through the broker."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+import msgspec
+
+from depthid.finding import Finding, Verdict
+from depthid.service.connection import PATIENCE_S, Connection, Message
+from depthid.service.payloads import Health, SensorState
+from depthid.service.settings import Settings
+from depthid.service.topics import ONLINE, topic
+
+RETAINED_S = 0.5  # retained messages follow a subscription at once
+
+
+def check_daemon(settings: Settings) -> Iterator[Finding]:
+    device, health = settings.device, read_health(settings)
+    if health is None:
+        advice = f"Start it, or see why it stopped: journalctl -u depthid@{device}"
+        yield Finding(Verdict.NOTE, "daemon", f"Not online at this broker. {advice}")
+        return
+    yield Finding(Verdict.OK, "daemon", f"{health.version} is online; its sensor is {health.sensor}.")
+    if health.valid_pixels is not None:
+        speed = f"{health.fps:g} frames a second, {health.latency_ms} ms each; " if health.fps else ""
+        faces = f"faces since its start: {health.faces_seen} seen, {health.faces_named} named"
+        yield Finding(Verdict.OK, "daemon", f"{speed}{health.valid_pixels:.0%} of the pixels have a depth; {faces}.")
+    if health.sensor == SensorState.PAUSED:
+        yield Finding(Verdict.NOTE, "daemon", f"Paused. To resume, publish OFF to {topic(device, 'pause', 'set')}.")
+    for problem in health.problems:
+        yield Finding(Verdict.MEND, "daemon", problem)
+
+
+def read_health(settings: Settings) -> Health | None:
+    """Of a daemon that is online. One that has just started gets a moment to open its sensor."""
+    inbox: SimpleQueue[Message] = SimpleQueue()
+    health, online = None, False
+    with Connection(settings.broker, inbox.put) as connection, suppress(Empty):
+        connection.subscribe(topic(settings.device, "health"), topic(settings.device, "status"))
+        deadline = time.monotonic() + PATIENCE_S
+        while (left := deadline - time.monotonic()) > 0:
+            starting = online and health and health.sensor == SensorState.STARTING
+            message = inbox.get(timeout=left if starting else RETAINED_S)
+            if message.topic.endswith("/status"):
+                online = message.payload == ONLINE
+            else:
+                with suppress(msgspec.DecodeError):
+                    health = msgspec.json.decode(message.payload, type=Health)
+    return health if online else None
