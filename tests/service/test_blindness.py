@@ -8,7 +8,7 @@ import pytest
 from depthid.sensors.frame import FRAME_INTERVAL, linear_metres
 from depthid.sensors.sources import open_clips
 from depthid.service import blindness
-from depthid.service.blindness import COVERED, FROZEN, BlindnessDetector
+from depthid.service.blindness import COVERED, FROZEN, WRONG_SIZE, BlindnessDetector
 from depthid.vision.finder import Finder
 
 
@@ -93,6 +93,13 @@ def test_raw_values_are_named_while_faces_are_found(scene, desk, facing):
     scene.play([replace(frame, metres=linear_metres(0.001)) for frame in read(desk)[::3]], 12)
     assert "raw 11-bit" in scene.problem
     scene.play(facing, 1)
+    assert scene.problem is None
+
+
+def test_faces_of_a_wrong_size_point_to_the_camera_file(scene, facing):
+    camera = replace(facing[0].camera, fx=420, fy=420)  # a fifth too short
+    assert scene.play([replace(frame, camera=camera) for frame in facing], 8) == {WRONG_SIZE}
+    scene.play(facing, 5)
     assert scene.problem is None
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 from PIL import Image
 
 from depthid.cli.main import main
+from depthid.identity.gallery_file import read_gallery, write_gallery
+from depthid.identity.people import Member
 from depthid.service.bug_report import redact
 from depthid.service.health import HealthReport
 from depthid.service.look import Look, Position
@@ -102,6 +105,7 @@ def test_counts_go_out_with_health_and_never_cause_a_message():
         ({"y": 0.1}, {}, "Tilt the sensor up"),
         ({"x": 0.9}, {}, "Turn the sensor towards"),
         ({}, {"flaws": {"too far": 200}}, "MEND face .* within 1 m"),
+        ({}, {"flaws": {"implausible size": 120}}, "MEND face .* camera file"),
         ({}, {"frozen": True}, "MEND image .* same frame"),
         ({}, {"position": None}, "MEND face None was found"),
         ({}, {"position": None, "valid_pixels": 0}, "MEND image .* wipe the lens"),
@@ -113,13 +117,13 @@ def test_a_placement_is_judged(position, changes, expected):
     assert re.search(expected, "\n".join(f"{each.verdict} {each.subject} {each.text}" for each in findings))
 
 
-def test_the_bug_report_holds_no_secret_and_no_name(doctor, demo, tmp_path):
+def test_the_bug_report_holds_no_secret_and_no_name(doctor, demo, household, tmp_path):
     home = tmp_path / "Quentin Marsh"
-    for name in ("Zoë O'Hara", "Wilbur"):  # one face twice, so that a finding names them
-        shutil.copytree(demo / "people/ada", home / "people" / name)
-    shutil.copy(demo / "camera.toml", home)
+    shutil.copytree(demo / "people/ada", home / "people/Wilbur")
     gallery, settings = home / "marsh.gallery", home / "marsh.toml"
-    main(["gallery", "export", str(home / "people"), "--gallery", str(gallery)])
+    ada = read_gallery(household, None).named("ada")
+    twice = [replace(ada, member=Member(key, name)) for key, name in (("aa", "Zoë O'Hara"), ("bb", "Wilbur"))]
+    write_gallery(gallery, read_gallery(household, None).without(ada).with_people(twice))
     gallery.chmod(0o644)
     (home / "marsh.key").write_text("hunter2-key")
     with Mosquitto(tmp_path, users={"marsh-login": "hunter2"}) as broker:
@@ -133,6 +137,7 @@ def test_the_bug_report_holds_no_secret_and_no_name(doctor, demo, tmp_path):
     findings = json.loads(text)["boards"][0]["findings"]
     assert {"settings", "sensor", "gallery", "key", "broker", "face"} <= {finding["subject"] for finding in findings}
     assert "chmod 600 <path>" in text
+    assert any(finding["text"].startswith('"<person>" and "<person>" seem to be one face') for finding in findings)
     for text in texts:
         assert json.loads(text)["version"] == 1
         assert not re.findall(r"quentin|marsh|zoë|hara|wilbur|hunter2|127\.0|pytest", text, re.IGNORECASE)

@@ -11,7 +11,7 @@ import numpy as np
 
 from depthid.kernels.arrays import U16x2
 from depthid.sensors.frame import Frame
-from depthid.vision.face import Face
+from depthid.vision.face import WRONG_SIZE_ADVICE, Face, Reason
 from depthid.vision.finder import VisionModels
 from depthid.vision.mistakes import SURE_SCORE, Mistake, agreed, may_be_raw, try_mistakes
 
@@ -23,6 +23,9 @@ LEAST_VALID = 0.02
 MOVED, MOVED_SHARE = 0.05, 0.005  # a change of depth above any sensor's noise, over a face's area at the far end
 WORKING_FRAMES = 3  # with a sure face; after them a face on its side is someone lying down, and no mistake
 WORKING_S = 24 * 3600.0
+# A badly wrong camera file gives half of all faces or more a wrong size, and a small child's has it now and then.
+WRONG_SIZE_SHARE, RIGHT_SIZE_SHARE = 0.4, 0.2  # the problem stands from above the one until below the other
+SIZES_KEPT, LEAST_SIZES = 150, 60
 TRIALS_KEPT = 10  # so that two chance faces, days apart, do not agree
 # The rest after a trial, in multiples of the processor time that it took: long once many have found nothing.
 FIRST_REST, LATER_REST, FIRST_TRIALS = 10, 100, 60
@@ -33,6 +36,7 @@ COVERED = (
     "and see that there is something between 0.5 and 4 m from it."
 )
 FROZEN = "The sensor sends the same frame again and again. Unplug it and plug it in again; check its power and cable."
+WRONG_SIZE = f"Faces are found, but many cannot be named. {WRONG_SIZE_ADVICE}"
 
 
 def thumbnail(frame: Frame) -> U16x2:
@@ -64,6 +68,7 @@ class BlindnessDetector:
         self._last_frame = now
         if faces:
             self._readings_at = now
+            self._sizes.extend(bool(face.flaw) for face in faces if face.flaw in (None, Reason.WRONG_SIZE))
             if any(face.score >= SURE_SCORE and not face.flaw for face in faces):
                 self._sure_faces.append(now)
         self._countdown -= 1
@@ -78,7 +83,9 @@ class BlindnessDetector:
             return COVERED
         if self._sampled_at - self._changed_at >= LASTING_S:
             return FROZEN
-        return self._mistake.advice if self._mistake else None
+        if self._mistake:
+            return self._mistake.advice
+        return WRONG_SIZE if self._wrong_size else None
 
     def _reset(self, now: float) -> None:
         self.valid_pixels: float | None = None
@@ -89,6 +96,8 @@ class BlindnessDetector:
         self._trial: Future[tuple[Mistake | None, float]] | None = None
         self._trials: deque[Mistake | None] = deque(maxlen=TRIALS_KEPT)
         self._trials_run = 0
+        self._sizes: deque[bool] = deque(maxlen=SIZES_KEPT)  # True for a wrong one
+        self._wrong_size = False
         self._mistake: Mistake | None = None
 
     def _sample(self, frame: Frame, now: float) -> None:
@@ -98,8 +107,15 @@ class BlindnessDetector:
             self._readings_at = now
         if not self.valid_pixels or not np.array_equal(before, self._thumbnail):
             self._changed_at = now
+        if len(self._sizes) >= LEAST_SIZES:
+            share = sum(self._sizes) / len(self._sizes)
+            self._wrong_size = share > (RIGHT_SIZE_SHARE if self._wrong_size else WRONG_SIZE_SHARE)
+        self._seek_mistake(frame, before, now)
+
+    def _seek_mistake(self, frame: Frame, before: U16x2, now: float) -> None:
         self._collect_trial(now)
-        working = len(self._sure_faces) == WORKING_FRAMES and now - self._sure_faces[0] < WORKING_S
+        sighted = len(self._sure_faces) == WORKING_FRAMES and now - self._sure_faces[0] < WORKING_S
+        working = sighted and not self._wrong_size
         raw = working and may_be_raw(frame)  # raw values give faces too, but never the right names
         self._mistake = agreed(self._trials) or self._mistake  # it stands after the person has gone
         if working and not (raw and self._mistake == Mistake(raw_values=True)):

@@ -4,24 +4,25 @@ import stat
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import wait
 from contextlib import closing, suppress
 from functools import partial
 
 from depthid.errors import DepthidError
 from depthid.finding import Finding, Verdict
+from depthid.identity.audit import audit
+from depthid.identity.gallery_file import read_gallery
 from depthid.identity.gallery_format import read_index
 from depthid.identity.models import Models
 from depthid.kernels.kernel import ahead_of_time_build
 from depthid.sensors.checks import check_sensor
 from depthid.sensors.sources import is_live, open_clips
-from depthid.service.connection import PATIENCE_S, BrokerError, Connection, DeniedError
+from depthid.service.broker_check import check_broker
+from depthid.service.connection import PATIENCE_S
 from depthid.service.daemon_check import check_daemon
 from depthid.service.remote.keys import read_key
 from depthid.service.settings import Settings
-from depthid.service.topics import topic
 
-FOREIGN_DEVICE = "not.a.device"  # no board can have this name
+AUDITED = 50  # suspect entries of each kind, at about 50 ms each
 
 
 def examine(settings: Settings, *, installed: bool = False) -> Iterator[Finding]:
@@ -71,10 +72,14 @@ def _gallery(settings: Settings) -> Iterator[Finding]:
         return
     index = read_index(path)
     yield Finding(Verdict.OK, "gallery", f"{len(index.people)} enrolled, revision {index.revision}.")
-    if notice := index.set_aside(Models.load().fingerprint):
+    models = Models.load()
+    if notice := index.set_aside(models.fingerprint):
         yield Finding(Verdict.NOTE, "gallery", notice)
     if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
         yield Finding(Verdict.MEND, "gallery", f"Other users can reach the faces in it. Run: chmod 600 {path}")
+    for fault in audit(read_gallery(path, None).people, models, limit=AUDITED):
+        # Two entries of one face may be twins, whom nothing would mend. Two faces in one entry give a wrong name.
+        yield Finding(Verdict.MEND if fault.kind == "mixed" else Verdict.NOTE, "gallery", str(fault))
 
 
 def _key(settings: Settings) -> Iterator[Finding]:
@@ -99,28 +104,5 @@ def _clock() -> Iterator[Finding]:
 
 
 def _broker(settings: Settings) -> Iterator[Finding]:
-    with Connection(settings.broker) as connection:
-        yield Finding(Verdict.OK, "broker", f"Logged in to {settings.broker}.")
-        yield _acl(connection, settings.device)
+    yield from check_broker(settings)
     yield from check_daemon(settings)
-
-
-def _acl(connection: Connection, device: str) -> Finding:
-    """The probes go where nobody listens."""
-    if not _may_write(connection, topic(device, "response", "doctor")):
-        advice = "Add this board's block from firmware_config/mosquitto.acl to the broker's ACL."
-        return Finding(Verdict.MEND, "ACL", f"This login may not write under {topic(device)}. {advice}")
-    if _may_write(connection, topic(FOREIGN_DEVICE, "doctor")):
-        advice = "If others may too, they can forge events; see firmware_config/mosquitto.acl."
-        return Finding(Verdict.NOTE, "ACL", f"This login may write to any device's topics. {advice}")
-    return Finding(Verdict.OK, "ACL", f"This login may write under {topic(device)}, and not for other devices.")
-
-
-def _may_write(connection: Connection, name: str) -> bool:
-    receipt = connection.publish(name, b"")
-    if not wait([receipt], PATIENCE_S).done:
-        raise BrokerError(f"The broker at {connection.broker} does not answer.")
-    with suppress(DeniedError):
-        receipt.result()
-        return True
-    return False

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean, median
 from typing import Annotated
 
 import msgspec
@@ -80,11 +79,13 @@ class LookSampler:
         return Look(
             frames=frames,
             fps=round((frames - 1) / span, 1) if span > 0 else None,
-            valid_pixels=round(fmean(self._valid), 2),
+            valid_pixels=round(sum(self._valid) / frames, 2),
             frozen=frames > 1 and not self._changed,
             frames_with_face=len(self._positions),
             flaws=dict(self._flaws),
-            position=Position(*(round(median(column), 2) for column in columns)) if self._positions else None,
+            position=Position(*(round(sorted(column)[len(column) // 2], 2) for column in columns))
+            if self._positions
+            else None,
             mistake=mistake.advice if mistake else None,
         )
 

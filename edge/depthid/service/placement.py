@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from depthid.finding import Finding, Verdict
-from depthid.service.blindness import COVERED, FROZEN, LEAST_VALID
+from depthid.service.blindness import COVERED, FROZEN, LEAST_VALID, WRONG_SIZE_SHARE
 from depthid.service.look import Look, Position
 from depthid.vision.detect import FARTHEST
-from depthid.vision.face import Reason
+from depthid.vision.face import WRONG_SIZE_ADVICE, Reason
 
 # docs/accuracy.md has the measurements behind the distance and the turn.
 NEAR_M, FAR_M = 0.55, 1.1  # a Kinect reads nothing under 0.5 m
@@ -20,6 +20,7 @@ _FLAW_ADVICE = {
     Reason.TOO_FAR: "Mount the sensor where people stop or pass within 1 m.",
     Reason.TOO_TURNED: "Mount the sensor where people look, at about the height of their faces.",
     Reason.TOO_COVERED: "Clear the view, and keep the whole face in the image and over 0.5 m away.",
+    Reason.WRONG_SIZE: WRONG_SIZE_ADVICE,
 }
 
 
@@ -46,26 +47,23 @@ def _image(look: Look) -> Iterator[Finding]:
     else:
         yield Finding(Verdict.OK, "image", facts)
     if look.fps and look.fps < LEAST_FPS:
-        yield Finding(
-            Verdict.NOTE, "image", "So few frames can miss someone who walks past. Check the USB port and load."
-        )
+        yield Finding(Verdict.NOTE, "image", "So few frames can miss a passer-by. Check the USB port and the load.")
 
 
 def _face(look: Look, position: Position) -> Iterator[Finding]:
     facts = f"Found in {look.frames_with_face} of {look.frames} frames, {position.distance_m:.2f} m away."
-    if sum(look.flaws.values()) > MOST * look.frames_with_face:
-        flaw = max(look.flaws, key=look.flaws.__getitem__)
+    wrong_size = look.flaws.get(Reason.WRONG_SIZE, 0) > WRONG_SIZE_SHARE * look.frames_with_face
+    if wrong_size or sum(look.flaws.values()) > MOST * look.frames_with_face:
+        flaw = Reason.WRONG_SIZE if wrong_size else max(look.flaws, key=look.flaws.__getitem__)
         advice = next((advice for reason, advice in _FLAW_ADVICE.items() if reason == flaw), "")
-        yield Finding(Verdict.MEND, "face", f"{facts} Mostly it could not be named: {flaw}. {advice}".rstrip())
+        yield Finding(Verdict.MEND, "face", f"{facts} Often it could not be named: {flaw}. {advice}".rstrip())
         return
     yield Finding(Verdict.OK, "face", facts)
     notes = list(_improvements(position))
     for note in notes:
         yield Finding(Verdict.NOTE, "placement", note)
     if not notes:
-        yield Finding(
-            Verdict.OK, "placement", "The face is near enough, well inside the image, and turned to the sensor."
-        )
+        yield Finding(Verdict.OK, "placement", "The face is near enough, well in view, and turned to the sensor.")
 
 
 def _improvements(position: Position) -> Iterator[str]:

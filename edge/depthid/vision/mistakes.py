@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from depthid.sensors.disparity import NO_READING, disparity_metres
+from depthid.sensors.disparity import NO_READING, USUAL, disparity_metres
 from depthid.sensors.frame import Frame
 from depthid.vision.finder import Finder, VisionModels
 
@@ -113,7 +113,7 @@ def _readings(frame: Frame) -> Iterator[tuple[Mistake, Frame]]:
     yield Mistake(), frame
     yield Mistake(swapped_bytes=True), replace(frame, values=frame.values.byteswap())
     if may_be_raw(frame):
-        yield Mistake(raw_values=True), replace(frame, metres=disparity_metres())
+        yield Mistake(raw_values=True), replace(frame, metres=disparity_metres(USUAL))
     if declared := _unit_of(frame):
         for unit in _UNITS_M:
             if not math.isclose(unit, declared, rel_tol=0.01):
