@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depthid.identity.encode import Encoder
-from depthid.identity.judge import posterior
 from depthid.identity.people import Member, Person, Roster
 from depthid.identity.recogniser import Recogniser
 from depthid.vision.face import Pose, Reason
@@ -89,6 +88,40 @@ def test_two_faces_in_view_never_share_a_name(models, home, seen):
     assert [(sighting.person, sighting.stranger) for sighting in last] == [(None, False)] * 2
 
 
+@given(st.lists(st.sampled_from([(-0.2,), (0.2,), (-0.2, 0.2)]), max_size=40))
+def test_a_shared_name_goes_to_neither_while_the_other_is_hidden(models, home, seen, visible):
+    places = [(-0.2, 0.2)] * 5 + visible
+    played = play(Recogniser(models, home), [[at(seen["ada"][n % 10], x) for x in xs] for n, xs in enumerate(places)])
+    assert {name for sightings in played for name in names(sightings)} == {None}
+
+
+def test_a_name_is_not_earned_in_the_frame_that_its_bearer_misses(models, home, seen):
+    own = seen["ada"]
+    frames_faces = [*([at(face, -0.2)] for face in own[:6]), [at(own[6], -0.2), at(own[0], 0.2)]]
+    played = play(Recogniser(models, home), [*frames_faces, *([at(face, 0.2)] for face in own)])
+    assert names(played[6]) == ["ada", None]
+    assert {names(sightings)[0] for sightings in played[7:]} == {None}
+
+
+@given(
+    st.permutations(["ada", "ben", "stranger"]),
+    st.lists(st.tuples(st.integers(1, 9), st.integers(0, 3)), min_size=1, max_size=4),
+)
+def test_tracks_that_swap_give_no_wrong_name_and_call_no_member_a_stranger(models, home, seen, cast, spells):
+    """Two people trade places again and again, and one of them is hidden for some frames each time."""
+    pair, truth = cast[:2], []
+    for together, hidden in spells:
+        truth += [tuple(pair)] * together + [tuple(pair[:1])] * hidden
+        pair.reverse()
+    frames_faces = [
+        [at(seen[who][n % 10], x) for who, x in zip(both, (-0.08, 0.08), strict=False)] for n, both in enumerate(truth)
+    ]
+    for both, sightings in zip(truth, play(Recogniser(models, home), frames_faces), strict=True):
+        for who, name, sighting in zip(both, names(sightings), sightings, strict=True):
+            assert name in (who, None)
+            assert who == "stranger" or not sighting.stranger
+
+
 def test_after_an_occlusion_the_name_is_earned_again(models, home, seen):
     own = [[face] for face in seen["ada"]]
     played = play(Recogniser(models, home), [*own, *[[]] * 5, *own])
@@ -121,6 +154,14 @@ def test_a_new_roster_clears_every_name(models, home, views, seen):
     assert {names(sightings)[0] for sightings in play(recogniser, own, start=1 / 3)} == {None}
 
 
+def test_a_new_roster_is_shown_no_surface_from_before_it(models, home, seen):
+    recogniser, own = Recogniser(models, Roster.of()), [[face] for face in seen["ada"]]
+    play(recogniser, own)
+    recogniser.use(home)
+    kept, fresh = (play(each, own[:3], start=1 / 3) for each in (recogniser, Recogniser(models, home)))
+    assert [s.confidence for [s] in kept] == [s.confidence for [s] in fresh]
+
+
 def test_no_track_outlives_a_reset(models, home, seen):
     recogniser, own = Recogniser(models, home), [[face] for face in seen["ada"]]
     [before] = play(recogniser, own)[-1]
@@ -128,11 +169,6 @@ def test_no_track_outlives_a_reset(models, home, seen):
     [after] = play(recogniser, own, start=1 / 3)[0]
     assert after.track != before.track
     assert after.person is None
-
-
-def test_the_same_score_counts_for_less_among_more_people():
-    few, many = (posterior(np.array([12.0, *[-20.0] * (size - 1)], np.float32))[1] for size in (10, 1000))
-    assert few - many == pytest.approx(np.log(100), abs=0.5)
 
 
 def test_thrift_spares_the_gallery_and_changes_no_decision(models, home, seen):

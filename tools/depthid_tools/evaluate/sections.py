@@ -57,9 +57,10 @@ def add_pairs(report: Report, pairs: Trials, conditions: Sequence[str]) -> dict[
 def add_visits(report: Report, text: str, groups: Mapping[str, Sequence[Outcome]]) -> dict[str, Any]:
     """Adds the section on visits, and returns the results of calibration over all the groups."""
     columns = ["Visits", "Members named at the end", "Named at any time", "Wrong names", "Strangers named"]
-    rows = []
+    rows, unknowns = [], []
     for label, outcomes in groups.items():
         tally = Tally.of(outcomes)
+        unknowns.append((label, tally.members_unknown, tally.strangers_unknown))
         rows.append((label, tally.named, tally.ever_named, tally.wrong, tally.strangers_named, tally.median_frames))
     everything = [outcome for outcomes in groups.values() for outcome in outcomes]
     claims = np.concatenate([outcome.claims for outcome in everything])
@@ -71,6 +72,7 @@ def add_visits(report: Report, text: str, groups: Mapping[str, Sequence[Outcome]
         "Visits",
         text,
         Table("Names", [*columns, "Median frames to a name"], rows),
+        Table("Visits that gave an unknown event", ["Visits", "Members", "Strangers"], unknowns),
         Chart("Time to name", "frames", "members' visits named by then", waits),
         Chart("Calibration", "confidence", "was that person", lines, "xy"),
         Table(

@@ -41,6 +41,8 @@ class Tally:
     wrong: Rate  # visits of anyone that ever show a wrong name
     strangers_named: Rate
     unknown_first: Rate  # members' visits in which `unknown` is announced first
+    members_unknown: Rate  # and those in which it is announced at all
+    strangers_unknown: Rate
     median_frames: float | None  # to the right name, over all members' visits; None if most get none
 
     @classmethod
@@ -55,6 +57,8 @@ class Tally:
             _rate(outcomes, "wrong"),
             _rate(strangers, "wrong"),
             _rate(members, "unknown_first"),
+            _rate(members, "unknown"),
+            _rate(strangers, "unknown"),
             median if np.isfinite(median) else None,
         )
 
