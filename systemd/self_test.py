@@ -8,7 +8,7 @@ from depthid.identity.enrol import Enrolment, enrol
 from depthid.identity.models import Models
 from depthid.identity.people import Roster
 from depthid.identity.pipeline import Pipeline
-from depthid.sensors import kinect, realsense
+from depthid.sensors import kinect, libfreenect, realsense
 from depthid.sensors.clip import Clip
 from depthid.sensors.sources import is_live, open_clips
 from depthid.service.settings import load_settings
@@ -36,7 +36,7 @@ def check_recognition() -> None:
 def check_settings(file: Path) -> None:
     source = load_settings(file, {"device": file.stem}).source
     if is_live(source):
-        load_driver = kinect.Driver if isinstance(open_clips(source)[0], kinect.Kinect) else realsense.library
+        load_driver = libfreenect.library if isinstance(open_clips(source)[0], kinect.Kinect) else realsense.library
         load_driver()
 
 

@@ -9,7 +9,7 @@ from shlex import quote
 from typing import TYPE_CHECKING, Literal
 
 from depthid.errors import DepthidError
-from depthid.identity.lookalikes import large_gallery_margin, may_be_mixed, nearest_entries, weakest_link
+from depthid.identity.lookalikes import UNBROKEN_LINK, large_gallery_margin, nearest_entries, weakest_link
 from depthid.identity.people import Person
 
 if TYPE_CHECKING:
@@ -46,8 +46,8 @@ def audit(people: Sequence[Person], models: Models | None = None, *, limit: int 
         if cosine > _SUSPECT_COSINE
     }
     pairs = sorted(cosines, key=cosines.__getitem__, reverse=True)[:limit]
-    suspects = [person for person in named if len(person.views) >= _LEAST_MIXED_VIEWS and may_be_mixed(person.views)]
-    suspects = sorted(suspects, key=lambda person: weakest_link(person.views))[:limit]
+    links = {person: weakest_link(person.views) for person in named if len(person.views) >= _LEAST_MIXED_VIEWS}
+    suspects = sorted((person for person in links if links[person] < UNBROKEN_LINK), key=links.__getitem__)[:limit]
     if not pairs and not suspects:
         return []
     from depthid.identity.models import Models
@@ -61,7 +61,7 @@ def audit(people: Sequence[Person], models: Models | None = None, *, limit: int 
                 findings.append(_duplicate(first.member.name, second.member.name))
     for person in suspects:
         with suppress(DepthidError):
-            if len(comparer.faces(person.views)) > 1:
+            if comparer.several_faces(person.views):
                 findings.append(_mixed(person.member.name))
     return findings
 

@@ -10,35 +10,36 @@ from shlex import quote
 import numpy as np
 
 from depthid.errors import DepthidError
-from depthid.identity.encode import Encoder, Probe
+from depthid.identity.encode import Encoder
 from depthid.identity.enrol_errors import (
     KnownFaceError,
     MixedFacesError,
     NamedMemberError,
     RefusalsError,
     WrongFaceError,
+    WrongSizeError,
 )
 from depthid.identity.gallery_index import check_name
-from depthid.identity.lookalikes import large_gallery_margin, may_be_mixed, nearest_entries
+from depthid.identity.lookalikes import UNBROKEN_LINK, large_gallery_margin, nearest_entries, weakest_link
 from depthid.identity.models import Models
 from depthid.identity.people import MAX_VIEWS, Member, Person, View
-from depthid.identity.same_face import FaceComparer, group_by_face
+from depthid.identity.same_face import FaceComparer, Sample, group_by_face
 from depthid.identity.variety import Variety
 from depthid.sensors.clip import Clip, read_ahead
-from depthid.vision.face import Face
+from depthid.vision.face import Face, Reason
 from depthid.vision.finder import Finder
 
 NO_FACE, TWO_FACES, UNLIKE_THE_REST = "no face", "two faces in view", "unlike the main face"
 _POOL = 40  # candidates held while watching, however long that goes on
 _MAJORITY = 0.7  # of the usable frames must be of one person, or it is unclear who is meant
 _NEW_VIEWS = MAX_VIEWS // 2  # the room that enrolling again always makes
-_THIN_VIEWS, _THIN_YAW_DEGREES = 6, 20.0  # with fewer views, or a narrower turn, many visits go unnamed
+_MOST_WRONG_SIZE = 0.4  # of the faces; a wrong camera file flaws half or more, and a small child a few
 
 
 @dataclass(frozen=True, slots=True)
 class _Candidate:
     face: Face
-    probe: Probe
+    sample: Sample
 
 
 class Enrolment:
@@ -64,23 +65,27 @@ class Enrolment:
             self.left_out[str(why)] += 1
             return str(why)
         face, probe = faces[0], self._encoder.encode(faces[0])
-        self._pool.add(_Candidate(face, probe), probe.codes, face.pose.angles(), face.pixel_m)
+        angles = face.pose.angles()
+        sample = Sample(probe, *angles[:2], face.proportions.shared_likeness)
+        self._pool.add(_Candidate(face, sample), probe.codes, angles, face.pixel_m)
         return None
 
     def views(self) -> tuple[View, ...]:
         """Of the person whom most frames show; none if no frame was usable."""
         candidates, counts = self._pool.items, np.array(self._pool.counts)
+        if (wrong := self.left_out[Reason.WRONG_SIZE]) > _MOST_WRONG_SIZE * (wrong + counts.sum()):
+            raise WrongSizeError
         if not candidates:
             return ()
-        probes, angles = [one.probe for one in candidates], [one.face.pose.angles()[:2] for one in candidates]
-        group = max(group_by_face(self._models, probes, angles), key=lambda group: counts[group].sum())
+        groups = group_by_face(self._models, [candidate.sample for candidate in candidates])
+        group = max(groups, key=lambda group: counts[group].sum())
         if counts[group].sum() < _MAJORITY * counts.sum():
             raise MixedFacesError
         if others := int(counts.sum() - counts[group].sum()):
             self.left_out[UNLIKE_THE_REST] = others
         chosen: Variety[Face] = Variety(_POOL)
-        for candidate in (candidates[index] for index in group):
-            chosen.add(candidate.face, candidate.probe.codes, candidate.face.pose.angles(), candidate.face.pixel_m)
+        for one in (candidates[index] for index in group):
+            chosen.add(one.face, one.sample.probe.codes, one.face.pose.angles(), one.face.pixel_m)
         return tuple(map(self._encoder.view, chosen.thinned(MAX_VIEWS)))
 
     def usable_views(self) -> tuple[View, ...]:
@@ -157,12 +162,6 @@ def enrol(
     return enrol_all(models, people, [Applicant(name, views, never_name)], replace=replace, force=force)[0].person
 
 
-def is_thin(views: Sequence[View]) -> bool:
-    """Whether they are too few, or too much from one side, to name their owner on most visits."""
-    yaws = [view.yaw for view in views]
-    return len(views) < _THIN_VIEWS or max(yaws) - min(yaws) < _THIN_YAW_DEGREES
-
-
 def _offer(applicant: Applicant, known: dict[str, Person], taken: set[str]) -> Person:
     name = check_name(applicant.name)
     if name.casefold() in taken:
@@ -190,7 +189,7 @@ class _FaceChecks:
         """Raises a refusal, or returns notices."""
         name = offer.member.name
         # `Enrolment` has seen to this, unless the views come from a board with an older release.
-        if may_be_mixed(offer.views) and len(self._comparer.faces(offer.views)) > 1:
+        if weakest_link(offer.views) < UNBROKEN_LINK and self._comparer.several_faces(offer.views):
             raise MixedFacesError
         margins = {other: self._comparer.margin(offer.views, other.views) for other, _ in self._nearest[offer]}
         own = self._comparer.margin(offer.views, earlier.views) if earlier else -math.inf
@@ -213,11 +212,11 @@ class _FaceChecks:
 
 def _notices(person: Person) -> list[str]:
     name, count, notices = person.member.name, len(person.views), []
-    if is_thin(person.views):
-        cause = f"only {count} view{'s' * (count > 1)}" if count < _THIN_VIEWS else "the head hardly turns"
+    if person.thin:
         notices.append(
-            f'The enrolment of "{name}" is thin ({cause}), so they will often not be recognised. '
-            "Enrol them again while they turn their head left, right, up and down."
+            f'The enrolment of "{name}" is thin: {count} view{"s" * (count > 1)}, too few or too alike. They will be '
+            "named less often, and fewer strangers will be reported as unknown. Enrol them again with a slow turn of "
+            "the head."
         )
     if person.member.never_name:
         notices.append(f'"{name}" is never named. To change that: depthid gallery never-name {quote(name)} off')

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from shlex import quote
 
 from depthid.errors import DepthidError
+from depthid.vision.face import WRONG_SIZE_ADVICE
 
 
 class KnownFaceError(DepthidError):
@@ -39,6 +40,13 @@ class MixedFacesError(DepthidError):
         message: str = "These frames seem to show more than one person, or are too few or too coarse to tell. "
         "Record one person alone, at 0.6 to 1 m, turning slowly, with no hair over their brows.",
     ) -> None:
+        super().__init__(message)
+
+
+class WrongSizeError(DepthidError):
+    """The faces have a size or proportions that no person has, as when the camera file is wrong."""
+
+    def __init__(self, message: str = WRONG_SIZE_ADVICE) -> None:
         super().__init__(message)
 
 

@@ -100,14 +100,10 @@ class FolderImport:
         owners = [person.views for person in people if person.member.name.casefold() == title]
         if any(comparer.margin(views, owner) > 0 for owner in owners for views in offers):
             return True
-        # Two folders of one face are more often one person filed twice, which is reported as such.
-        return (
-            len(offers) >= (2 if prune else 3)
-            and all(
-                any(comparer.margin(views, other) > 0 for other in offers if other is not views) for views in offers
-            )
-            and len(comparer.faces([view for views in offers for view in views[:_SAMPLED_VIEWS]])) <= 1
-        )
+        if len(offers) < (2 if prune else 3):  # two of one face are more often one person filed twice
+            return False
+        paired = all(any(comparer.margin(one, other) > 0 for other in offers if other is not one) for one in offers)
+        return paired and not comparer.several_faces([view for views in offers for view in views[:_SAMPLED_VIEWS]])
 
 
 def export_people(

@@ -14,7 +14,7 @@ from depthid.kernels.arrays import F32x2
 
 _NEAREST = 3  # entries compared in full with each person, however large the gallery
 _MAYBE_ONE_FACE = 0.5
-_SURELY_ONE_FACE = 0.72
+UNBROKEN_LINK = 0.72  # views whose `weakest_link` reaches this are of one face
 _ROWS_AT_ONCE = 256  # bounds the table of cosines in a large gallery
 
 
@@ -38,10 +38,6 @@ def weakest_link(views: Sequence[View]) -> float:
     for via in range(len(links)):
         np.maximum(links, np.minimum(links[:, via, None], links[via]), out=links)
     return float(links.min())
-
-
-def may_be_mixed(views: Sequence[View]) -> bool:
-    return weakest_link(views) < _SURELY_ONE_FACE
 
 
 def large_gallery_margin(others: int) -> float:

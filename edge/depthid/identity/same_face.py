@@ -4,61 +4,84 @@ The scores were chosen on real people; docs/enrolling.md has the measurements.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
+from statistics import median
 
 import numpy as np
 
 from depthid.identity.encode import Encoder, Probe
 from depthid.identity.models import Models
 from depthid.identity.people import View
+from depthid.identity.view_scale import true_points
 from depthid.identity.vote import Ballot
 from depthid.identity.weigh import score
 from depthid.kernels.arrays import F64x2
+from depthid.vision.relief import FITTED
 
 SAME_FACE_SCORE = 7.5  # the median of several frames; another person's stays below it
 _FEW_FRAMES_PENALTY = 2.0  # divided by the number of frames: the median of a few strays further
 # Degrees between two sets' poses, and the share of the score then required. A turn lowers strangers' scores too.
 _POSE_ALLOWANCE = ((5.0, 20.0, 40.0), (1.0, 0.55, 0.35))
+_STORED_ALLOWANCE = 2.0  # stored views were chosen to differ, and the frames that linked them are gone
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One frame or view of a face, as it is compared."""
+
+    probe: Probe
+    yaw: float
+    pitch: float
+    shared_likeness: float  # what a stranger of the same unusual size would score for that alone
 
 
 class FaceComparer:
     """Compares stored views by their surfaces, so it does not matter which models made their codes."""
 
     def __init__(self, models: Models) -> None:
-        self._models, self._probe = models, cache(Encoder(models).probe_of_view)
+        self._models, encoder = models, Encoder(models)
+
+        @cache
+        def sample(view: View) -> Sample:
+            relief = encoder._registered_again(true_points(view))
+            likeness = models.vision.proportions.measure(relief[FITTED]).shared_likeness
+            return Sample(encoder.probe(relief, view.yaw, view.pitch, view.pixel_m), view.yaw, view.pitch, likeness)
+
+        self._sample = sample
 
     def margin(self, first: Sequence[View], second: Sequence[View]) -> float:
         """Above zero if they show one face. Either may be the one that covers the other's poses."""
-        one, other = ([self._probe(view) for view in views] for views in (first, second))
+        one, other = (list(map(self._sample, views)) for views in (first, second))
         return max(_margin(self._models, one, other), _margin(self._models, other, one))
 
-    def faces(self, views: Sequence[View]) -> list[int]:
-        """How many of the views show each face, most first. One stray view is not counted as a face."""
-        groups = group_by_face(self._models, list(map(self._probe, views)), [(v.yaw, v.pitch) for v in views])
-        return sorted((len(group) for group in groups if len(group) > 1), reverse=True)
+    def several_faces(self, views: Sequence[View]) -> bool:
+        """One stray view is not counted as a face."""
+        groups = group_by_face(self._models, list(map(self._sample, views)), _STORED_ALLOWANCE)
+        return sum(len(group) > 1 for group in groups) > 1
 
 
-def group_by_face(models: Models, probes: Sequence[Probe], angles: Sequence[tuple[float, float]]) -> list[list[int]]:
-    """The places in `probes` of each face's frames. `angles` holds each frame's yaw and pitch.
+def group_by_face(models: Models, samples: Sequence[Sample], allowance: float = 0.0) -> list[list[int]]:
+    """The places in `samples` of each face's frames. `allowance` lowers the score at which clusters are joined.
 
     Frames that plainly match are clustered first. The largest cluster then takes in every other that matches it as a
     whole, which one lucky pair of frames cannot bring about.
     """
-    ballot = Ballot.of([[probe.codes] for probe in probes])
-    scores = np.array([score(models.weighting, probe, ballot, len(probes)) for probe in probes])
-    scores = (scores + scores.T) / 2
-    poses = np.array(angles)
-    turns: F64x2 = np.linalg.norm(poses[:, None] - poses, axis=2)
+    ballot = Ballot.of([[sample.probe.codes] for sample in samples])
+    scores = np.array([score(models.weighting, sample.probe, ballot, len(samples)) for sample in samples])
+    likeness, poses = np.array([one.shared_likeness for one in samples]), np.array([(s.yaw, s.pitch) for s in samples])
+    pairs = (scores + scores.T) / 2 - np.minimum.outer(likeness, likeness)
+    turns = np.linalg.norm(poses[:, None] - poses, axis=2)
 
     def margin(first: list[int], second: list[int]) -> float:
         fewer, more = sorted((first, second), key=len)
         pose_share = float(np.interp(np.median(turns[np.ix_(fewer, more)].min(1)), *_POSE_ALLOWANCE))
-        return _margin(models, [probes[place] for place in fewer], [probes[place] for place in more], pose_share)
+        return _margin(models, [samples[place] for place in fewer], [samples[place] for place in more], pose_share)
 
-    clusters, groups = sorted(_average_linkage(scores, _required(1)), key=len), []
+    clusters, groups = sorted(_average_linkage(pairs, _required(1)), key=len), []
     while clusters:
         group = clusters.pop()
-        while clusters and max(margins := [margin(cluster, group) for cluster in clusters]) > 0:
+        while clusters and max(margins := [margin(cluster, group) for cluster in clusters]) > -allowance:
             group += clusters.pop(int(np.argmax(margins)))
         groups.append(sorted(group))
     return groups
@@ -68,10 +91,11 @@ def _required(frames: int, pose_share: float = 1.0) -> float:
     return SAME_FACE_SCORE * pose_share + _FEW_FRAMES_PENALTY / frames
 
 
-def _margin(models: Models, probes: Sequence[Probe], entry: Sequence[Probe], pose_share: float = 1.0) -> float:
-    ballot = Ballot.of([[probe.codes for probe in entry]])
-    median = float(np.median([score(models.weighting, probe, ballot)[0] for probe in probes]))
-    return median - _required(len(probes), pose_share)
+def _margin(models: Models, samples: Sequence[Sample], entry: Sequence[Sample], pose_share: float = 1.0) -> float:
+    ballot = Ballot.of([[sample.probe.codes for sample in entry]])
+    scores = median(float(score(models.weighting, sample.probe, ballot)[0]) for sample in samples)
+    shared = min(median(sample.shared_likeness for sample in side) for side in (samples, entry))
+    return scores - shared - _required(len(samples), pose_share)
 
 
 def _average_linkage(scores: F64x2, least: float) -> list[list[int]]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from depthid.errors import DepthidError
 from depthid.identity.enrol import Enrolment
+from depthid.identity.enrol_errors import WrongSizeError
 from depthid.identity.people import Roster, View
 from depthid.identity.pipeline import Pipeline
 from depthid.identity.sighting import Sighting
@@ -35,6 +36,7 @@ ADVICE = {
     Reason.TOO_FAR: "closer",
     Reason.TOO_TURNED: "turn back a little",
     Reason.TOO_COVERED: "uncover your face",
+    Reason.WRONG_SIZE: "the face has an impossible size: check the camera file",
 }
 YAW_DEGREES, PITCH_DEGREES = 15.0, 10.0  # from which a pose counts as turned
 FRAMES_EACH = 3  # that cover a direction
@@ -89,6 +91,8 @@ class Guide:
     def views(self) -> tuple[View, ...]:
         if not _covered(self._best):
             cause = max(self._troubles, key=self._troubles.__getitem__, default="too few frames")
+            if cause == Reason.WRONG_SIZE:
+                raise WrongSizeError
             raise DepthidError(f"Nobody was enrolled: {cause}. Stand alone, 0.6 to 1 m from the sensor, and face it.")
         return self._best.enrolment.views()
 
