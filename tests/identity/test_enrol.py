@@ -1,10 +1,13 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
 
 from depthid.errors import DepthidError
-from depthid.identity.enrol import NO_FACE, TWO_FACES, UNLIKE_THE_REST, Enrolment, enrol
+from depthid.identity.enrol import NO_FACE, TWO_FACES, UNLIKE_THE_REST, Applicant, Enrolment, enrol, enrol_all
+from depthid.identity.enrol_errors import KnownFaceError, RefusalsError, WrongFaceError, WrongSizeError
 from depthid.identity.people import MAX_VIEWS
+from depthid.identity.same_face import FaceComparer
 from depthid.vision.face import Reason
 
 
@@ -77,3 +80,28 @@ def test_a_face_that_does_not_fit_its_name_needs_force(models, people, views, na
 def test_a_look_alike_needs_no_force_and_stays_unnamed(models, people, views):
     twin = enrol(models, people, "twin", views["ben"], never_name=True)
     assert enrol(models, [twin], "twin", views["ben"], replace=True).member.never_name
+
+
+def test_refusals_carry_the_names(models, people, views):
+    offers = [("ada", "ben"), ("ben", "ben"), ("dee", "ada"), ("BEN", "ben")]
+    with pytest.raises(RefusalsError) as error:
+        enrol_all(models, people, [Applicant(name, views[face]) for name, face in offers])
+    refusals = error.value.refusals
+    assert list(refusals) == [0, 2, 3]
+    assert (type(refusals[0]), refusals[0].name, refusals[0].known_as) == (WrongFaceError, "ada", "ben")
+    assert (type(refusals[2]), refusals[2].name, refusals[2].known_as) == (KnownFaceError, "dee", "ada")
+    assert "given twice" in str(refusals[3])
+
+
+@pytest.mark.parametrize(("flawed", "refused"), [(2, False), (10, True), (20, True)])
+def test_a_face_that_is_often_of_impossible_size_is_not_enrolled_from_its_other_frames(models, faces, flawed, refused):
+    own = [replace(face, flaw=Reason.WRONG_SIZE) if n < flawed else face for n, face in enumerate(faces["ada"])]
+    with pytest.raises(WrongSizeError, match="camera file") if refused else nullcontext():
+        assert len(watched(models, [[face] for face in own]).views()) == MAX_VIEWS
+
+
+def test_a_crowd_of_applicants_costs_a_few_comparisons_each(models, views, monkeypatch):
+    compared = []
+    monkeypatch.setattr(FaceComparer, "margin", lambda *pair: compared.append(pair) or -1.0)
+    assert len(enrol_all(models, [], [Applicant(str(n), views["ada"][:1]) for n in range(300)])) == 300
+    assert 300 <= len(compared) <= 3 * 300

@@ -13,7 +13,6 @@ import numpy as np
 from depthid.identity.encode import Encoder, Probe
 from depthid.identity.models import Models
 from depthid.identity.people import View
-from depthid.identity.view_scale import true_points
 from depthid.identity.vote import Ballot
 from depthid.identity.weigh import score
 from depthid.kernels.arrays import F64x2
@@ -44,7 +43,7 @@ class FaceComparer:
 
         @cache
         def sample(view: View) -> Sample:
-            relief = encoder._registered_again(true_points(view))
+            relief = encoder.relief_of_view(view)
             likeness = models.vision.proportions.measure(relief[FITTED]).shared_likeness
             return Sample(encoder.probe(relief, view.yaw, view.pitch, view.pixel_m), view.yaw, view.pitch, likeness)
 
