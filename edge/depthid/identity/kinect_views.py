@@ -5,17 +5,20 @@ weighting hold, nothing is corrected twice, and a board that still runs 0.1.0 fi
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from depthid.identity.depth_steps import came_as_millimetres
 from depthid.identity.encode import CodeModels, Encoder
 from depthid.identity.people import Person, Roster, View
 from depthid.identity.view_scale import has_nominal_scale
 from depthid.kernels.arrays import I8x2
 
 
-def matching_codes(models: CodeModels, views: Iterable[View]) -> list[I8x2]:
-    """Of views whose stored codes come from these models."""
+def matching_codes(models: CodeModels, views: Sequence[View]) -> list[I8x2]:
+    """Of one person's views, whose stored codes come from these models."""
+    if came_as_millimetres([view for view in views if has_nominal_scale(view)]):
+        return [view.codes for view in views]  # their depth is right, and stretching them would give wrong names
     encoder = Encoder(models)
 
     def corrected(view: View) -> I8x2:

@@ -20,6 +20,11 @@ _MILLIMETRE = 0.001
 _SAMPLE = np.s_[::8, ::8]
 
 
+def depths() -> F32x1:
+    """The metres that the nominal constants give each raw value."""
+    return (1 / (_OFFSET - _SLOPE * np.arange(_FARTHEST_RAW + 1))).astype(np.float32)
+
+
 def factory_inverse_depth(nominal_m: np.ndarray) -> np.ndarray:
     """In 1 / metres, of what the nominal constants put at these depths."""
     return USUAL.inverse_depth((_OFFSET - 1 / nominal_m) / _SLOPE)
@@ -61,10 +66,9 @@ def _factory_lenses() -> dict[Camera, Camera]:
 @cache
 def _from_millimetres() -> tuple[F32x1, np.ndarray]:
     """The metres that each nominal millimetre stands for, and whether any raw value gave it."""
-    raw = np.arange(_FARTHEST_RAW + 1)
-    millimetres = np.rint((1 / (_OFFSET - _SLOPE * raw)).astype(np.float32) / _MILLIMETRE).astype(np.uint16)
+    millimetres = np.rint(depths() / _MILLIMETRE).astype(np.uint16)
     inverse_depth, possible = np.zeros(1 << 16), np.zeros(1 << 16, bool)
     inverse_depth[1:] = factory_inverse_depth(np.arange(1, 1 << 16) * _MILLIMETRE)
-    inverse_depth[millimetres] = USUAL.inverse_depth(raw)  # which undoes the rounding too
+    inverse_depth[millimetres] = USUAL.inverse_depth(np.arange(len(millimetres)))  # which undoes the rounding too
     possible[0] = possible[millimetres] = True
     return metres_table(inverse_depth), possible
