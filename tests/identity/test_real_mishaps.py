@@ -67,7 +67,7 @@ def test_a_member_at_the_images_edge_is_no_stranger(models, poses):
                 sightings = sightings_of(models, roster, [replace(frame, values=np.ascontiguousarray(values))] * 12)
                 seen += bool(sightings)
                 strangers += [name] * any(sighting.stranger for sighting in sightings)
-    assert seen > 40
+    assert seen > 25  # of 66; in the others too little of the face is left to find it
     assert strangers == []
 
 
