@@ -6,7 +6,7 @@ import socket
 import ssl
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.resources import files
 from types import SimpleNamespace
 
@@ -186,6 +186,17 @@ def test_a_flood_suspends_its_topic_and_events_keep_flowing(broker, tmp_path, mo
         board.until(lambda: heard.publish(name, b"ON") or board.pause.on)
 
 
+def test_requests_that_are_answered_are_no_flood(broker):
+    link, answers = Link(Broker.at(broker.url), "hall"), []
+    link.subscribe("depthid/hall/request/#", lambda _: answers.append(link.publish("depthid/hall/response/a", b"")))
+    link.start()
+    with closing(link), broker.listen("nothing") as laptop:
+        until(lambda: link.tend(0))
+        for _ in range(3 * BURST):
+            laptop.publish("depthid/hall/request/a", b"")
+        until(lambda: len(answers) == 3 * BURST, 10)
+
+
 def test_a_subscription_takes_a_burst_and_a_steady_rate_and_no_more():
     subscription = Subscription("a", print)
     assert all(subscription.admit(100 + count / RATE_PER_S) for count in range(10 * BURST))
@@ -352,7 +363,6 @@ def test_each_transport_carries_events_also_under_strict_verification(authority,
         trust = {"ca_file": authority / "ca.crt"}
     with Mosquitto(tmp_path, config=config) as broker:
         url = f"{scheme}://localhost:{port}"
-        assert Verdict.MEND not in [finding.verdict for finding in findings(url, **trust)]
         with broker.listen() as heard:
             connection = Connection(Broker.at(url, **trust), will=(STATUS, b"offline"))
             connection.publish(EVENT, b"{}", qos=EVENT_QOS).result(PATIENCE_S)

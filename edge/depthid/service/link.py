@@ -112,6 +112,8 @@ class Link:
         connection = self._connection
         if connection is None:
             return failed(f"Not connected to {self._broker}.")
+        if name.startswith(topic(self._device, "response", "")):
+            self._refund_request()
         receipt = connection.publish(name, payload, qos=qos, retain=retain, expiry_s=expiry_s)
         if retain:
             receipt.add_done_callback(partial(self._note_refusal, connection, name))
@@ -137,6 +139,12 @@ class Link:
 
     def _retain(self, name: str, payload: bytes) -> None:
         self.publish(name, payload, retain=True, expiry_s=LIFETIME_S if name in self._expiring else None)
+
+    def _refund_request(self) -> None:
+        """An answered request is no junk, so a push may be as fast as it can. Few refusals are answered."""
+        for subscription in self._subscriptions:
+            if subscription.topic_filter == topic(self._device, "request", "#"):
+                subscription.refund()
 
     def _takeover_problem(self) -> str | None:
         """mosquitto gives no reason when a second client with the same id takes the session over."""

@@ -21,6 +21,7 @@ from depthid.service.connection import (
 from depthid.service.topics import topic
 
 FIRST_ECHO_S = 2.0  # a login that may not read is never answered, and connects this much later
+LARGE_ECHO_S = 15.0  # mosquitto 2.0.11 needs 3 s to send the largest message over a WebSocket
 POLL_S = 0.02  # how soon a disconnection is noticed
 TOKEN_BYTES = 16
 SIZE_PRECISION_BYTES = 32
@@ -82,22 +83,19 @@ class _Prober:
             self._connection = self._connect()
         payload = b"." * size  # an empty retained message is not kept
         try:
-            with suppress(DeniedError):
-                if isinstance(error := self._publish(payload, qos, retain), TooLargeError):
-                    return False
-                if error:
-                    raise error
+            error = self._connection.publish(self._topic, payload, qos=qos, retain=retain).exception(PATIENCE_S)
+            if isinstance(error, TooLargeError):
+                return False
+            if error and not isinstance(error, DeniedError):
+                raise error
             if not self.echoes:
                 self._subscribe(self._connection)  # its answer shows that the broker has not hung up
                 return True
         except (BrokerError, TimeoutError):
             self._connection.close()
             return False
-        heard = self._heard_until_marker(qos, PATIENCE_S)
+        heard = self._heard_until_marker(qos, LARGE_ECHO_S if size else PATIENCE_S)
         return heard is not None and (size == 0 or payload in heard)
-
-    def _publish(self, payload: bytes, qos: int, retain: bool) -> BaseException | None:
-        return self._connection.publish(self._topic, payload, qos=qos, retain=retain).exception(PATIENCE_S)
 
     def _heard_until_marker(self, qos: int, patience_s: float) -> list[bytes] | None:
         """A broker keeps the order on one topic, so what has not come before the marker was dropped."""

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from depthid.service.connection import Message
 
-# A laptop's fastest push stays below these, and a Pi reads a whole burst well within an event's 5 s.
-RATE_PER_S = 300
-BURST = 1000
+RATE_PER_S = 50  # far below what a busy board can read, or a flood that outruns it would never count as one
+BURST = 500  # more than the `last_seen` messages of a reconnect
 SUSPENSION_S = 5.0
 REPORTED_S = 30.0  # after the last flood, so that `health` does not change with every suspension
 
@@ -34,6 +33,10 @@ class Subscription:
         if self._tokens < 0:
             self._flooded_at, self.suspended = now, True
         return not self.suspended
+
+    def refund(self) -> None:
+        """A message turned out to be genuine, and does not count."""
+        self._tokens += 1
 
     def resume(self, now: float) -> bool:
         """End a suspension that has run its time, and say whether there was one."""
