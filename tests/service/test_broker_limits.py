@@ -199,7 +199,7 @@ def test_requests_that_are_answered_are_no_flood(broker):
 
 def test_a_subscription_takes_a_burst_and_a_steady_rate_and_no_more():
     subscription = Subscription("a", print)
-    assert all(subscription.admit(100 + count / RATE_PER_S) for count in range(10 * BURST))
+    assert all(subscription.admit(count / RATE_PER_S) for count in range(10 * BURST))
     assert sum(subscription.admit(200) for _ in range(2 * BURST)) == BURST
     assert not subscription.resume(200 + SUSPENSION_S - 0.1)
     assert subscription.resume(200 + SUSPENSION_S)
