@@ -51,6 +51,10 @@ def frames_of(scene):
 class Sensor:
     name, live = "puppet", True
 
+    @property
+    def problems(self):
+        return ["The tilt did nothing."] if SCENE.read_text() == "stiff" else []
+
     def frames(self):
         print("sensor asked", flush=True)
         if SCENE.read_text() == "absent":

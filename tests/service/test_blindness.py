@@ -98,7 +98,8 @@ def test_raw_values_are_named_while_faces_are_found(scene, desk, facing):
 
 def test_faces_of_a_wrong_size_point_to_the_camera_file(scene, facing):
     camera = replace(facing[0].camera, fx=420, fy=420)  # a fifth too short
-    assert scene.play([replace(frame, camera=camera) for frame in facing], 8) == {WRONG_SIZE}
+    scene.play([replace(frame, camera=camera) for frame in facing], 8)
+    assert scene.problem == WRONG_SIZE
     scene.play(facing, 5)
     assert scene.problem is None
 

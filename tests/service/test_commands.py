@@ -54,10 +54,22 @@ def test_doctor_repeats_what_the_daemon_cannot_do(hall, doctor, tmp_path):
     assert "note ACL" in report
 
 
+@pytest.mark.parametrize("query", ["", "?protocol=3.1.1"])
+def test_doctor_hears_the_daemon_through_a_broker_that_retains_nothing(hall, doctor, tmp_path, query):
+    with Mosquitto(tmp_path, config="retain_available false\nmax_qos 0") as broker:
+        heard = hall.listen(broker)
+        broker.url += query
+        hall.start(broker, constants="link:HEARTBEAT_S:1")
+        health(heard, sensor="streaming")
+        report = doctor(broker)[1]
+    assert "is online; its sensor is streaming" in report
+    assert "note limits" in report
+
+
 def test_watch_shows_events_and_passes_over_foreign_payloads(hall, broker, tmp_path):
     heard = hall.listen(broker)
     told = {"event_type": "identified", "person": "Zoë\x1b[2J", "confidence": 0.998, "track": 1, "distance_m": 0.8}
-    told |= {"time": "2027-01-01T00:00:00.000+00:00", "id": "1"}
+    told |= {"time": "2027-01-01T00:00:00.000+00:00", "id": "1", "person_id": None}
     watchers = {}
     try:
         for name, flags in (("text", []), ("json", ["--json"])):

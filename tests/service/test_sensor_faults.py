@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from depthid.service.blindness import FROZEN
 from depthid.service.process import DRIVER_HUNG
 from tests.broker import until
 from tests.service.hearing import EVENT, HEALTH, NOBODY, STATE, event, health, state, status, story
@@ -25,6 +26,17 @@ def test_a_sensor_that_is_absent_or_stops_is_reported_and_recovered(hall, broker
     event(heard, "identified", "ada", after=left)
     health(heard, sensor="streaming", problems=[], after=stopped)
     assert daemon.log.count("sensor asked") <= 1 + 2 * (time.monotonic() - began)
+
+
+def test_a_drivers_notice_and_a_frozen_stream_reach_health_and_clear(hall, broker):
+    hall.show("stiff")
+    heard = hall.listen(broker)
+    hall.start(broker, constants="blindness:LASTING_S:1")
+    health(heard, problems=["The tilt did nothing."])
+    hall.show("frozen")
+    frozen = health(heard, problems=[FROZEN])
+    hall.show("nobody")
+    health(heard, problems=[], after=frozen)
 
 
 @pytest.mark.parametrize("fault", ["hang", "hang while closing"])

@@ -16,6 +16,10 @@ def with_values(frame, values):
     return replace(frame, values=np.ascontiguousarray(values))
 
 
+def with_focal_length(frame, focal):
+    return replace(frame, camera=replace(frame.camera, fx=focal, fy=focal))
+
+
 @pytest.fixture(scope="module")
 def turn(shared):
     return read(shared / "data/turn")
@@ -31,6 +35,8 @@ def turn(shared):
         (lambda f: with_values(f, f.values * 8), Mistake(depth_unit_m=0.000125), "depth_unit_m = 0.000125"),
         (lambda f: with_values(f, f.values * 10), Mistake(depth_unit_m=0.0001), "depth_unit_m = 0.0001 "),
         (lambda f: replace(f, metres=linear_metres(0.0002)), Mistake(depth_unit_m=0.001), "depth_unit_m = 0.001"),
+        (lambda f: with_focal_length(f, 365), Mistake(wrong_focal_length=True), "fx and fy"),
+        (lambda f: with_focal_length(f, 1050), Mistake(wrong_focal_length=True), "fx and fy"),
         (lambda f: with_values(f, f.values.byteswap()), Mistake(swapped_bytes=True), "byte order"),
         (lambda f: with_values(f, f.values * 5).turned(180), Mistake(180, 0.0002), "--rotation 180"),
     ],
@@ -39,6 +45,12 @@ def test_each_mistake_is_named(models, turn, spoil, mistake, words):
     found = diagnose(models.vision, [spoil(frame) for frame in turn[:3]])
     assert found == mistake
     assert words in found.advice
+
+
+def test_the_right_unit_is_advised_for_small_faces_too(models, shared):
+    for person in sorted(shared.glob("data/faces/p*")):
+        frames = [with_values(frame, frame.values * 5) for frame in read(person / "pose4")[:3]]
+        assert "depth_unit_m = 0.0002 " in diagnose(models.vision, frames).advice, person.name
 
 
 def test_a_rotation_that_is_set_without_need_is_named(models, turn):

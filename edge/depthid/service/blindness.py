@@ -83,7 +83,7 @@ class BlindnessDetector:
             return COVERED
         if self._sampled_at - self._changed_at >= LASTING_S:
             return FROZEN
-        if self._mistake:
+        if self._mistake and not (self._wrong_size and self._mistake.wrong_focal_length):
             return self._mistake.advice
         return WRONG_SIZE if self._wrong_size else None
 

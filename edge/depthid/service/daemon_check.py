@@ -1,17 +1,18 @@
 """What `depthid doctor` learns from a running daemon, through the broker."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 import msgspec
 
 from depthid.finding import Finding, Verdict
-from depthid.service.connection import PATIENCE_S, Connection, Message
+from depthid.service.connection import NO_LIMITS, PATIENCE_S, Connection, Message
+from depthid.service.negotiation import measure
 from depthid.service.payloads import Health, SensorState
 from depthid.service.settings import Settings
-from depthid.service.topics import ONLINE, topic
+from depthid.service.topics import HEARTBEAT_S, ONLINE, topic
 
 RETAINED_S = 0.5  # retained messages follow a subscription at once
 
@@ -33,16 +34,23 @@ def check_daemon(settings: Settings) -> Iterator[Finding]:
         yield Finding(Verdict.MEND, "daemon", problem)
 
 
+def connect_within_limits(settings: Settings, receive: Callable[[Message], None]) -> Connection:
+    """MQTT 5 announces its limits; under 3.1.1 they must be measured."""
+    broker = settings.broker
+    return Connection(broker, receive, limits=NO_LIMITS if broker.mqtt5 else measure(broker, settings.device))
+
+
 def read_health(settings: Settings) -> Health | None:
     """Of a daemon that is online. One that has just started gets a moment to open its sensor."""
     inbox: SimpleQueue[Message] = SimpleQueue()
     health, online = None, False
-    with Connection(settings.broker, inbox.put) as connection, suppress(Empty):
+    with connect_within_limits(settings, inbox.put) as connection, suppress(Empty):
         connection.subscribe(topic(settings.device, "health"), topic(settings.device, "status"))
-        deadline = time.monotonic() + PATIENCE_S
+        retains = connection.limits.retain  # if not, both come only with the daemon's next heartbeat
+        deadline = time.monotonic() + (PATIENCE_S if retains else HEARTBEAT_S + 1)
         while (left := deadline - time.monotonic()) > 0:
             starting = online and health and health.sensor == SensorState.STARTING
-            message = inbox.get(timeout=left if starting else RETAINED_S)
+            message = inbox.get(timeout=left if starting or not (retains or online) else RETAINED_S)
             if message.topic.endswith("/status"):
                 online = message.payload == ONLINE
             else:

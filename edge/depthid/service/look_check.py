@@ -13,8 +13,8 @@ from depthid.finding import Finding, Verdict
 from depthid.identity.models import Models
 from depthid.sensors.frame import Frame
 from depthid.sensors.sources import open_clips
-from depthid.service.connection import PATIENCE_S, BrokerError, Connection, Message
-from depthid.service.daemon_check import read_health
+from depthid.service.connection import PATIENCE_S, BrokerError, Message
+from depthid.service.daemon_check import connect_within_limits, read_health
 from depthid.service.feed import Feed, Mark
 from depthid.service.look import Look, LookRequest, LookSampler
 from depthid.service.memory import protect_memory
@@ -84,7 +84,7 @@ def _frames(feed: Feed, seconds: float) -> Iterator[Frame]:
 def _ask_daemon(settings: Settings, seconds: float) -> Look:
     inbox: SimpleQueue[Message] = SimpleQueue()
     answers = topic(settings.device, "look")
-    with Connection(settings.broker, inbox.put) as connection, suppress(Empty, TimeoutError):
+    with connect_within_limits(settings, inbox.put) as connection, suppress(Empty, TimeoutError):
         connection.subscribe(answers)
         connection.publish(f"{answers}/get", msgspec.json.encode(LookRequest(seconds))).result(PATIENCE_S)
         deadline = time.monotonic() + seconds + SUMMING_UP_S

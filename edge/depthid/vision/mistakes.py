@@ -12,14 +12,18 @@ import numpy as np
 
 from depthid.sensors.disparity import NO_READING, USUAL, disparity_metres
 from depthid.sensors.frame import Frame
+from depthid.vision.face import Face
 from depthid.vision.finder import Finder, VisionModels
 
 # The verifier's log odds. Most real faces reach 10 or more; rooms and backs of heads, misread in every way, reach 7.
 SURE_SCORE = 8.5
 AGREEING_FRAMES = 2
 _BETTER_BY = 2.0  # than the best face in the frame as it was declared
-# Millimetres; TUM's 5,000 values a metre; 0.1 mm (D405); OpenNI's three spare bits; 0.25 mm (L515).
-_UNITS_M = (0.001, 0.0002, 0.0001, 0.000125, 0.00025)
+_COMMON_UNITS_M = (0.001, 0.0002, 0.0001)  # millimetres; TUM's 5,000 values a metre; the D405's
+# Millimetres above three spare bits; the L515's. Each is a quarter over a common unit, which wins a close call.
+_RARE_UNITS_M, _RARE_PENALTY = {0.000125: 0.0001, 0.00025: 0.0002}, 3.0
+# Intrinsics of another sensor or image size. With a factor nearer to 1, a small child's face would pass for a mistake.
+_FOCAL_FACTORS = (0.5, 1.5, 2.0)
 _LARGEST_RAW = 1100  # a Kinect gives no value between this and "no reading"
 _RAW_STRIDE = 8  # every eighth row and column show whether values can be raw
 
@@ -32,6 +36,7 @@ class Mistake:
     depth_unit_m: float | None = None
     swapped_bytes: bool = False
     raw_values: bool = False
+    wrong_focal_length: bool = False  # a face's size tells the right one too roughly to advise it
 
     @property
     def advice(self) -> str:
@@ -51,6 +56,13 @@ class Mistake:
                 f"A face appears when depth is read as {1 / unit:,.0f} values a metre, so the declared unit is wrong. "
                 f"Set depth_unit_m = {unit:g} in the camera file."
             )
+        if unit and unit in _RARE_UNITS_M:
+            sentences.append(f"If that face was a small one, try depth_unit_m = {_RARE_UNITS_M[unit]:g} first.")
+        if self.wrong_focal_length:
+            sentences.append(
+                "A face appears with a very different focal length, so the intrinsics belong to another sensor or "
+                "image size. Check fx and fy in the camera file (camera.toml, or --camera)."
+            )
         if self.rotation is not None:
             sentences.append(
                 "A face appears when the image is turned, so the sensor is on its side or upside down, or the rotation "
@@ -64,7 +76,7 @@ def diagnose(
 ) -> Mistake | None:
     """The mistake that a few frames, as the sensor gave them, agree on. None if they need no correction or none helps.
 
-    `rotation` is the setting in use. Each frame costs up to 28 searches, and `pause` is called before each.
+    `rotation` is the setting in use. Each frame costs up to 32 searches, and `pause` is called before each.
     """
     trials = [try_mistakes(models, frame, rotation, pause) for frame in frames]
     return agreed(trials, min(AGREEING_FRAMES, len(frames)))
@@ -84,21 +96,22 @@ def try_mistakes(
     """The correction that gives the best face. An empty one if the frame is right as it is; None with no sure face."""
     finder = Finder(models)
 
-    def score(reading: Frame, turn: int) -> float:
+    def sure_faces(reading: Frame, turn: int) -> list[Face]:
         pause()
-        return max((face.score for face in finder.search(reading.turned(turn)) if not face.flaw), default=0.0)
+        return [face for face in finder.search(reading.turned(turn)) if face.score >= SURE_SCORE and not face.flaw]
 
-    declared = score(frame, rotation)
-    scores = {Mistake(): declared + _BETTER_BY} if declared >= SURE_SCORE else {}
-    for mistake, reading in _readings(frame):
+    declared = max((face.score for face in sure_faces(frame, rotation)), default=0.0)
+    found = [
+        (_typicality(face) - _RARE_PENALTY * (mistake.depth_unit_m in _RARE_UNITS_M), mistake)
+        for mistake, reading in _corrections(frame, rotation)
         # Raw values pass for a face at the wrong distance, so they alone are tried on a frame that has a face.
-        if declared >= SURE_SCORE and not mistake.raw_values:
-            continue
-        for turn in (0, 90, 180, 270):
-            correction = replace(mistake, rotation=None if turn == rotation else turn)
-            if correction != Mistake() and (found := score(reading, turn)) >= max(SURE_SCORE, declared + _BETTER_BY):
-                scores[correction] = found
-    return max(scores, key=scores.__getitem__, default=None)
+        if mistake.raw_values or not declared
+        for face in sure_faces(reading, rotation if mistake.rotation is None else mistake.rotation)
+        if face.score >= declared + _BETTER_BY
+    ]
+    if found:
+        return max(found, key=lambda each: each[0])[1]
+    return Mistake() if declared else None
 
 
 def may_be_raw(frame: Frame) -> bool:
@@ -109,13 +122,28 @@ def may_be_raw(frame: Frame) -> bool:
     return bool(np.all((values <= _LARGEST_RAW) | (values == NO_READING)))
 
 
+def _typicality(face: Face) -> float:
+    """Units a quarter apart give equally sure faces, and the right one gives the more ordinary face."""
+    return face.score - 2 * face.proportions.deviation - 30 * abs(face.proportions.size)
+
+
+def _corrections(frame: Frame, rotation: int) -> Iterator[tuple[Mistake, Frame]]:
+    for mistake, reading in _readings(frame):
+        for turn in (0, 90, 180, 270):
+            if (correction := replace(mistake, rotation=None if turn == rotation else turn)) != Mistake():
+                yield correction, reading
+    for factor in _FOCAL_FACTORS:
+        camera = replace(frame.camera, fx=factor * frame.camera.fx, fy=factor * frame.camera.fy)
+        yield Mistake(wrong_focal_length=True), replace(frame, camera=camera)
+
+
 def _readings(frame: Frame) -> Iterator[tuple[Mistake, Frame]]:
     yield Mistake(), frame
     yield Mistake(swapped_bytes=True), replace(frame, values=frame.values.byteswap())
     if may_be_raw(frame):
         yield Mistake(raw_values=True), replace(frame, metres=disparity_metres(USUAL))
     if declared := _unit_of(frame):
-        for unit in _UNITS_M:
+        for unit in (*_COMMON_UNITS_M, *_RARE_UNITS_M):
             if not math.isclose(unit, declared, rel_tol=0.01):
                 yield Mistake(depth_unit_m=unit), replace(frame, metres=frame.metres * np.float32(unit / declared))
 
