@@ -1,4 +1,5 @@
 import argparse
+import re
 
 import pytest
 
@@ -7,6 +8,7 @@ from depthid.errors import DepthidError
 from depthid.sensors.calibration import profile_names, read_profile
 from depthid.sensors.frame import Camera
 from depthid.sensors.sources import read_frame
+from tests.conftest import ROOT
 from tests.sensors.samples import CAMERA, png
 
 
@@ -81,3 +83,13 @@ def test_every_profile_loads_and_is_offered_in_the_help():
     for name in profile_names():
         assert read_profile(name).sensor != "unknown"
         assert name in parser.format_help()
+
+
+def test_the_manuals_example_is_refused_until_it_is_filled_in(tmp_path):
+    example = (ROOT / "docs/sources.md").read_text().split("```toml\n")[1].split("```")[0]
+    (tmp_path / "camera.toml").write_text(example)
+    with pytest.raises(DepthidError, match="your own camera's focal lengths"):
+        read_frame(png(tmp_path / "0.png"))
+    filled = re.sub(r"YOUR_(FX|FY|CX|CY)", "365", example).replace("YOUR_UNIT", "0.001")
+    (tmp_path / "camera.toml").write_text(filled)
+    assert read_frame(tmp_path / "0.png").camera.fx == 365
