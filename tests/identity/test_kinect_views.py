@@ -17,7 +17,7 @@ from depthid.identity.encode import Encoder
 from depthid.identity.gallery_file import edit_gallery, read_gallery, read_roster
 from depthid.identity.gallery_format import read_index
 from depthid.identity.gallery_index import ADAPTATION
-from depthid.identity.kinect_views import matching_roster
+from depthid.identity.kinect_views import matching_codes
 from depthid.identity.match import Matcher
 from depthid.identity.people import Person, Roster
 from depthid.identity.view_scale import has_nominal_scale
@@ -115,7 +115,9 @@ def test_real_faces_are_named_again_and_no_stranger_is(old, meshes, models):
     assert tally(Roster.of(people)).ever_named.value <= 0.6  # as they are stored
     corrected = tally(read_roster(path, models))
     assert (corrected.ever_named.value, corrected.wrong.count) == (1, 0)
-    assert not any(tally(matching_roster(models, [person])).wrong.count for person in people)
+    for person in people:  # alone, so that the others are strangers
+        alone = replace(Roster.of([person]), codes=np.array(matching_codes(models, person.views)))
+        assert tally(alone).wrong.count == 0
 
 
 @pytest.mark.parametrize("name", ["raw", "recorded"])

@@ -6,11 +6,10 @@ weighting hold, nothing is corrected twice, and a board that still runs 0.1.0 fi
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 from depthid.identity.depth_steps import came_as_millimetres
 from depthid.identity.encode import CodeModels, Encoder
-from depthid.identity.people import Person, Roster, View
+from depthid.identity.people import View
 from depthid.identity.view_scale import has_nominal_scale
 from depthid.kernels.arrays import I8x2
 
@@ -26,11 +25,3 @@ def matching_codes(models: CodeModels, views: Sequence[View]) -> list[I8x2]:
         return encoder.true_codes(view)
 
     return [corrected(view) if has_nominal_scale(view) else view.codes for view in views]
-
-
-def matching_roster(models: CodeModels, people: Sequence[Person], adaptation: bytes | None = None) -> Roster:
-    roster = Roster.of(people, adaptation)
-    codes = roster.codes.copy()
-    for place, person in enumerate(people):
-        codes[roster.starts[place] : roster.starts[place + 1]] = matching_codes(models, person.views)
-    return replace(roster, codes=codes)
