@@ -77,7 +77,7 @@ class Judge:
         return single.best
 
     def _unlike_limits(self, face: Face) -> F32x1 | None:
-        if _out_of_reach(face) or face.score < SURE_SCORE:
+        if _out_of_reach(face) or face.score < SURE_SCORE or face.proportions.distorted:
             return None
         return self._unlike if face.cover >= _FULL_COVER else self._clearly_unlike
 

@@ -14,9 +14,9 @@ from depthid.vision import grid
 # alone is measured too roughly: the further beyond, the less unusual it may be.
 _SMALLEST, _LARGEST, _SIZE_ERROR = -0.21, 0.10, 0.04
 _MOST_DEVIATION, _DEVIATION_PER_SIZE = 5.2, 15.0
-# Real strangers score higher against each other by about half the square of their shared offset in size, counted in
-# the population's standard deviations.
-_TYPICAL_SIZE, _SIZE_SPREAD, _FREE_LIKENESS = -0.02, 0.04, 1.0
+# Real strangers who share an unusual size score higher against each other: by this much for each unit of size beyond
+# the usual spread, up to the size at which faces are refused.
+_TYPICAL_SIZE, _SIZE_SPREAD, _LIKENESS_PER_SIZE, _MOST_LIKENESS = -0.01, 0.05, 40.0, 3.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +32,14 @@ class Proportions:
         return beyond < -_SIZE_ERROR or self.deviation + _DEVIATION_PER_SIZE * beyond <= _MOST_DEVIATION
 
     @property
+    def distorted(self) -> bool:
+        """Whether the shape is so unusual that the fit has probably gone wrong, as it can on hair."""
+        return self.deviation > _MOST_DEVIATION
+
+    @property
     def shared_likeness(self) -> float:
         """What two strangers would score against each other merely for both being of this size."""
-        return max(0.0, ((self.size - _TYPICAL_SIZE) / _SIZE_SPREAD) ** 2 / 2 - _FREE_LIKENESS)
+        return min(max(0.0, _LIKENESS_PER_SIZE * (abs(self.size - _TYPICAL_SIZE) - _SIZE_SPREAD)), _MOST_LIKENESS)
 
     def towards(self, other: "Proportions", share: float) -> "Proportions":
         return Proportions(

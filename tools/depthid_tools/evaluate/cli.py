@@ -35,6 +35,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     folder.add_argument(
         "--draws", type=int, default=DRAWS, metavar="N", help="households of each size (default: %(default)s)"
     )
+    folder.add_argument(
+        "--no-safety", dest="safety", action="store_false", help="skip the trials of mistakes, which take the longest"
+    )
 
     simulated = parser.add_argument_group("with --simulated")
     simulated.add_argument("--only", nargs="*", choices=PROTOCOLS, default=PROTOCOLS, help="the protocols to run")
@@ -70,7 +73,7 @@ def _recorded(args: argparse.Namespace, variants: "list[Variant]") -> "Report":
     from depthid_tools.evaluate.variant import models_of
 
     data = Reference.at(args.folder)
-    options = {name: getattr(args, name) for name in ("camera", "rotation", "enrol", "draws")}
+    options = {name: getattr(args, name) for name in ("camera", "rotation", "enrol", "draws", "safety")}
     report = evaluate_folder(data.faces if data else args.folder, variants=variants, **options)
     if data:
         add_scenes(report, data, models_of(variants[0]))

@@ -13,6 +13,7 @@ from depthid_tools.evaluate.pairs import one_shot, pair_test
 from depthid_tools.evaluate.plan import comparable, plan_for
 from depthid_tools.evaluate.precision import add_precision
 from depthid_tools.evaluate.report import Cell, Figures, Report, Share
+from depthid_tools.evaluate.safety_section import add_safety
 from depthid_tools.evaluate.sections import add_pairs, add_visits
 from depthid_tools.evaluate.subjects import observe
 from depthid_tools.evaluate.variant import SHIPPED, Variant
@@ -26,6 +27,7 @@ def evaluate_folder(
     rotation: int = 0,
     enrol: Sequence[str] = (),
     draws: int,
+    safety: bool = False,
     variants: Sequence[Variant] = (SHIPPED,),
 ) -> Report:
     """Of the first variant; any others make an ablation."""
@@ -73,6 +75,8 @@ def evaluate_folder(
         "stranger. Each clip of another condition is a visit, at default settings.",
         {f"Household of {size}": outcomes for size, outcomes in households.items()},
     )
+    if safety:
+        add_safety(report, takes, subjects, plan, variant)
     outcomes = [outcome for outcomes in households.values() for outcome in outcomes]
     if faults := worst_errors(stills, noses, pairs, outcomes):
         report.add(
