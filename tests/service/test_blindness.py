@@ -89,6 +89,12 @@ def test_a_mistake_is_named_outlasts_the_visit_and_clears_when_mended(scene, tur
     assert scene.problem is None
 
 
+def test_a_mistake_is_named_from_someone_who_stands_still(scene, turn):
+    scene.play(flickering(turn[50].turned(180)), 10)
+    scene.play(flickering(turn[0].turned(180)), 5)
+    assert "rotation = 180" in scene.problem
+
+
 def test_raw_values_are_named_while_faces_are_found(scene, desk, facing):
     scene.play([replace(frame, metres=linear_metres(0.001)) for frame in read(desk)[::3]], 12)
     assert "raw 11-bit" in scene.problem
@@ -111,9 +117,9 @@ def test_things_that_move_and_show_no_face_are_no_problem(scene, shared, turn):
         assert scene.executor.calls > before
 
 
-def test_a_still_room_is_not_searched_and_trials_take_a_bounded_share_of_the_time(scene, turn, monkeypatch):
+def test_a_still_room_is_searched_only_at_first_and_trials_take_a_bounded_share_of_the_time(scene, turn, monkeypatch):
     assert not scene.play(flickering(turn[50]), 30)
-    assert scene.executor.calls == 0
+    assert scene.executor.calls == blindness.TRIALS_PER_MOVE
     monkeypatch.setattr(blindness, "try_mistakes", lambda *_: None)
     scene.play(turn[25:75:7], 1000)
     assert blindness.FIRST_TRIALS < scene.executor.calls <= blindness.FIRST_TRIALS + 0.01 * 1000 / 0.1

@@ -19,6 +19,7 @@ SAMPLE_FRAMES = (14, 15)  # between samples, in turn, so that no looped recordin
 STRIDE = 8  # between the rows and the columns of a sample
 LASTING_S = 10  # a hand before the lens, or a driver that repeats a few frames, is no problem
 GAP_S = 5.0  # after such a gap in the frames the sensor may have been moved or changed
+HEAD_START_S = 0.4  # before the first trial, which a face that is found meanwhile makes needless
 LEAST_VALID = 0.02
 MOVED, MOVED_SHARE = 0.05, 0.005  # a change of depth above any sensor's noise, over a face's area at the far end
 WORKING_FRAMES = 3  # with a sure face; after them a face on its side is someone lying down, and no mistake
@@ -26,6 +27,7 @@ WORKING_S = 24 * 3600.0
 # A badly wrong camera file gives half of all faces or more a wrong size, and a small child's has it now and then.
 WRONG_SIZE_SHARE, RIGHT_SIZE_SHARE = 0.4, 0.2  # the problem stands from above the one until below the other
 SIZES_KEPT, LEAST_SIZES = 150, 60
+TRIALS_PER_MOVE = 4  # also at the start, since someone who has come up to the sensor may stand quite still
 TRIALS_KEPT = 10  # so that two chance faces, days apart, do not agree
 # The rest after a trial, in multiples of the processor time that it took: long once many have found nothing.
 FIRST_REST, LATER_REST, FIRST_TRIALS = 10, 100, 60
@@ -59,6 +61,7 @@ class BlindnessDetector:
     def __init__(self, models: VisionModels, rotation: int, executor: Executor) -> None:
         self._models, self._rotation, self._executor = models, rotation, executor
         self._intervals = itertools.cycle(SAMPLE_FRAMES)
+        self._countdown = 0  # frames until the next sample
         self._last_frame = -math.inf
         self._reset(self._last_frame)
 
@@ -89,13 +92,13 @@ class BlindnessDetector:
 
     def _reset(self, now: float) -> None:
         self.valid_pixels: float | None = None
-        self._countdown = 0
         self._thumbnail: U16x2 = np.zeros((0, 0), np.uint16)
-        self._sampled_at = self._readings_at = self._changed_at = self._next_trial = now
+        self._sampled_at = self._readings_at = self._changed_at = now
+        self._next_trial = now + HEAD_START_S
         self._sure_faces: deque[float] = deque(maxlen=WORKING_FRAMES)
         self._trial: Future[tuple[Mistake | None, float]] | None = None
         self._trials: deque[Mistake | None] = deque(maxlen=TRIALS_KEPT)
-        self._trials_run = 0
+        self._trials_run, self._trials_due = 0, TRIALS_PER_MOVE
         self._sizes: deque[bool] = deque(maxlen=SIZES_KEPT)  # True for a wrong one
         self._wrong_size = False
         self._mistake: Mistake | None = None
@@ -122,7 +125,12 @@ class BlindnessDetector:
             self._mistake = None
             if not raw:
                 self._trials.clear()
-        if (raw or not working) and not self._trial and now >= self._next_trial and _moved(before, self._thumbnail):
+        if working and not raw:
+            return
+        if _moved(before, self._thumbnail):
+            self._trials_due = TRIALS_PER_MOVE
+        if self._trials_due and not self._trial and now >= self._next_trial and self.valid_pixels:
+            self._trials_due -= 1
             self._trial = self._executor.submit(self._try, frame)
 
     def _collect_trial(self, now: float) -> None:

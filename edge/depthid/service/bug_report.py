@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from shlex import quote
 
 import msgspec
 
@@ -72,7 +73,7 @@ def _private_words(settings: Settings) -> dict[str, str]:
     words |= {settings.device: "device", broker.host: "broker", broker.username or "": "login"}
     with suppress(DepthidError, OSError):  # then no finding has a name from it either
         for person in read_index(settings.gallery).people:
-            words |= dict.fromkeys((person.name, repr(person.name)[1:-1]), "person")
+            words |= dict.fromkeys((person.name, repr(person.name)[1:-1], quote(person.name)), "person")
     return words
 
 

@@ -60,10 +60,10 @@ class LookSampler:
         self._keep_every = 1
         self._changed = False
 
-    def add(self, frame: Frame, faces: Sequence[Face]) -> None:
+    def add(self, frame: Frame, faces: Sequence[Face], now: float) -> None:
         if len(self._times) % self._keep_every == 0:
             self._keep(frame)
-        self._times.append(frame.time)
+        self._times.append(now)
         self._valid.append(valid_share(frame))
         self._changed = self._changed or not np.array_equal(thumbnail(frame), thumbnail(self._kept[0]))
         if face := min(faces, key=lambda face: face.pose.distance, default=None):

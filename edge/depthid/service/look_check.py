@@ -51,7 +51,7 @@ def check_look_directly(source: str, camera: str | None, rotation: int, seconds:
     feed.start()
     try:
         for frame in _frames(feed, seconds):
-            sampler.add(frame, finder.find(frame))
+            sampler.add(frame, finder.find(frame), time.monotonic())
         notices = feed.notices()
     finally:
         feed.close()

@@ -60,7 +60,7 @@ class SensorMonitor:
             if sighting.person:
                 self._named.add(sighting.track)
         if sampler := self._sampler:
-            sampler.add(frame, faces)
+            sampler.add(frame, faces, now)
             if now >= self._look_until:
                 self._answering, self._sampler = True, None
                 self._worker.submit(self._answer, sampler)
