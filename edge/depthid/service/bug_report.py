@@ -21,7 +21,7 @@ from depthid.sensors.sources import is_live
 from depthid.service.settings import Settings
 
 REPORT_VERSION = 1
-PACKAGES = ("numpy", "numba", "onnxruntime", "paho-mqtt", "freenect", "pyrealsense2")
+PACKAGES = ("numpy", "numba", "onnxruntime", "paho-mqtt", "pyrealsense2")
 BOARD_MODEL = Path("/proc/device-tree/model")
 
 # What is private by its form alone, and so is found in a daemon's or a driver's messages too.
