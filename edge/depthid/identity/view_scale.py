@@ -35,4 +35,4 @@ def true_points(view: View) -> F32x2:
     across = nose_m / nominal_m * (_LENS.fx + _LENS.fy) / 2 / USUAL.camera.fx
     rotation = rotation_of(view.yaw, view.pitch, view.roll)
     stretch = rotation.T @ np.diag([across, across, (behind_m - nose_m) / _STEP_M]) @ rotation
-    return np.einsum("ij,pj->pi", stretch, points).astype(np.float32, order="C")
+    return np.ascontiguousarray(np.einsum("ij,pj->pi", stretch, points), np.float32)
