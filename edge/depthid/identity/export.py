@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from depthid.errors import DepthidError
 from depthid.identity.enrol import Applicant, Enrolled, Enrolment, enrol_all
@@ -96,7 +97,7 @@ class FolderImport:
     def _shows_one_person(self, people: Sequence[Person], *, prune: bool) -> bool:
         """Whether the folder has a member's name and face, or its first sub-folders all show one face."""
         comparer, offers = FaceComparer(self._models), [one.applicant.views for one in self._read[:_SAMPLED_FOLDERS]]
-        title = self._top.resolve().name.casefold()
+        title = normalize("NFC", self._top.resolve().name).casefold()
         owners = [person.views for person in people if person.member.name.casefold() == title]
         if any(comparer.margin(views, owner) > 0 for owner in owners for views in offers):
             return True

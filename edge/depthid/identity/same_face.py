@@ -22,7 +22,7 @@ SAME_FACE_SCORE = 7.5  # the median of several frames; another person's stays be
 _FEW_FRAMES_PENALTY = 2.0  # divided by the number of frames: the median of a few strays further
 # Degrees between two sets' poses, and the share of the score then required. A turn lowers strangers' scores too.
 _POSE_ALLOWANCE = ((5.0, 20.0, 40.0), (1.0, 0.55, 0.35))
-_STORED_ALLOWANCE = 2.0  # stored views were chosen to differ, and the frames that linked them are gone
+DOUBT = 2.0  # a score this little short of the requirement shows neither one face nor two
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +55,8 @@ class FaceComparer:
         return max(_margin(self._models, one, other), _margin(self._models, other, one))
 
     def several_faces(self, views: Sequence[View]) -> bool:
-        """One stray view is not counted as a face."""
-        groups = group_by_face(self._models, list(map(self._sample, views)), _STORED_ALLOWANCE)
+        """Only if beyond doubt: stored views were chosen to differ. One stray view is not counted as a face."""
+        groups = group_by_face(self._models, list(map(self._sample, views)), DOUBT)
         return sum(len(group) > 1 for group in groups) > 1
 
 

@@ -87,3 +87,8 @@ def test_an_audit_finds_each_face_twice_and_each_two_in_one(household, later, mo
         assert [(f.kind, f.names) for f in audit([*household, twice], limit=QUICK)] == [("duplicate", ("again", name))]
         assert [(f.kind, f.names) for f in audit([*rest, mixed], models)] == [("mixed", (other.member.name,))]
     assert audit([*household, replace(twice, member=replace(twice.member, never_name=True))], models) == []
+
+
+def test_three_frames_from_three_sides_are_enrolled_though_one_is_in_doubt(people, models):
+    kept = [len(views_from(([face] for face in person.enrolment[2::6]), models)) for person in people]
+    assert min(kept) >= 2
