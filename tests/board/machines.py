@@ -78,6 +78,7 @@ class Container:
             "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin",
             "HOME": "/root",
             "PIP_NO_INDEX": "1",
+            "PIP_COMPILE": "0",  # most of each installation's time would go on modules that never run
             "PIP_FIND_LINKS": "/srv/packages",
         }
         enter = [shutil.which("nsenter"), "--all", "--target", str(self.leader), "sh", "-c", command]
