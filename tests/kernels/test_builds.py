@@ -67,3 +67,22 @@ def test_a_build_for_another_processor_is_not_loaded(built, monkeypatch):
 def test_an_array_of_another_kind_never_reaches_a_kernel(codes):
     with pytest.raises(TypeError, match="argument 0 must be a contiguous 3-D int8"):
         code_norms(codes, np.zeros((2, 32), np.int32))
+
+
+def test_a_sandboxed_daemon_without_kernels_says_what_to_run(tmp_path):
+    program = """
+import ctypes, sys
+from depthid.cli.main import main
+from depthid.kernels import kernel
+kernel.ahead_of_time_build = lambda: None
+PR_SET_MDWE = 65  # what systemd's MemoryDenyWriteExecute sets
+sys.exit(77 if ctypes.CDLL(None).prctl(PR_SET_MDWE, *map(ctypes.c_ulong, (1, 0, 0, 0))) else main(sys.argv[1:]))
+"""
+    if sys.platform != "linux":
+        pytest.skip("needs Linux")
+    command = [sys.executable, "-c", program, "run", "--source", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode == 77:
+        pytest.skip("needs Linux 6.3")
+    assert done.returncode == 1
+    assert done.stderr.endswith('forbids compiling them. Run "sudo depthid compile".\n')

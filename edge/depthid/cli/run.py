@@ -30,9 +30,9 @@ def run(args: argparse.Namespace) -> None:
     from depthid.kernels.kernel import require_kernels
     from depthid.service.memory import protect_memory, release_start_up_memory
 
+    require_kernels()  # first: loading the models runs a kernel, and would blame its failure on them
     # Loading the models is the peak of memory, so it comes before the rest is even imported.
     models = Models.load()
-    require_kernels()
     release_start_up_memory()
     protect_memory()
 
