@@ -9,7 +9,6 @@ import numpy as np
 from depthid.kernels.arrays import F32x2, F64x1, F64x2
 from depthid.vision.proportions import Proportions
 
-
 WRONG_SIZE_ADVICE = (
     "No person has a face of this size and shape. Check fx, fy and depth_unit_m in the camera file "
     "(camera.toml, or --camera)."

@@ -12,7 +12,7 @@ from depthid.vision import grid
 
 # Sizes of a small child and of a large adult. A face beyond them is refused if its shape is unusual too, because size
 # alone is measured too roughly: the further beyond, the less unusual it may be.
-_SMALLEST, _LARGEST, _SIZE_ERROR = -0.21, 0.10, 0.04
+_SMALLEST, _LARGEST, _SIZE_ERROR = -0.21, 0.12, 0.04
 _MOST_DEVIATION, _DEVIATION_PER_SIZE = 5.2, 15.0
 # Real strangers who share an unusual size score higher against each other: by this much for each unit of size beyond
 # the usual spread, up to the size at which faces are refused.
