@@ -23,7 +23,7 @@ from depthid.identity.gallery_index import check_name
 from depthid.identity.lookalikes import UNBROKEN_LINK, large_gallery_margin, nearest_entries, weakest_link
 from depthid.identity.models import Models
 from depthid.identity.people import MAX_VIEWS, Member, Person, View
-from depthid.identity.same_face import DOUBT, FaceComparer, Sample, group_by_face
+from depthid.identity.same_face import DOUBT, FaceComparer, Sample, group_by_face, without_strays
 from depthid.identity.variety import Variety
 from depthid.sensors.clip import Clip, read_ahead
 from depthid.vision.face import Face, Reason
@@ -32,7 +32,7 @@ from depthid.vision.finder import Finder
 NO_FACE, TWO_FACES, UNLIKE_THE_REST = "no face", "two faces in view", "unlike the main face"
 _POOL = 40  # candidates held while watching, however long that goes on
 _MAJORITY = 0.7  # of the usable frames must be of one person, or it is unclear who is meant
-_FEW_FRAMES = range(3, 7)  # of two frames in doubt, nothing says which to keep
+_FEW_FRAMES = 6
 _NEW_VIEWS = MAX_VIEWS // 2  # the room that enrolling again always makes
 _MOST_WRONG_SIZE = 0.4  # of the faces; a wrong camera file flaws half or more, and a small child a few
 
@@ -79,10 +79,13 @@ class Enrolment:
         if not candidates:
             return ()
         group = self._largest_group()
-        # Few frames seldom link up across poses. One that is merely doubtful is left out, but is no second person.
-        one_person = self._largest_group(DOUBT) if int(counts.sum()) in _FEW_FRAMES else group
-        if counts[one_person].sum() < _MAJORITY * counts.sum():
-            raise MixedFacesError
+        if counts[group].sum() < _MAJORITY * counts.sum():
+            # Poses far apart may fail to link up. Frames that are merely in doubt are left out, but are nobody else's.
+            # Many frames give a surer median; of two, nothing says which to keep.
+            allowance = DOUBT if counts.sum() <= _FEW_FRAMES else DOUBT / 2
+            if counts.sum() == 2 or counts[self._largest_group(allowance)].sum() < _MAJORITY * counts.sum():
+                raise MixedFacesError
+        group = without_strays(self._models, [candidate.sample for candidate in candidates], group)
         if others := int(counts.sum() - counts[group].sum()):
             self.left_out[UNLIKE_THE_REST] = others
         chosen: Variety[Face] = Variety(_POOL)

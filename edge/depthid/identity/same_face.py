@@ -86,6 +86,19 @@ def group_by_face(models: Models, samples: Sequence[Sample], allowance: float = 
     return groups
 
 
+def without_strays(models: Models, samples: Sequence[Sample], group: Sequence[int]) -> list[int]:
+    """`group`, less any frame that matches the frames outside it better. In noise a few join the wrong face."""
+    outside = [sample for place, sample in enumerate(samples) if place not in group]
+    if len(outside) < 2 or len(group) <= len(outside):
+        return list(group)
+
+    def belongs(place: int) -> bool:
+        rest = [samples[other] for other in group if other != place]
+        return _margin(models, [samples[place]], rest) >= _margin(models, [samples[place]], outside)
+
+    return list(filter(belongs, group))
+
+
 def _required(frames: int, pose_share: float = 1.0) -> float:
     return SAME_FACE_SCORE * pose_share + _FEW_FRAMES_PENALTY / frames
 

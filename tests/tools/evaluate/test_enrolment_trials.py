@@ -3,16 +3,20 @@
 from dataclasses import replace
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 from depthid.identity import same_face
 from depthid.identity.audit import QUICK, audit
 from depthid.identity.enrol import UNLIKE_THE_REST, Enrolment, enrol
 from depthid.identity.enrol_errors import KnownFaceError, MixedFacesError
+from depthid.sensors.sources import open_clips
+from depthid.vision.finder import Finder
 from depthid_tools.evaluate.enrolment_trials import POLLUTIONS, gather, name_trial, pollution_trial
 from depthid_tools.evaluate.folder import read_folder
 from depthid_tools.evaluate.plan import plan_for
-from depthid_tools.evaluate.subjects import views_from
+from depthid_tools.evaluate.subjects import enrolled, views_from
+from tests.tools.evaluate.test_refilmed import film, heads
 
 
 @pytest.fixture(scope="module")
@@ -92,3 +96,9 @@ def test_an_audit_finds_each_face_twice_and_each_two_in_one(household, later, mo
 def test_three_frames_from_three_sides_are_enrolled_though_one_is_in_doubt(people, models):
     kept = [len(views_from(([face] for face in person.enrolment[2::6]), models)) for person in people]
     assert min(kept) >= 2
+
+
+def test_a_bowed_head_in_three_poses_through_a_noisy_sensor_is_one_person(shared, models):
+    finder, rng = Finder(models.vision), np.random.default_rng(0)
+    poses = [heads(clip, finder) for clip in open_clips(shared / "data/faces/p11")[3:6]]
+    assert len(enrolled([film(pose, 0.8, 1, rng) for pose in poses], models)) >= 6
