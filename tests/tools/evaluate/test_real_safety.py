@@ -9,7 +9,7 @@ from depthid_tools.evaluate.subjects import observe
 from depthid_tools.evaluate.variant import SHIPPED
 
 # The errors that come closest to a wrong name: large, but not so large that the face is refused.
-ERRORS = (CameraError(focal=0.8), CameraError(unit=0.8))
+ERRORS = (CameraError(focal=0.8), CameraError(unit=0.75))
 
 
 @pytest.fixture(scope="module")

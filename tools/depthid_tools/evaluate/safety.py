@@ -48,7 +48,7 @@ class CameraError:
         ]
 
 
-_FACTORS = (0.7, 0.8, 0.9, 1.1, 1.2, 1.3)
+_FACTORS = (0.7, 0.75, 0.8, 0.9, 1.1, 1.2, 1.3)
 CAMERA_ERRORS = (*(CameraError(focal=f) for f in _FACTORS), *(CameraError(unit=f) for f in _FACTORS))
 
 
