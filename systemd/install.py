@@ -91,7 +91,7 @@ def install(args: argparse.Namespace) -> None:
     install_packages(PACKAGES)
     previous = CURRENT.resolve() if CURRENT.exists() else None
     paired = {name for name in devices() if has_key(name)}
-    realsense = any(map(is_realsense, [keys, *map(settings_in, SETTINGS.glob("*.toml"))]))
+    realsense = is_realsense(keys) or any(is_realsense(settings_in(file)) for file in SETTINGS.glob("*.toml"))
     RELEASES.mkdir(parents=True, exist_ok=True)
     release = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d-"), dir=RELEASES))
     try:
