@@ -299,11 +299,11 @@ def activate(release: Path) -> None:
         Path(target).chmod(0o755 if "bin/" in target else 0o644)
     (HOME / "files.txt").write_text("".join(f"{file}\n" for file in (*SYSTEM_FILES.values(), COMMAND)))
     os.sync()  # so that a power cut never leaves the link pointing at a half-written release
-    for link, destination in ((CURRENT, release), (COMMAND, CURRENT / "bin/depthid")):
-        draft = link.with_name(f".{link.name}")
+    for client, destination in ((CURRENT, release), (COMMAND, CURRENT / "bin/depthid")):
+        draft = client.with_name(f".{client.name}")
         draft.unlink(missing_ok=True)
         draft.symlink_to(destination)
-        draft.replace(link)
+        draft.replace(client)
     run("systemd-sysusers", "depthid.conf")
     run("systemctl", "daemon-reload")
     if Path("/run/udev/control").exists():  # a container has no udev

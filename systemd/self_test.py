@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from depthid.errors import DepthidError
-from depthid.identity.enrol import Enrolment, enrol
+from depthid.identity.enrolment.enrol import ViewCollector, enrol
 from depthid.identity.models import Models
 from depthid.identity.people import Roster
 from depthid.identity.pipeline import Pipeline
@@ -19,7 +19,7 @@ FACES = Path(__file__).with_name("test-faces")  # two simulated people
 def check_recognition() -> None:
     models = Models.load()
     (member,), (stranger,) = open_clips(FACES / "member"), open_clips(FACES / "stranger")
-    enrolment = Enrolment(models)
+    enrolment = ViewCollector(models)
     enrolment.watch([member])
     roster = Roster.of([enrol(models, [], "member", enrolment.views())])
 

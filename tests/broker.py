@@ -20,13 +20,13 @@ from pathlib import Path
 
 from paho.mqtt.client import topic_matches_sub
 
-from depthid.service.broker import Broker
-from depthid.service.connection import Connection
+from depthid.service.mqtt.config import BrokerConfig
+from depthid.service.mqtt.connection import Connection
 
-PATIENCE_S = 60  # only a failing test waits this long
+TIMEOUT_S = 60  # only a failing test waits this long
 
 
-def until(condition, timeout=PATIENCE_S):
+def until(condition, timeout=TIMEOUT_S):
     """Wait for `condition()` to be true, and return it."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
@@ -96,7 +96,7 @@ class Mosquitto:
         self.process.send_signal(signal.SIGCONT)
 
     def listen(self, topic_filter="#", *, username=None, password=None):
-        return Listener(Broker("127.0.0.1", self.port, username=username, password=password), topic_filter)
+        return Listener(BrokerConfig("127.0.0.1", self.port, username=username, password=password), topic_filter)
 
     def retained(self, **login):
         """Every retained message, as {topic: payload}."""
@@ -133,12 +133,12 @@ class Listener:
         self._connection.close()
 
     def publish(self, topic, payload, *, retain=False):
-        self._connection.publish(topic, payload, retain=retain).result(PATIENCE_S)
+        self._connection.publish(topic, payload, retain=retain).result(TIMEOUT_S)
 
     def on(self, topic_filter):
         return [message for message in list(self.messages) if topic_matches_sub(topic_filter, message.topic)]
 
-    def wait(self, topic_filter, test=lambda message: True, *, after=None, timeout=PATIENCE_S):
+    def wait(self, topic_filter, test=lambda message: True, *, after=None, timeout=TIMEOUT_S):
         """The first message, past or future, on the filter that passes `test` and follows the message `after`."""
 
         def first():
@@ -181,7 +181,7 @@ class Daemon:
     def log(self):
         return (self.folder / "log").read_text()
 
-    def wait(self, timeout=PATIENCE_S):
+    def wait(self, timeout=TIMEOUT_S):
         return self.process.wait(timeout)
 
     def stop(self):

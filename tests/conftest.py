@@ -56,13 +56,13 @@ def frames(demo):
 
 @pytest.fixture(scope="session")
 def faces(models, frames):
-    from depthid.vision.finder import Finder
+    from depthid.vision.face_detector import FaceDetector
 
-    return {name: [Finder(models.vision).search(frame)[0] for frame in own] for name, own in frames.items()}
+    return {name: [FaceDetector(models.vision).search(frame)[0] for frame in own] for name, own in frames.items()}
 
 
 @pytest.fixture(scope="session")
 def head_model(shared):
-    from depthid_tools.simulate.head_model import load_head_model
+    from depthid_tools.datasets.simulator.head_model import load_head_model
 
     return load_head_model(shared / "data/head-model/ict_facekit.npz")

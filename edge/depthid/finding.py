@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Verdict(StrEnum):
+class Severity(StrEnum):
     """Whether a check passed, passed with something worth knowing, or failed."""
 
     OK = "ok"
@@ -16,6 +16,6 @@ class Verdict(StrEnum):
 class Finding:
     """What one check found and, unless all is well, what to do about it."""
 
-    verdict: Verdict
+    verdict: Severity
     subject: str
     text: str

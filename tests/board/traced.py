@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from depthid.identity.gallery_file import read_gallery
+from depthid.identity.gallery.store import read_gallery
 from depthid.identity.models import Models
 from depthid.identity.people import Member, Person, Roster
 from depthid.identity.pipeline import Pipeline

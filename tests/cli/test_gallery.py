@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from depthid.cli.main import main
-from depthid.identity.gallery_file import read_gallery
-from tests.identity.galleries import gallery_of, names, person, saved
+from depthid.identity.gallery.store import read_gallery
+from tests.identity.gallery.galleries import gallery_of, names, person, saved
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from depthid.cli.main import main
-from depthid.identity.gallery_file import read_gallery
-from tests.identity.galleries import names
+from depthid.identity.gallery.store import read_gallery
+from tests.identity.gallery.galleries import names
 
 
 class Home:

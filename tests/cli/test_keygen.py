@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from depthid.cli import keygen
+from depthid.cli.commands import keygen
 from depthid.cli.main import main
 from depthid.errors import DepthidError
-from depthid.service.remote.keys import Pairing, read_key
+from depthid.service.rpc.keys import Pairing, read_key
 
 KEY = bytes(range(32))
 # As the first release wrote them; they must open for ever.

@@ -10,9 +10,9 @@ import pytest
 from depthid.identity.pipeline import Pipeline
 from depthid.sensors.sources import open_clips
 from depthid.vision.face import Reason
-from depthid.vision.finder import Finder
+from depthid.vision.face_detector import FaceDetector
 from depthid_tools.evaluate.safety import CameraError
-from depthid_tools.evaluate.subjects import enrolled, roster_of
+from depthid_tools.harness.subjects import enrolled, roster_of
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +53,10 @@ def test_one_frame_of_a_member_names_no_stranger_after_it(models, poses, cases):
 
 
 def test_a_member_at_the_images_edge_is_no_stranger(models, poses):
-    finder, seen, strangers = Finder(models.vision), 0, []
+    detector, seen, strangers = FaceDetector(models.vision), 0, []
     for name, own in poses.items():
         roster, frame = home_of(models, poses, name), own[1][2]
-        x, y, z = finder.search(frame)[0].pose.nose
+        x, y, z = detector.search(frame)[0].pose.nose
         camera = frame.camera
         for margin_m in (0.01, 0.025, 0.04):
             column, row = (

@@ -7,24 +7,24 @@ import numpy as np
 import pytest
 
 from depthid.errors import DepthidError
-from depthid.identity.enrol import Enrolment, enrol
+from depthid.identity.enrolment.enrol import ViewCollector, enrol
 from depthid.identity.people import Roster
 from depthid.identity.recogniser import Recogniser
 from depthid.sensors.sources import open_clips
 from depthid.vision.face import Pose
-from depthid.vision.finder import Finder
+from depthid.vision.face_detector import FaceDetector
 
 
 @pytest.fixture(scope="module")
 def real(shared, models):
     """By person and pose, each face moved to one and the same place."""
-    finder, place = Finder(models.vision), np.array([0, 0, 0.8])
+    detector, place = FaceDetector(models.vision), np.array([0, 0, 0.8])
     return {
         person.name: [
             [
                 replace(face, pose=Pose(face.pose.rotation, place))
                 for frame in clip.frames()
-                for face in finder.search(frame)
+                for face in detector.search(frame)
             ]
             for clip in open_clips(person)
         ]
@@ -33,7 +33,7 @@ def real(shared, models):
 
 
 def views_of(models, *poses):
-    enrolment = Enrolment(models)
+    enrolment = ViewCollector(models)
     for face in (face for pose in poses for face in pose):
         enrolment.add([face])
     return enrolment.views()

@@ -173,7 +173,9 @@ def test_no_track_outlives_a_reset(models, home, seen):
 
 def test_thrift_spares_the_gallery_and_changes_no_decision(models, home, seen):
     frames_faces = [[face] for face in seen["ada"] * 2 + seen["stranger"] + seen["ben"]]
-    full, thrifty = ([s for [s] in play(Recogniser(models, home, thrifty=on), frames_faces)] for on in (False, True))
-    assert [replace(s, best=None) for s in full] == [replace(s, best=None) for s in thrifty]
+    full, skip_best = (
+        [s for [s] in play(Recogniser(models, home, skip_best=on), frames_faces)] for on in (False, True)
+    )
+    assert [replace(s, best=None) for s in full] == [replace(s, best=None) for s in skip_best]
     assert all(sighting.best for sighting in full)
-    assert sum(sighting.best is None for sighting in thrifty) > 10
+    assert sum(sighting.best is None for sighting in skip_best) > 10

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from depthid.identity.verdict import CLEARLY_UNLIKE_SCORE, UNLIKE_SCORE, Scores, State, TrackEvidence, posterior
+from depthid.identity.verdict import CLEARLY_UNLIKE_SCORE, UNLIKE_SCORE, Scores, TrackEvidence, TrackState, posterior
 
-UNDECIDED, NAMED, LOOK_ALIKES, STRANGER = State
+UNDECIDED, NAMED, LOOK_ALIKES, STRANGER = TrackState
 
 
 def frame(single, fused=None, *, other=-20.0, continuity=25.0, unlike=UNLIKE_SCORE, flawed=False):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from depthid.cli.main import main
-from depthid.identity.vote import code_norms
+from depthid.identity.index import code_norms
 from depthid.kernels import kernel
 from depthid.kernels.build import build
 from depthid.kernels.kernel import all_kernels

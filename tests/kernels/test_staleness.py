@@ -21,12 +21,12 @@ def scale(x: int) -> int:
     return shifted(x) * sizes.REGIONS + TABLE[1500]
 """
 PARTS = """
-from depthid.kernels.kernel import part
+from depthid.kernels.kernel import inline
 from depthid.sizes import BASE
 
 SHIFT = BASE + 1
 
-@part
+@inline
 def shifted(x):
     return x + SHIFT
 """

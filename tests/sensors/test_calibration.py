@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from depthid.cli.source_options import add_source_options
+from depthid.cli.options import add_source_options
 from depthid.errors import DepthidError
 from depthid.sensors.calibration import profile_names, read_profile
 from depthid.sensors.frame import Camera

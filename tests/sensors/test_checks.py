@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from depthid.finding import Verdict
+from depthid.finding import Severity
 from depthid.sensors import usb
 from depthid.sensors.calibration import FIRMWARE_CONFIG
 from depthid.sensors.checks import AUDIO_FIRMWARE, check_sensor
@@ -27,7 +27,7 @@ def write(path, text):
 
 
 def faults(source, root):
-    failed = (finding for finding in check_sensor(source, root) if finding.verdict is Verdict.MEND)
+    failed = (finding for finding in check_sensor(source, root) if finding.verdict is Severity.MEND)
     return " ".join(finding.text for finding in failed if finding.subject != "driver")
 
 

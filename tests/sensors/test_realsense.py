@@ -133,12 +133,12 @@ class SoftwareCamera:
         """Gives the source's frames, and the first of them."""
         arrived = threading.Event()
 
-        def feed():
+        def capture():
             until(self.sensor.get_active_streams)
             while not arrived.wait(0.01):
                 self.send(3500, mode)
 
-        feeder = threading.Thread(target=feed, daemon=True)
+        feeder = threading.Thread(target=capture, daemon=True)
         feeder.start()
         self.clips = open_clips(source)
         with closing(self.clips[0].frames()) as frames:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depthid.errors import DepthidError
-from depthid.sensors.folder import natural_order
+from depthid.sensors.formats.folder import natural_order
 from depthid.sensors.sources import is_live, open_clips
 from tests.sensors.samples import fakenect, png
 

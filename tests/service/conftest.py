@@ -39,9 +39,9 @@ class Hall:
 
     def start(self, broker, *arguments, constants="", env=None, device="hall"):
         """`constants` shortens waits and queues: "module:NAME:value ..."."""
-        env = {"PUPPET_SCENE": str(self.folder / "scene"), "PUPPET_CONSTANTS": constants, **(env or {})}
+        env = {"FAKE_SENSOR_SCENE": str(self.folder / "scene"), "FAKE_SENSOR_CONSTANTS": constants, **(env or {})}
         options = ("--config", self.settings, "--gallery", self.gallery, *arguments)
-        daemon = Daemon(broker, *options, device=device, env=env, program=[Path(__file__).with_name("puppet.py")])
+        daemon = Daemon(broker, *options, device=device, env=env, program=[Path(__file__).with_name("fake_sensor.py")])
         return self._cleanup.enter_context(daemon)
 
     def listen(self, broker, **login):

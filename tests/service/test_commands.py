@@ -10,7 +10,7 @@ import pytest
 
 from depthid.cli.main import main
 from tests.broker import Mosquitto, until
-from tests.service.hearing import EVENT, health
+from tests.service.expect import EVENT, health
 
 DEPTHID = [sys.executable, "-m", "depthid"]
 
@@ -59,7 +59,7 @@ def test_doctor_hears_the_daemon_through_a_broker_that_retains_nothing(hall, doc
     with Mosquitto(tmp_path, config="retain_available false\nmax_qos 0") as broker:
         heard = hall.listen(broker)
         broker.url += query
-        hall.start(broker, constants="link:HEARTBEAT_S:1")
+        hall.start(broker, constants="mqtt.client:HEARTBEAT_S:1")
         health(heard, sensor="streaming")
         report = doctor(broker)[1]
     assert "is online; its sensor is streaming" in report

@@ -2,12 +2,12 @@ import errno
 from pathlib import Path
 from types import SimpleNamespace
 
-from depthid.service.gallery_watch import GalleryWatch
-from tests.identity.galleries import gallery_of, saved
+from depthid.service.gallery_watch import GalleryWatcher
+from tests.identity.gallery.galleries import gallery_of, saved
 
 
 def test_a_read_error_is_retried_less_and_less_often_until_it_passes(tmp_path, monkeypatch):
-    watch = GalleryWatch(saved(tmp_path / "g", gallery_of("ada")), SimpleNamespace(fingerprint="made-up"))
+    watch = GalleryWatcher(saved(tmp_path / "g", gallery_of("ada")), SimpleNamespace(fingerprint="made-up"))
     attempts = []
 
     def failing(*_):

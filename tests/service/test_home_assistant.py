@@ -10,12 +10,12 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from depthid.cli.main import main
 from depthid.identity.people import Member
-from depthid.service import discovery
-from depthid.service.connection import MAX_MESSAGE_BYTES, DeniedError
-from depthid.service.home_assistant import MAX_PEOPLE, MAX_REMEMBERED, fitting
-from depthid.service.payloads import timestamp
+from depthid.service.home_assistant import discovery
+from depthid.service.home_assistant.publisher import MAX_PEOPLE, MAX_REMEMBERED, fitting
+from depthid.service.mqtt.connection import MAX_MESSAGE_BYTES, DeniedError
+from depthid.service.mqtt.payloads import timestamp
 from tests.broker import Mosquitto, until
-from tests.service.hearing import EVENT, MISSED, event, health, state
+from tests.service.expect import EVENT, MISSED, event, health, state
 
 CONFIG = "homeassistant/device/depthid_hall/config"
 ODD_NAME = "Zoë O'Neil 李明 a/b+# {{x}}"
@@ -81,7 +81,7 @@ def test_a_removal_leaves_nothing_of_the_person_though_the_broker_or_the_daemon_
     with Mosquitto(tmp_path, users=users) as broker:
         heard = hall.listen(broker, **login)
         hall.show("ada")
-        options = {"env": {"DEPTHID_PASSWORD": "x"}, "constants": "link:LAST_RETRY_S:1"}
+        options = {"env": {"DEPTHID_PASSWORD": "x"}, "constants": "mqtt.client:LAST_RETRY_S:1"}
         daemon = hall.start(broker, "--username", "hall", **options)
         config = heard.wait(CONFIG)
         ada, ben = id_of("ada", config), id_of("ben", config)

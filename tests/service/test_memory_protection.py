@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from depthid.service.memory import swap_problem
-from depthid.service.supervisor import Supervisor
+from depthid.service.systemd import SystemdNotifier
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Linux alone has these limits")
 
@@ -69,5 +69,5 @@ def test_a_daemon_over_its_memory_limit_asks_for_a_restart(monkeypatch, limit, m
         monkeypatch.setenv("NOTIFY_SOCKET", f"@depthid-test-{os.getpid()}")
         monkeypatch.setenv("WATCHDOG_USEC", "30000000")
         monkeypatch.setenv("DEPTHID_MEMORY_MAX_MB", limit)
-        Supervisor().feed_watchdog(0.0)
+        SystemdNotifier().feed_watchdog(0.0)
         assert systemd.recv(100) == message

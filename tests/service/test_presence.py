@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from depthid.identity.people import Member
-from depthid.service.payloads import State
+from depthid.service.mqtt.payloads import State
 from depthid.service.presence import Presence
 from depthid.vision.face import Reason
-from tests.service.scenes import ADA, BEN, CY, seen
+from tests.service.sightings import ADA, BEN, CY, seen
 
 HOLD_S = 3.0
 

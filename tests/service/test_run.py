@@ -10,10 +10,10 @@ from datetime import datetime
 
 import pytest
 
-from depthid.identity.gallery_file import edit_gallery
+from depthid.identity.gallery.store import edit_gallery
 from depthid.service.gallery_watch import read
-from tests.broker import PATIENCE_S, Daemon, until
-from tests.service.hearing import EVENT, NOBODY, STATE, event, health, state, status, story
+from tests.broker import TIMEOUT_S, Daemon, until
+from tests.service.expect import EVENT, NOBODY, STATE, event, health, state, status, story
 
 
 def test_each_clip_of_a_recording_is_a_visit_and_the_last_ends_the_run(broker, demo, household):
@@ -29,7 +29,13 @@ def test_each_clip_of_a_recording_is_a_visit_and_the_last_ends_the_run(broker, d
     assert 0.4 < first["distance_m"] < 2
     assert abs(datetime.fromisoformat(first["time"]).timestamp() - time.time()) < 600
     assert len({message.json["id"] for message in events}) == len(events)
-    assert state(heard).index < status(heard, "online").index < events[0].index < events[-1].index < offline.index
+    assert (
+        state(heard).index
+        < status(heard, "online").index
+        < events[0].index
+        < events[-1].index
+        < offline.index
+    )
     retained = broker.retained()
     assert json.loads(retained[STATE]) == NOBODY
     assert EVENT not in retained
@@ -130,7 +136,7 @@ def test_systemd_hears_of_readiness_and_life_without_sensor_or_broker(hall, brok
     hall.show("absent")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("")
-        systemd.settimeout(PATIENCE_S)
+        systemd.settimeout(TIMEOUT_S)
         address = "@" + systemd.getsockname()[1:].decode()
         daemon = hall.start(broker, env={"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "400000"})
         assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
@@ -139,7 +145,7 @@ def test_systemd_hears_of_readiness_and_life_without_sensor_or_broker(hall, brok
 
 
 def test_the_daemon_imports_neither_the_tools_nor_cryptography_that_it_has_no_key_for():
-    code = "import sys, depthid.cli.run, depthid.service.process; print(*sys.modules)"
+    code = "import sys, depthid.cli.commands.run, depthid.service.process; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "depthid.service.daemon" in modules
     assert not {"depthid_tools", "nacl", "asyncio"} & set(modules)

@@ -3,10 +3,10 @@ import time
 
 import pytest
 
-from depthid.service.blindness import FROZEN
+from depthid.service.monitor.blindness import FROZEN
 from depthid.service.process import DRIVER_HUNG
 from tests.broker import until
-from tests.service.hearing import EVENT, HEALTH, NOBODY, STATE, event, health, state, status, story
+from tests.service.expect import EVENT, HEALTH, NOBODY, STATE, event, health, state, status, story
 
 
 def test_a_sensor_that_is_absent_or_stops_is_reported_and_recovered(hall, broker):
@@ -31,7 +31,7 @@ def test_a_sensor_that_is_absent_or_stops_is_reported_and_recovered(hall, broker
 def test_a_drivers_notice_and_a_frozen_stream_reach_health_and_clear(hall, broker):
     hall.show("stiff")
     heard = hall.listen(broker)
-    hall.start(broker, constants="blindness:LASTING_S:1")
+    hall.start(broker, constants="monitor.blindness:LASTING_S:1")
     health(heard, problems=["The tilt did nothing."])
     hall.show("frozen")
     frozen = health(heard, problems=[FROZEN])
@@ -44,7 +44,7 @@ def test_a_hung_driver_ends_the_process_with_nobody_present(hall, broker, fault)
     hall.settings.write_text("hold_s = 600")
     hall.show("ada")
     heard = hall.listen(broker)
-    daemon = hall.start(broker, constants="feed:HUNG_S:2")
+    daemon = hall.start(broker, constants="capture:HUNG_S:2")
     state(heard, "ada")
     hall.show(fault)
     assert daemon.wait() == DRIVER_HUNG
@@ -57,7 +57,7 @@ def test_sigterm_waits_neither_for_a_stuck_driver_nor_for_a_frozen_broker(hall, 
     hall.settings.write_text("hold_s = 600")
     hall.show("ada")
     heard = hall.listen(broker)
-    daemon = hall.start(broker, constants="feed:HUNG_S:600")
+    daemon = hall.start(broker, constants="capture:HUNG_S:600")
     state(heard, "ada")
     hall.show("hang")
     until(lambda: "sensor stuck" in daemon.log)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depthid.errors import DepthidError
-from depthid.service.broker import Broker
+from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.settings import KEYS, load_settings
 
 BROKER = 'broker = "mqtt://127.0.0.1"\n'
@@ -86,21 +86,21 @@ def test_a_mistake_is_named_in_one_line(load, text, cause):
 
 
 def test_an_address_gives_host_port_and_login():
-    assert Broker.at("mqtts://a%40b:p%2Fq@[::1]") == Broker("::1", 8883, True, "a@b", "p/q")
-    assert str(Broker.at("pi.local:1884")) == "mqtt://pi.local:1884"
+    assert BrokerConfig.at("mqtts://a%40b:p%2Fq@[::1]") == BrokerConfig("::1", 8883, True, "a@b", "p/q")
+    assert str(BrokerConfig.at("pi.local:1884")) == "mqtt://pi.local:1884"
 
 
 @pytest.mark.parametrize("url", ["http://host", "mqtt://", "mqtt://h:99999", "mqtt://u:secret/x@h", "mqtt://a..b"])
 def test_a_bad_address_is_refused_without_repeating_it(url):
     with pytest.raises(DepthidError, match="should read mqtt://") as error:
-        Broker.at(url)
+        BrokerConfig.at(url)
     assert "secret" not in str(error.value)
 
 
 @given(st.text("mqts:/@[]#%.1a ", max_size=20))
 def test_any_address_is_refused_or_reads_back_the_same(text):
     try:
-        broker = Broker.at(text)
+        broker = BrokerConfig.at(text)
     except DepthidError:
         return
-    assert str(Broker.at(str(broker))) == str(broker)
+    assert str(BrokerConfig.at(str(broker))) == str(broker)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from depthid.vision import aim, change, detect
+from depthid.vision import change, nose_forest, pose_regressor
 from depthid.vision.face import line_of_sight
 
 
@@ -26,36 +26,40 @@ def probe_table(frame, seeds, probes):
 
 
 def test_seeds_lie_about_two_centimetres_apart_on_whatever_bulges(frame):
-    base = int(detect.SEED_SPACING * frame.camera.fx / 2.5)
+    base = int(nose_forest.SEED_SPACING * frame.camera.fx / 2.5)
     z = frame.depth()[::base, ::base]
     i, j = np.indices(z.shape)
-    stride = np.maximum(np.floor(detect.SEED_SPACING * frame.camera.fx / base / np.maximum(z, 0.01) + 0.5), 1)
-    expected = base * np.argwhere((z > detect.NEAREST) & (z < detect.FARTHEST) & (i % stride == 0) & (j % stride == 0))
+    stride = np.maximum(np.floor(nose_forest.SEED_SPACING * frame.camera.fx / base / np.maximum(z, 0.01) + 0.5), 1)
+    expected = base * np.argwhere(
+        (z > nose_forest.NEAREST) & (z < nose_forest.FARTHEST) & (i % stride == 0) & (j % stride == 0)
+    )
     sides = probe_table(frame, expected, 0.075 * np.array([[-1, 0, 0, 0], [1, 0, 0, 0], [0, -1, 0, 0], [0, 1, 0, 0]]))
     expected = expected[sides.reshape(-1, 2, 2).sum(2).max(1) > 0.035]
     assert len(expected) > 50
-    assert np.array_equal(detect.seed_pixels(frame), expected)
+    assert np.array_equal(nose_forest.seed_pixels(frame), expected)
 
 
 def test_probes(frame, models):
-    seeds, probes = detect.seed_pixels(frame), models.vision.forest.probes
+    seeds, probes = nose_forest.seed_pixels(frame), models.vision.forest.probes
     features = np.empty((len(seeds), len(probes)), np.float32)
-    detect.probe_seeds(frame.values, frame.metres, frame.camera.fx, seeds, probes, features)
+    nose_forest.probe_seeds(frame.values, frame.metres, frame.camera.fx, seeds, probes, features)
     # A probe that falls on the border between two pixels may be rounded either way.
     assert np.mean(np.abs(features - probe_table(frame, seeds, probes)) < 1e-6) > 0.999
 
 
 def test_forest_votes(frame, models):
-    forest, seeds, camera = models.vision.forest, detect.seed_pixels(frame), frame.camera
+    forest, seeds, camera = models.vision.forest, nose_forest.seed_pixels(frame), frame.camera
     features, everyone = probe_table(frame, seeds, forest.probes), np.arange(len(seeds))[:, None]
     at = np.tile(forest.roots, (len(seeds), 1))
-    while (inner := forest.nodes[at, 0] != detect.LEAF).any():
+    while (inner := forest.nodes[at, 0] != nose_forest.LEAF).any():
         probe, threshold, lower, higher = np.moveaxis(forest.nodes[at], -1, 0)
-        at = np.where(inner, np.where(features[everyone, probe] > threshold * detect.THRESHOLD_UNIT, higher, lower), at)
+        at = np.where(
+            inner, np.where(features[everyone, probe] > threshold * nose_forest.THRESHOLD_UNIT, higher, lower), at
+        )
     leaves = forest.leaves[forest.nodes[at, 1]]
     belief = leaves[..., 0].cumsum(1)
-    kept = (belief >= detect._HOPELESS * np.arange(len(forest.roots))).all(1)
-    kept &= belief[:, -1] >= detect._LEAST_VOTE * len(forest.roots)
+    kept = (belief >= nose_forest._HOPELESS * np.arange(len(forest.roots))).all(1)
+    kept &= belief[:, -1] >= nose_forest._LEAST_VOTE * len(forest.roots)
     z = frame.depth()[tuple(seeds.T)]
     points = np.column_stack([(seeds[:, 1] - camera.cx) * z / camera.fx, (seeds[:, 0] - camera.cy) * z / camera.fy, z])
     expected = points[kept] + (leaves[..., :1] * leaves[..., 1:]).sum(1)[kept] / belief[kept, -1:]
@@ -63,7 +67,7 @@ def test_forest_votes(frame, models):
     votes = np.empty((len(seeds), 4), np.float32)
     intrinsics = camera.fx, camera.fy, camera.cx, camera.cy
     tables = forest.probes, forest.nodes, forest.roots, forest.leaves
-    count = detect.forest_votes(frame.values, frame.metres, *intrinsics, seeds, *tables, votes)
+    count = nose_forest.forest_votes(frame.values, frame.metres, *intrinsics, seeds, *tables, votes)
     assert count == len(expected) > 2
     assert votes[:count, :3] == pytest.approx(expected, abs=2e-3)
 
@@ -71,13 +75,15 @@ def test_forest_votes(frame, models):
 def test_votes_cluster_round_the_strongest():
     votes = np.array([[0, 0, 1, 0.8], [0.5, 0, 1, 0.6], [0.02, 0, 1, 0.4], [0.04, 0, 1, 0.3]], np.float32)
     noses = np.empty((8, 3))
-    assert detect.cluster_votes(votes, noses) == 3
+    assert nose_forest.cluster_votes(votes, noses) == 3
     assert noses[:3, 0] == pytest.approx([np.average([0, 0.02], weights=[0.8**2, 0.4**2]), 0.5, 0.04])
 
 
 def test_patches(frame, faces):
     place, camera = faces["ada"][3].pose.nose + np.array([0.01, -0.01, 0.02]), frame.camera
-    b, a = (np.indices((aim.SIDE, aim.SIDE)) - (aim.SIDE - 1) / 2) * aim.STEP
+    b, a = (
+        np.indices((pose_regressor.SIDE, pose_regressor.SIDE)) - (pose_regressor.SIDE - 1) / 2
+    ) * pose_regressor.STEP
     x, y, z = np.moveaxis(place + np.stack([a, b, 0 * a], -1) @ line_of_sight(place).T, -1, 0)
     rows, columns = np.rint(camera.fy * y / z + camera.cy), np.rint(camera.fx * x / z + camera.cx)
     depth = frame.depth()[rows.astype(int), columns.astype(int)]
@@ -87,7 +93,7 @@ def test_patches(frame, faces):
     bumps = np.clip((h[1:-1, 1:-1] - (h[:-2, 1:-1] + h[2:, 1:-1] + h[1:-1, :-2] + h[1:-1, 2:]) / 4) / 0.004, -1, 1)
     coarse = h.reshape(12, 2, 12, 2).mean((1, 3)) / 0.04 - 1
 
-    inputs, settled = aim.patches(frame, place[None])
+    inputs, settled = pose_regressor.patches(frame, place[None])
     assert inputs[0] == pytest.approx(np.concatenate([bumps.ravel(), coarse.ravel()]), abs=1e-3)
     assert np.linalg.norm(settled[0]) == pytest.approx(np.linalg.norm(place) + centre)
 

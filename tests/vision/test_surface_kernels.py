@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from depthid.vision import crop, describe, grid, register
 from depthid.vision.face import Pose, rotation_of
-from depthid.vision.relief import relief_of
+from depthid.vision.height_map import height_map_of
 from depthid.vision.verify import verifier_inputs
 
 
@@ -116,28 +116,28 @@ def test_resample(cloud, face):
     assert np.mean(mask == (weights > 0.12 * full)) > 0.999
 
 
-def test_relief_and_verifier_inputs(face, models):
+def test_height_map_and_verifier_inputs(face, models):
     def halved(image):
         return image.reshape(len(image) // 2, 2, -1, 2).mean((1, 3))
 
     shape, z, cover = models.vision.shape, halved(face.surface.height), halved(face.surface.mask)
-    relief = relief_of(face.surface, face.fitted)
-    assert relief == pytest.approx(np.stack([z, cover, face.fitted]), abs=1e-7)
+    height_map = height_map_of(face.surface, face.fitted)
+    assert height_map == pytest.approx(np.stack([z, cover, face.fitted]), abs=1e-7)
     layers = (
         cover - 1,
         cover * np.clip((z - shape.mean) / 0.005, -3, 3),
         cover * np.clip((z - face.fitted) / 0.002, -2, 2),
     )
-    inputs, share = verifier_inputs(relief, shape)
+    inputs, share = verifier_inputs(height_map, shape)
     assert inputs == pytest.approx(np.ravel([halved(layer) for layer in layers]), abs=1e-4)
     assert share == pytest.approx(np.average(cover, weights=shape.trust), abs=1e-5)
 
 
 def test_descriptors(face):
-    relief = relief_of(face.surface, face.fitted)
-    z, (y, x) = relief[0], grid.cell_centres(coarse=True)
+    height_map = height_map_of(face.surface, face.fitted)
+    z, (y, x) = height_map[0], grid.cell_centres(coarse=True)
     cosine = 1 / np.hypot(1, np.hypot(*np.gradient(z, grid.COARSE_SPACING)))
-    descriptors, qualities = describe.describe(relief)
+    descriptors, qualities = describe.describe(height_map)
 
     def tent(position, bins):
         return np.maximum(1 - np.abs(position[:, None] - np.arange(bins)), 0)
@@ -154,6 +154,6 @@ def test_descriptors(face):
         shot, heights = np.split(descriptors[region], [describe.SHOT_LENGTH])
         assert shot == pytest.approx(np.sqrt(histogram.ravel() / near.sum()), abs=1e-3)
         assert np.sort(heights) == pytest.approx(np.sort(z[near]) / 0.05, abs=1e-5)
-        departure = 1000 * np.abs(z - relief[2]) * cosine
-        expected = relief[1][near].mean(), departure[near].sum() / (relief[1][near].sum() + 1)
+        departure = 1000 * np.abs(z - height_map[2]) * cosine
+        expected = height_map[1][near].mean(), departure[near].sum() / (height_map[1][near].sum() + 1)
         assert qualities[region, :2] == pytest.approx(expected, rel=1e-3)

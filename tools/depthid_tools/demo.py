@@ -9,10 +9,10 @@ from pathlib import Path
 
 from depthid.cli.main import main
 from depthid.errors import DepthidError
-from depthid.service.broker import Broker
-from depthid.service.connection import Connection, Message
-from depthid.service.topics import OFFLINE, topic
-from depthid_tools.embedded_broker import embedded_broker
+from depthid.service.mqtt.config import BrokerConfig
+from depthid.service.mqtt.connection import Connection, Message
+from depthid.service.mqtt.topics import OFFLINE, topic
+from depthid_tools.harness.embedded_broker import embedded_broker
 
 DEVICE = "demo"
 SETTINGS = "hold_s = 1\nhome_assistant = false\n"  # the clip's visits follow each other closely
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
             return _play(broker, ["--config", str(settings), "--gallery", str(gallery), "--source", str(visit)])
 
 
-def _play(broker: Broker, options: list[str]) -> int:
+def _play(broker: BrokerConfig, options: list[str]) -> int:
     signed_off = threading.Event()
 
     def show(message: Message) -> None:

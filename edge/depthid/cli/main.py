@@ -12,16 +12,16 @@ from depthid.errors import DepthidError
 
 # name: (module, summary). A module has `configure(parser)` and `run(args) -> int | None`.
 COMMANDS = {
-    "enroll": ("depthid.cli.enroll", "add a person to a gallery, or more views of one"),
-    "gallery": ("depthid.cli.gallery", "export, list, remove or rename the people of a gallery"),
-    "identify": ("depthid.cli.identify", "print who is in every frame of a source"),
-    "run": ("depthid.cli.run", "run the daemon"),
-    "record": ("depthid.cli.record", "save a source's frames to a folder"),
-    "watch": ("depthid.cli.watch", "show events as they happen"),
-    "doctor": ("depthid.cli.doctor", "check the set-up and say how to mend it"),
-    "retire": ("depthid.cli.retire", "clear a board that is gone or renamed from the broker"),
-    "keygen": ("depthid.cli.keygen", "make a device's key"),
-    "compile": ("depthid.cli.compile", "build the kernels ahead of time for this processor"),
+    "enroll": ("depthid.cli.commands.enrol", "add a person to a gallery, or more views of one"),
+    "gallery": ("depthid.cli.commands.gallery", "export, list, remove or rename the people of a gallery"),
+    "identify": ("depthid.cli.commands.identify", "print who is in every frame of a source"),
+    "run": ("depthid.cli.commands.run", "run the daemon"),
+    "record": ("depthid.cli.commands.record", "save a source's frames to a folder"),
+    "watch": ("depthid.cli.commands.watch", "show events as they happen"),
+    "doctor": ("depthid.cli.commands.doctor", "check the set-up and say how to mend it"),
+    "retire": ("depthid.cli.commands.retire", "clear a board that is gone or renamed from the broker"),
+    "keygen": ("depthid.cli.commands.keygen", "make a device's key"),
+    "compile": ("depthid.cli.commands.compile", "build the kernels ahead of time for this processor"),
 }
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 

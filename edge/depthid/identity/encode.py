@@ -5,18 +5,18 @@ from typing import Protocol
 
 import numpy as np
 
-from depthid.identity.packing import measured_points, pack, unpack
+from depthid.identity.index import UNSEEN, CodeIndex
+from depthid.identity.migration.view_scale import true_points
 from depthid.identity.people import CODE_LENGTH, REGIONS, View
-from depthid.identity.view_scale import true_points
-from depthid.identity.vote import UNSEEN, Ballot
+from depthid.identity.surface_format import measured_points, pack, unpack
 from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I16x3, f32
 from depthid.kernels.kernel import Kernel
 from depthid.vision import grid
 from depthid.vision.crop import Cloud
 from depthid.vision.describe import KEYPOINTS, describe
 from depthid.vision.face import Face, Pose
-from depthid.vision.finder import VisionModels
-from depthid.vision.relief import relief_of
+from depthid.vision.face_detector import VisionModels
+from depthid.vision.height_map import height_map_of
 
 LEAST_COVER = 0.6  # a region measured less than this has no code
 CODE_UNIT = 9.0  # int8 steps in one standard deviation of a person about their own mean
@@ -43,7 +43,7 @@ class Probe:
     """A face ready to be matched against any gallery."""
 
     codes: I8x2
-    crowd: F32x1  # in each region, the squared distance at which the crowd of strangers votes
+    cohort: F32x1  # in each region, the squared distance at which the cohort of strangers votes
     conditions: F32x2  # of each region, for the weighting network
 
 
@@ -53,52 +53,52 @@ class CodeModels(Protocol):
     @property
     def projection(self) -> Projection: ...
     @property
-    def crowd(self) -> Ballot: ...
+    def cohort(self) -> CodeIndex: ...
 
 
 class Encoder:
     def __init__(self, models: CodeModels) -> None:
-        self._shape, self._projection, self._crowd = models.vision.shape, models.projection, models.crowd
+        self._shape, self._projection, self._cohort = models.vision.shape, models.projection, models.cohort
 
     def encode(self, face: Face) -> Probe:
         yaw, pitch, _ = face.pose.angles()
-        return self.probe(relief_of(face.surface, face.fitted), yaw, pitch, face.pixel_m)
+        return self.probe(height_map_of(face.surface, face.fitted), yaw, pitch, face.pixel_m)
 
-    def probe(self, relief: F32x3, yaw: float, pitch: float, pixel_m: float) -> Probe:
-        descriptors, qualities = describe(relief)
+    def probe(self, height_map: F32x3, yaw: float, pitch: float, pixel_m: float) -> Probe:
+        descriptors, qualities = describe(height_map)
         codes = self._projection(descriptors, qualities[:, 0])
         level, conditions = np.empty(REGIONS, np.float32), np.empty((REGIONS, CONDITIONS), np.float32)
-        state_conditions(qualities, self._crowd.nearest(codes), _SIDES, yaw, pitch, pixel_m, level, conditions)
+        fill_conditions(qualities, self._cohort.nearest(codes), _SIDES, yaw, pitch, pixel_m, level, conditions)
         return Probe(codes, level, conditions)
 
     def view(self, face: Face) -> View:
-        codes = codes_of(relief_of(face.surface, face.fitted), self._projection)
+        codes = codes_of(height_map_of(face.surface, face.fitted), self._projection)
         return View(codes, pack(face.surface), *face.pose.angles(), face.pose.distance, face.pixel_m, face.sensor)
 
     def renew(self, view: View) -> View:
         """The view with codes from these models. Its stored surface stays as it was measured."""
-        relief = self._registered_again(measured_points(unpack(view.surface)))
-        return replace(view, codes=codes_of(relief, self._projection))
+        height_map = self._registered_again(measured_points(unpack(view.surface)))
+        return replace(view, codes=codes_of(height_map, self._projection))
 
     def true_codes(self, view: View) -> I8x2:
         """Codes for matching only, of the view at its true scale."""
-        return codes_of(self.relief_of_view(view), self._projection)
+        return codes_of(self.height_map_of_view(view), self._projection)
 
-    def relief_of_view(self, view: View) -> F32x3:
+    def height_map_of_view(self, view: View) -> F32x3:
         """The view's height map at its true scale."""
         return self._registered_again(true_points(view))
 
     def probe_of_view(self, view: View) -> Probe:
-        return self.probe(self.relief_of_view(view), view.yaw, view.pitch, view.pixel_m)
+        return self.probe(self.height_map_of_view(view), view.yaw, view.pitch, view.pixel_m)
 
     def _registered_again(self, points: F32x2) -> F32x3:
         cloud = Cloud(points, grid.SPACING)
         _, fitted, surface = self._shape.register(cloud, Pose(np.eye(3), np.zeros(3)), close=True)
-        return relief_of(surface, fitted)
+        return height_map_of(surface, fitted)
 
 
-def codes_of(relief: F32x3, projection: Projection) -> I8x2:
-    descriptors, qualities = describe(relief)
+def codes_of(height_map: F32x3, projection: Projection) -> I8x2:
+    descriptors, qualities = describe(height_map)
     return projection(descriptors, qualities[:, 0])
 
 
@@ -118,13 +118,13 @@ def project(descriptors: F32x2, axes: I16x3, units: F32x1, offsets: F32x2, codes
 
 
 @Kernel
-def state_conditions(
+def fill_conditions(
     qualities: F32x2, distances: F32x2, sides: F32x1, yaw: float, pitch: float, pixel_m: float,
     level: F32x1, conditions: F32x2,
 ) -> None:  # fmt: skip
-    """All scaled to about -1 to 1, and `level`: the geometric mean of the crowd's groups' nearest distances.
+    """All scaled to about -1 to 1, and `level`: the geometric mean of the cohort's groups' nearest distances.
 
-    Of a region: its cover, departure from the fit, roughness, the crowd's level, the crowd's nearest, and whether it
+    Of a region: its cover, departure from the fit, roughness, the cohort's level, the cohort's nearest, and whether it
     was seen. Of the face: the means of the first four, then its turn, the region's part in that, pitch and range.
     """
     face, seen_regions = np.zeros(4), 0

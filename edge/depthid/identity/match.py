@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from depthid.identity.encode import Probe
+from depthid.identity.index import CodeIndex
 from depthid.identity.models import Models
 from depthid.identity.people import Roster
-from depthid.identity.vote import Ballot
 from depthid.identity.weigh import adapted_weighting, score
 from depthid.kernels.arrays import F32x1
 
@@ -22,8 +22,8 @@ class Match:
 class Matcher:
     def __init__(self, models: Models, roster: Roster) -> None:
         self.members, self.thin = roster.members, roster.thin
-        self._ballot = Ballot(roster.codes, roster.starts)
+        self._code_index = CodeIndex(roster.codes, roster.starts)
         self._weighting = adapted_weighting(roster.adaptation) if roster.adaptation else models.weighting
 
     def match(self, probe: Probe) -> Match:
-        return Match(score(self._weighting, probe, self._ballot))
+        return Match(score(self._weighting, probe, self._code_index))

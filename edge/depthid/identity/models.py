@@ -13,10 +13,10 @@ import safetensors.numpy
 
 from depthid.errors import DepthidError
 from depthid.identity.encode import Projection
-from depthid.identity.vote import Ballot
-from depthid.vision.detect import Forest
-from depthid.vision.finder import VisionModels
+from depthid.identity.index import CodeIndex
+from depthid.vision.face_detector import VisionModels
 from depthid.vision.network import Network
+from depthid.vision.nose_forest import NoseForest
 from depthid.vision.register import MorphableFace
 
 _CODE_RECIPE = b"1"  # count up when registration or the descriptor changes while the models do not
@@ -26,7 +26,7 @@ _CODE_RECIPE = b"1"  # count up when registration or the descriptor changes whil
 class Models:
     vision: VisionModels
     projection: Projection
-    crowd: Ballot
+    cohort: CodeIndex
     weighting: Network
     fusion_frames: int = 12  # how far back a track's fused surface reaches; 1 turns fusion off
 
@@ -42,33 +42,37 @@ class Models:
 
         try:
             shape = MorphableFace(**arrays("shape"))
-            vision = VisionModels(Forest(**arrays("forest")), network("aimer"), shape, network("verifier"))
-            return cls(vision, Projection(**arrays("projection")), Ballot(**arrays("crowd")), network("weighting"))
+            vision = VisionModels(NoseForest(**arrays("forest")), network("aimer"), shape, network("verifier"))
+            return cls(vision, Projection(**arrays("projection")), CodeIndex(**arrays("crowd")), network("weighting"))
         except Exception as error:  # safetensors' and onnxruntime's errors share no narrower base
             raise DepthidError(f"The models in {source} are missing or damaged. Install depthid again.") from error
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         vision = self.vision
-        crowd: dict[str, np.ndarray] = {"codes": self.crowd.codes, "starts": self.crowd.starts}
+        cohort: dict[str, np.ndarray] = {"codes": self.cohort.codes, "starts": self.cohort.starts}
         tables = {
             "forest": _arrays(vision.forest),
             "shape": _arrays(vision.shape),
             "projection": _arrays(self.projection),
         }
-        for name, arrays in (tables | {"crowd": crowd}).items():
+        for name, arrays in (tables | {"crowd": cohort}).items():
             (folder / f"{name}.safetensors").write_bytes(safetensors.numpy.save(arrays))
-        for name, network in (("aimer", vision.aimer), ("verifier", vision.verifier), ("weighting", self.weighting)):
+        for name, network in (
+            ("aimer", vision.pose_regressor),
+            ("verifier", vision.verifier),
+            ("weighting", self.weighting),
+        ):
             (folder / f"{name}.onnx").write_bytes(network.onnx)
 
     @cached_property
     def fingerprint(self) -> str:
         """Names all that codes, and a weighting adapted to them, depend on."""
         digest = hashlib.sha256(_CODE_RECIPE)
-        for array in (*_arrays(self.vision.shape).values(), *_arrays(self.projection).values(), self.crowd.codes):
+        for array in (*_arrays(self.vision.shape).values(), *_arrays(self.projection).values(), self.cohort.codes):
             digest.update(array.data)
         return digest.hexdigest()[:16]
 
 
-def _arrays(model: Forest | MorphableFace | Projection) -> dict[str, np.ndarray]:
+def _arrays(model: NoseForest | MorphableFace | Projection) -> dict[str, np.ndarray]:
     return {field.name: getattr(model, field.name) for field in fields(model)}

@@ -24,7 +24,7 @@ class Member:
 @dataclass(frozen=True, slots=True, eq=False)
 class View:
     codes: I8x2  # regions x code length; meaningful only with the models that made them
-    surface: bytes  # from `depthid.identity.packing.pack`; holds its own grid's size and spacing
+    surface: bytes  # from `depthid.identity.surface_format.pack`; holds its own grid's size and spacing
     yaw: float
     pitch: float
     roll: float

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from depthid.identity.encode import Encoder, Probe
+from depthid.identity.index import CodeIndex
 from depthid.identity.models import Models
-from depthid.identity.vote import Ballot
 from depthid.identity.weigh import score
 from depthid.kernels.arrays import F32x2, F32x3, F64x1, f32
 from depthid.kernels.kernel import Kernel
 from depthid.vision.face import Face, Reason, Surface
 from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS
+from depthid.vision.height_map import COVER, FITTED, HEIGHT, height_map_of
 from depthid.vision.proportions import Proportions
-from depthid.vision.relief import COVER, FITTED, HEIGHT, relief_of
 
 FORGET_S = 1.0  # a face unseen for longer comes back as a new track
 _REACH_M, _SPEED = 0.2, 1.5  # how far a nose can be from where it was last seen: at once, and per second
@@ -30,7 +30,7 @@ _NO_SURFACE = Surface(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32)
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
+class Observation:
     """One face in one frame."""
 
     track: int
@@ -44,25 +44,25 @@ class Look:
         """Nothing known about this track so far may count any longer."""
         return self.continuity < _MAYBE_SAME
 
-    def light(self) -> "Look":
+    def light(self) -> "Observation":
         """Without the surfaces, which no decision needs."""
         return replace(self, face=replace(self.face, surface=_NO_SURFACE, fitted=_NO_SURFACE.height))
 
 
 class Fusion:
-    """A running mean of reliefs, in which near frames and measured cells count most."""
+    """A running mean of height maps, in which near frames and measured cells count most."""
 
     def __init__(self, memory_frames: int) -> None:
         self.frames = 0
-        self.relief = np.zeros((3, COARSE_ROWS, COARSE_COLUMNS), np.float32)
+        self.height_map = np.zeros((3, COARSE_ROWS, COARSE_COLUMNS), np.float32)
         self._weights = np.zeros((COARSE_ROWS, COARSE_COLUMNS), np.float32)
         self._conditions = np.zeros(4)
         self._keep = 1 - 1 / memory_frames
 
-    def add(self, relief: F32x3, yaw: float, pitch: float, pixel_m: float) -> None:
+    def add(self, height_map: F32x3, yaw: float, pitch: float, pixel_m: float) -> None:
         weight = (0.002 / pixel_m) ** 3  # noise grows between linearly and quadratically with range
         self._conditions = self._keep * self._conditions + [weight * yaw, weight * pitch, weight * pixel_m, weight]
-        blend(relief, weight, self._keep, self._conditions[3], self.relief, self._weights)
+        blend(height_map, weight, self._keep, self._conditions[3], self.height_map, self._weights)
         self.frames += 1
 
     @property
@@ -79,7 +79,7 @@ class _Track:
     nose: F64x1 = field(default_factory=lambda: np.zeros(3))
     time: float = 0.0
     missed: int = 0
-    fused: tuple[Probe, Ballot] | None = None
+    fused: tuple[Probe, CodeIndex] | None = None
     proportions: Proportions = field(default_factory=Proportions)
     measured: int = 0  # frames that went into the proportions
 
@@ -98,12 +98,14 @@ class Tracker:
         for track in self._tracks:
             self._restart(track)
 
-    def observe(self, faces: Sequence[Face], time: float) -> list[Look]:
+    def observe(self, faces: Sequence[Face], time: float) -> list[Observation]:
         self._tracks = [track for track in self._tracks if 0 <= time - track.time <= FORGET_S]
-        looks = [self._look(track, face, time) for track, face in zip(self._assign(faces, time), faces, strict=True)]
+        observations = [
+            self._observation(track, face, time) for track, face in zip(self._assign(faces, time), faces, strict=True)
+        ]
         for track in self._tracks:
             track.missed += 1
-        return looks
+        return observations
 
     def _assign(self, faces: Sequence[Face], time: float) -> list[_Track]:
         """Closest pairs first."""
@@ -120,9 +122,9 @@ class Tracker:
                 self._tracks.append(chosen[index])
         return [chosen[index] for index in range(len(faces))]
 
-    def _look(self, track: _Track, face: Face, time: float) -> Look:
-        relief, (yaw, pitch, _) = relief_of(face.surface, face.fitted), face.pose.angles()
-        single = self._encoder.probe(relief, yaw, pitch, face.pixel_m)
+    def _observation(self, track: _Track, face: Face, time: float) -> Observation:
+        height_map, (yaw, pitch, _) = height_map_of(face.surface, face.fitted), face.pose.angles()
+        single = self._encoder.probe(height_map, yaw, pitch, face.pixel_m)
         continuity = -math.inf
         if track.fused and track.missed <= _MOST_MISSED:
             continuity = float(score(self._models.weighting, single, track.fused[1])[0])
@@ -134,13 +136,13 @@ class Tracker:
         if not face.flaw or continuity > SURELY_SAME:
             track.missed = -1  # `observe` counts this frame for every track
         if face.flaw:
-            return Look(track.id, face, single, None, continuity)
+            return Observation(track.id, face, single, None, continuity)
         fusion = track.fusion
-        fusion.add(relief, yaw, pitch, face.pixel_m)
+        fusion.add(height_map, yaw, pitch, face.pixel_m)
         if track.fused is None or fusion.frames <= _EAGER_FRAMES or fusion.frames % _REFRESH_FRAMES == 0:
-            fused = self._encoder.probe(fusion.relief, *fusion.conditions) if track.fused else single
-            track.fused = fused, Ballot.of([[fused.codes]])
-        return Look(track.id, face, single, track.fused[0], continuity)
+            fused = self._encoder.probe(fusion.height_map, *fusion.conditions) if track.fused else single
+            track.fused = fused, CodeIndex.of([[fused.codes]])
+        return Observation(track.id, face, single, track.fused[0], continuity)
 
     def _restart(self, track: _Track) -> None:
         track.fusion, track.fused, track.measured = Fusion(self._models.fusion_frames), None, 0
@@ -154,13 +156,13 @@ class Tracker:
 
 
 @Kernel
-def blend(relief: F32x3, weight: float, keep: float, total: float, mean: F32x3, weights: F32x2) -> None:
+def blend(height_map: F32x3, weight: float, keep: float, total: float, mean: F32x3, weights: F32x2) -> None:
     """A cell is covered once it has been measured in half of what the mean remembers."""
     for i in range(COARSE_ROWS):
         for j in range(COARSE_COLUMNS):
-            added = f32(weight) * (relief[COVER, i, j] + f32(1e-3))
+            added = f32(weight) * (height_map[COVER, i, j] + f32(1e-3))
             weights[i, j] = f32(keep) * weights[i, j] + added
             share = added / weights[i, j]
-            mean[HEIGHT, i, j] += share * (relief[HEIGHT, i, j] - mean[HEIGHT, i, j])
-            mean[FITTED, i, j] += share * (relief[FITTED, i, j] - mean[FITTED, i, j])
+            mean[HEIGHT, i, j] += share * (height_map[HEIGHT, i, j] - mean[HEIGHT, i, j])
+            mean[FITTED, i, j] += share * (height_map[FITTED, i, j] - mean[FITTED, i, j])
             mean[COVER, i, j] = min(f32(1), weights[i, j] * f32(2 / total))

@@ -42,7 +42,7 @@ _STRANGER_FRAMES = 5
 _STRANGER_SLACK = 2.0  # a single frame is noisier than the fused surface
 
 
-class State(Enum):
+class TrackState(Enum):
     """What is known of a track."""
 
     UNDECIDED = auto()
@@ -66,7 +66,7 @@ class TrackEvidence:
 
     def __init__(self, tries: int = 0) -> None:
         """`tries` are the frames that fell short of the bar before the track started afresh."""
-        self.state = State.UNDECIDED
+        self.state = TrackState.UNDECIDED
         self.candidate: int | None = None  # the likeliest member
         self.confidence = 0.0  # the probability that it is them
         self.tries = tries
@@ -77,14 +77,14 @@ class TrackEvidence:
 
     def may_skip(self, continuity: float) -> bool:
         """Whether this frame so plainly continues a named track that it need not be scored. Counts it if so."""
-        skip = self.state is State.NAMED and continuity > PLAINLY_SAME and not self._mixed_frames
+        skip = self.state is TrackState.NAMED and continuity > PLAINLY_SAME and not self._mixed_frames
         self._unchecked = self._unchecked + 1 if skip and self._unchecked < _MOST_UNCHECKED else 0
         return self._unchecked > 0
 
     def update(self, scores: Scores) -> None:
-        lost_name = self.state is State.NAMED and not self._confirms(scores)
+        lost_name = self.state is TrackState.NAMED and not self._confirms(scores)
         if lost_name:
-            self.state, self._streak = State.UNDECIDED, 0
+            self.state, self._streak = TrackState.UNDECIDED, 0
         if lost_name or (self._peak is not None and scores.continuity < SURELY_SAME):
             self._mixed_frames, self._mixed_peak = _MIXED_FRAMES, self._peak
         if scores.fused is None:
@@ -114,9 +114,9 @@ class TrackEvidence:
         else:
             self._unlike_frames = 0
 
-    def _next_state(self, single: F32x1, evidence: F32x1) -> State:
+    def _next_state(self, single: F32x1, evidence: F32x1) -> TrackState:
         best, odds, against_stranger = posterior(evidence)
-        kept = self.state is State.NAMED and best == self.candidate
+        kept = self.state is TrackState.NAMED and best == self.candidate
         self._streak = (self._streak if best == self.candidate else 0) + 1 if _supports(single, best) else 0
         self.candidate, self.confidence = best, 1 / (1 + math.exp(min(-odds, 50)))
         self.tries += against_stranger < NAMING_ODDS
@@ -124,10 +124,10 @@ class TrackEvidence:
         bar = NAMING_ODDS + _EARLY_FRAME_PENALTY / self._frames + math.log(max(1, self.tries / _FREE_TRIES))
         bar -= _SLACK * kept
         if against_stranger <= bar:
-            return State.STRANGER if self._unlike_frames >= _STRANGER_FRAMES else State.UNDECIDED
+            return TrackState.STRANGER if self._unlike_frames >= _STRANGER_FRAMES else TrackState.UNDECIDED
         if odds <= bar or _runner_up(evidence) > (1 - _CLEAR_LEAD) * evidence.max():
-            return State.LOOK_ALIKES
-        return State.NAMED if self._streak >= _STREAK else State.UNDECIDED
+            return TrackState.LOOK_ALIKES
+        return TrackState.NAMED if self._streak >= _STREAK else TrackState.UNDECIDED
 
 
 def stranger_score(members: int) -> float:

@@ -1,22 +1,22 @@
 """Stage 8: a network says what each region's vote is worth, and the sum rule adds the votes up.
 
-A region's vote is a person's lead over the crowd, (c - d) / (c + d): their share of an inverse-distance vote, less
-the crowd's. The network sees one region of one person at a time, so its inputs never change with the gallery.
+A region's vote is a person's lead over the cohort, (c - d) / (c + d): their share of an inverse-distance vote, less
+the cohort's. The network sees one region of one person at a time, so its inputs never change with the gallery.
 """
 
 import numpy as np
 
 from depthid.errors import DepthidError
 from depthid.identity.encode import CONDITIONS, Probe
+from depthid.identity.index import NO_VOTE, UNSEEN, CodeIndex
 from depthid.identity.people import CODE_LENGTH, REGIONS
-from depthid.identity.vote import NO_VOTE, UNSEEN, Ballot
 from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I8x3, I32x1, I32x2, f32
-from depthid.kernels.kernel import Kernel, part
+from depthid.kernels.kernel import Kernel, inline
 from depthid.vision.describe import KEYPOINTS
 from depthid.vision.network import Network
 
 SHORTLIST = 4  # people whose votes the network weighs; the rest are too far behind to matter
-LEAD, OWN_FACTS, FACE_FACTS = 0, 6, 8  # the first inputs: of this region's vote, then of all regions' votes
+NORMALISED_SCORE, OWN_FACTS, FACE_FACTS = 0, 6, 8  # the first inputs: of this region's vote, then of all regions' votes
 FACTS = OWN_FACTS + FACE_FACTS + CONDITIONS
 
 # The last inputs say which region it is; mirror images count as one.
@@ -27,26 +27,36 @@ _ZONES = np.digitize(KEYPOINTS[:, 1], [-0.05, -0.01, 0.01]).astype(np.int32)  # 
 _SHRINK = 0.9  # people's true codes lie a little nearer the population's mean than their views do
 
 
-def score(weighting: Network, probe: Probe, ballot: Ballot, weighed: int = SHORTLIST) -> F32x1:
+def score(weighting: Network, probe: Probe, code_index: CodeIndex, weighed: int = SHORTLIST) -> F32x1:
     """For each person, the log of how much likelier the probe is to be them than to be a stranger.
 
     Beyond the `weighed` closest, scores only keep people in order.
     """
-    distances = ballot.nearest(probe.codes)
+    distances = code_index.nearest(probe.codes)
     scores = np.empty(len(distances), np.float32)
     if not len(scores):
         return scores
-    equal_votes(distances, probe.codes, probe.crowd, scores)
+    equal_votes(distances, probe.codes, probe.cohort, scores)
     shortlist = np.argsort(-scores)[:weighed].astype(np.int32)
-    inputs = network_inputs(probe, ballot, distances, shortlist)
+    inputs = network_inputs(probe, code_index, distances, shortlist)
     sum_rule(inputs, weighting(inputs.reshape(-1, INPUTS)), shortlist, scores)
     return scores
 
 
-def network_inputs(probe: Probe, ballot: Ballot, distances: F32x2, people: I32x1) -> F32x3:
+def network_inputs(probe: Probe, code_index: CodeIndex, distances: F32x2, people: I32x1) -> F32x3:
     inputs = np.empty((len(people), REGIONS, INPUTS), np.float32)
     inputs[..., OWN_FACTS + FACE_FACTS : FACTS], inputs[..., FACTS:] = probe.conditions, PLACES
-    state_votes(ballot.codes, ballot.norms, ballot.starts, distances, people, probe.codes, probe.crowd, _ZONES, inputs)
+    fill_vote_inputs(
+        code_index.codes,
+        code_index.norms,
+        code_index.starts,
+        distances,
+        people,
+        probe.codes,
+        probe.cohort,
+        _ZONES,
+        inputs,
+    )
     return inputs
 
 
@@ -61,13 +71,13 @@ def adapted_weighting(onnx: bytes) -> Network:
     return network
 
 
-@part
-def _lead(crowd: float, distance: float) -> float:
-    return (crowd - distance) / (crowd + distance)
+@inline
+def _normalised_score(cohort: float, distance: float) -> float:
+    return (cohort - distance) / (cohort + distance)
 
 
 @Kernel
-def equal_votes(distances: F32x2, query: I8x2, crowd: F32x1, totals: F32x1) -> None:
+def equal_votes(distances: F32x2, query: I8x2, cohort: F32x1, totals: F32x1) -> None:
     """Each person's leads, summed over the regions that both sides saw."""
     limits = np.empty(REGIONS, np.float32)
     for region in range(REGIONS):
@@ -76,11 +86,11 @@ def equal_votes(distances: F32x2, query: I8x2, crowd: F32x1, totals: F32x1) -> N
         total = f32(0)
         for region in range(distances.shape[1]):
             distance = distances[person, region]
-            total += _lead(crowd[region], distance) * f32(distance < limits[region])
+            total += _normalised_score(cohort[region], distance) * f32(distance < limits[region])
         totals[person] = total
 
 
-@part
+@inline
 def _add_views(codes: I8x2, norms: I32x2, first: int, last: int, sums: I32x1, views: I32x1, squares: I32x1) -> None:
     """Over the views that saw each region: the sum of their codes, their number, and the sum of their norms."""
     for view in range(first, last):
@@ -98,14 +108,14 @@ def _add_views(codes: I8x2, norms: I32x2, first: int, last: int, sums: I32x1, vi
 
 
 @Kernel
-def state_votes(
+def fill_vote_inputs(
     codes: I8x3,
     norms: I32x2,
     starts: I32x1,
     distances: F32x2,
     people: I32x1,
     query: I8x2,
-    crowd: F32x1,
+    cohort: F32x1,
     zones: I32x1,
     inputs: F32x3,
 ) -> None:
@@ -132,13 +142,17 @@ def state_votes(
                 centre = f32(sums[first + k]) / f32(views[region])
                 size += centre * centre
                 gap += (f32(query[region, k]) - f32(_SHRINK) * centre) ** 2
-            level, nearest = crowd[region], distances[person, region]
+            level, nearest = cohort[region], distances[person, region]
             lead, scatter = (
-                _lead(level, (nearest + gap) / 2),
+                _normalised_score(level, (nearest + gap) / 2),
                 np.sqrt(max(squares[region] / views[region] - size, 0) / level),
             )
-            own[region, LEAD], own[region, 1], own[region, 2] = lead, 3 * _lead(level, nearest), 3 * _lead(level, gap)
-            own[region, 3], own[region, 4], own[region, 5] = 1, 2 * scatter - 1, 3 * _lead(level, size)
+            own[region, NORMALISED_SCORE], own[region, 1], own[region, 2] = (
+                lead,
+                3 * _normalised_score(level, nearest),
+                3 * _normalised_score(level, gap),
+            )
+            own[region, 3], own[region, 4], own[region, 5] = 1, 2 * scatter - 1, 3 * _normalised_score(level, size)
             face[0] += lead
             face[1] += lead * lead
             face[2 + zones[region]] += lead / 2
@@ -162,7 +176,7 @@ def sum_rule(inputs: F32x3, outputs: F32x2, shortlist: I32x1, scores: F32x1) -> 
     for row in range(len(shortlist)):
         for region in range(REGIONS):
             at = row * REGIONS + region
-            weighed[row] += np.exp(outputs[at, 0]) * inputs[row, region, LEAD] + outputs[at, 1]
+            weighed[row] += np.exp(outputs[at, 0]) * inputs[row, region, NORMALISED_SCORE] + outputs[at, 1]
     scores += weighed.min() - scores[shortlist[-1]]
     for row in range(len(shortlist)):
         scores[shortlist[row]] = weighed[row]

@@ -85,7 +85,7 @@ class Kernel(Generic[P, R]):
         return getattr(build, self.name) if build else self.jit
 
 
-def part(function: Callable[P, R]) -> Callable[P, R]:
+def inline(function: Callable[P, R]) -> Callable[P, R]:
     """Marks a function that kernels call.
 
     It cannot allocate. In return, arrays are passed to it without counting references, which costs more than most do.

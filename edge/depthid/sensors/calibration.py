@@ -24,7 +24,7 @@ NOMINAL_KINECT_LABEL, KINECT_LABEL = "kinect-v1", "kinect-v1-factory"
 # The bounds catch a focal length in millimetres or normalised, and a unit given as "values per metre".
 FocalLength = Annotated[float, msgspec.Meta(ge=50, le=50_000)]
 Centre = Annotated[float, msgspec.Meta(ge=-50_000, le=50_000)]
-Unit = Annotated[float, msgspec.Meta(ge=1e-6, le=1)]
+DepthUnit = Annotated[float, msgspec.Meta(ge=1e-6, le=1)]
 Keys = TypeVar("Keys", bound=msgspec.Struct)
 
 
@@ -39,7 +39,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     fy: FocalLength
     cx: Centre | None = None
     cy: Centre | None = None
-    depth_unit_m: Unit
+    depth_unit_m: DepthUnit
 
     def camera(self, shape: tuple[int, ...], name: object) -> Camera:
         height, width = shape

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from depthid.errors import DepthidError
-from depthid.finding import Finding, Verdict
+from depthid.finding import Finding, Severity
 from depthid.sensors import kinect, libfreenect, realsense, usb
 from depthid.sensors.sources import open_clips
 from depthid.sensors.usb import UsbDevice
@@ -25,7 +25,7 @@ def check_sensor(source: str, root: Path = Path("/")) -> list[Finding]:
         case realsense.RealSense(serial=serial):
             driver = _driver(realsense.library, "pyrealsense2")
             checks = [driver, *_realsense(root)]
-            if all(check.verdict is Verdict.OK for check in checks):
+            if all(check.verdict is Severity.OK for check in checks):
                 checks.append(_realsense_firmware(serial))
         case _:
             return []
@@ -36,8 +36,8 @@ def _driver(load: Callable[[], object], name: str) -> Finding:
     try:
         load()
     except DepthidError as error:
-        return Finding(Verdict.MEND, "driver", str(error))
-    return Finding(Verdict.OK, "driver", f"{name} loads")
+        return Finding(Severity.MEND, "driver", str(error))
+    return Finding(Severity.OK, "driver", f"{name} loads")
 
 
 def _kinect(options: kinect.KinectOptions, root: Path) -> Iterator[Finding]:
@@ -47,35 +47,35 @@ def _kinect(options: kinect.KinectOptions, root: Path) -> Iterator[Finding]:
     if not cameras:
         if ids & {usb.KINECT_1414_MOTOR, usb.KINECT_HUB}:
             yield Finding(
-                Verdict.MEND, "sensor", "the Kinect is on USB, but its camera has no power. Plug in its 12 V adapter."
+                Severity.MEND, "sensor", "the Kinect is on USB, but its camera has no power. Plug in its 12 V adapter."
             )
         elif ids.intersection(usb.KINECT_V2):
             yield Finding(
-                Verdict.MEND, "sensor", "this is an Xbox One Kinect. Use one for the Xbox 360, or a RealSense."
+                Severity.MEND, "sensor", "this is an Xbox One Kinect. Use one for the Xbox 360, or a RealSense."
             )
         else:
-            yield Finding(Verdict.MEND, "sensor", kinect.ABSENT)
+            yield Finding(Severity.MEND, "sensor", kinect.ABSENT)
         return
     serials = [serial for camera in cameras if (serial := _kinect_serial(camera, devices))]
     listed = ", ".join(serials) or "none"
     if options.serial and options.serial not in serials:
-        yield Finding(Verdict.MEND, "sensor", f"no Kinect has the serial number {options.serial}. Found: {listed}.")
+        yield Finding(Severity.MEND, "sensor", f"no Kinect has the serial number {options.serial}. Found: {listed}.")
     elif len(cameras) > 1 and not options.serial:
         yield Finding(
-            Verdict.MEND, "sensor", f"several Kinects are connected. Choose one as kinect:SERIAL. Found: {listed}."
+            Severity.MEND, "sensor", f"several Kinects are connected. Choose one as kinect:SERIAL. Found: {listed}."
         )
     else:
-        yield Finding(Verdict.OK, "sensor", f"{', '.join(map(_kinect_model, cameras))}; serial numbers: {listed}")
+        yield Finding(Severity.OK, "sensor", f"{', '.join(map(_kinect_model, cameras))}; serial numbers: {listed}")
     yield from _access(cameras)
     if all(camera.attribute("bcdDevice") == usb.KINECT_1414_RELEASE for camera in cameras):
-        yield Finding(Verdict.OK, "firmware", "model 1414 needs none")
+        yield Finding(Severity.OK, "firmware", "model 1414 needs none")
     elif not options.need_motor:
-        yield Finding(Verdict.OK, "firmware", "depth needs none; tilt and led would need audios.bin")
+        yield Finding(Severity.OK, "firmware", "depth needs none; tilt and led would need audios.bin")
     elif (root / AUDIO_FIRMWARE).is_file():
-        yield Finding(Verdict.OK, "firmware", "audios.bin is in place for tilt and led")
+        yield Finding(Severity.OK, "firmware", "audios.bin is in place for tilt and led")
     else:
         yield Finding(
-            Verdict.MEND, "firmware", f"on this model tilt and led need /{AUDIO_FIRMWARE}. Add it, or drop them."
+            Severity.MEND, "firmware", f"on this model tilt and led need /{AUDIO_FIRMWARE}. Add it, or drop them."
         )
 
 
@@ -96,15 +96,15 @@ def _realsense(root: Path) -> Iterator[Finding]:
     cameras = [device for device in devices if "RealSense" in device.attribute("product")]
     if any(device.id in usb.REALSENSE_IN_RECOVERY for device in devices):
         yield Finding(
-            Verdict.MEND, "firmware", "the RealSense is in recovery mode. Write its firmware with rs-fw-update -r."
+            Severity.MEND, "firmware", "the RealSense is in recovery mode. Write its firmware with rs-fw-update -r."
         )
     elif not cameras:
-        yield Finding(Verdict.MEND, "sensor", "no RealSense is connected. Plug it into a blue USB 3 port.")
+        yield Finding(Severity.MEND, "sensor", "no RealSense is connected. Plug it into a blue USB 3 port.")
     else:
         for camera in cameras:
             slow = float(camera.attribute("speed") or 0) < USB_3_MBPS
             port = "USB 2, which offers fewer pixels than a blue port and a USB 3 cable" if slow else "USB 3"
-            yield Finding(Verdict.OK, "sensor", f"{camera.attribute('product')} on {port}")
+            yield Finding(Severity.OK, "sensor", f"{camera.attribute('product')} on {port}")
         yield from _access(cameras)
 
 
@@ -114,18 +114,18 @@ def _realsense_firmware(serial: str) -> Finding:
         camera = realsense.find_camera(serial)
         number, version = camera.get_info(info.serial_number), camera.get_info(info.firmware_version)
     except (DepthidError, RuntimeError) as error:
-        return Finding(Verdict.MEND, "sensor", str(error))
-    return Finding(Verdict.OK, "firmware", f"{version} on serial number {number}")
+        return Finding(Severity.MEND, "sensor", str(error))
+    return Finding(Severity.OK, "firmware", f"{version} on serial number {number}")
 
 
 def _access(cameras: list[UsbDevice]) -> Iterator[Finding]:
     refusals = (refusal for camera in cameras for node in camera.nodes if (refusal := _refusal(node)))
     refusal = next(refusals, None)
-    yield Finding(Verdict.MEND if refusal else Verdict.OK, "permissions", refusal or "the sensor may be opened")
+    yield Finding(Severity.MEND if refusal else Severity.OK, "permissions", refusal or "the sensor may be opened")
     if any(camera.may_suspend for camera in cameras):
-        yield Finding(Verdict.MEND, "power", f"USB autosuspend is on for the sensor, which can stall it. {RULES}")
+        yield Finding(Severity.MEND, "power", f"USB autosuspend is on for the sensor, which can stall it. {RULES}")
     else:
-        yield Finding(Verdict.OK, "power", "USB autosuspend is off")
+        yield Finding(Severity.OK, "power", "USB autosuspend is off")
 
 
 def _refusal(node: Path) -> str | None:
@@ -145,5 +145,5 @@ def _supply(root: Path) -> Iterator[Finding]:
     for name in root.glob("sys/class/hwmon/*/name"):
         if name.read_text().strip() == "rpi_volt" and (name.parent / "in0_lcrit_alarm").read_text().strip() == "1":
             yield Finding(
-                Verdict.MEND, "power", "the Pi's supply voltage is too low. Use the official supply or a powered hub."
+                Severity.MEND, "power", "the Pi's supply voltage is too low. Use the official supply or a powered hub."
             )

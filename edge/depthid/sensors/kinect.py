@@ -66,7 +66,7 @@ class Kinect:
 
     def frames(self) -> Frames:
         self.problems.clear()
-        newest = Newest()
+        newest = LatestFrame()
         driver = threading.Thread(target=self._drive, args=(newest,), name="kinect", daemon=True)
         driver.start()
         if not newest.started.wait(UNANSWERED_S):
@@ -82,7 +82,7 @@ class Kinect:
                 raise DepthidError(UNANSWERED)
         raise newest.failure or DepthidError("the Kinect stopped sending. Check its 12 V adapter and its USB cable.")
 
-    def _drive(self, newest: "Newest") -> None:
+    def _drive(self, newest: "LatestFrame") -> None:
         try:
             with closing(self._open()) as handle:
                 self._stream(handle, newest)
@@ -110,7 +110,7 @@ class Kinect:
         which = f"Kinect {options.serial}" if options.serial else "the Kinect"
         raise DepthidError(f"{which} would not open in {OPEN_TRIES} tries: {cause}.")
 
-    def _stream(self, handle: KinectHandle, newest: "Newest") -> None:
+    def _stream(self, handle: KinectHandle, newest: "LatestFrame") -> None:
         options = self.options
         metres, camera = raw_geometry(self._calibration(handle), self.profile, "the Kinect's image")
         with ExitStack() as undo:
@@ -155,7 +155,7 @@ class Kinect:
         self.problems.append(problem)
 
 
-class Newest:
+class LatestFrame:
     """Hands frames from one thread to another, and drops any that is not taken before the next."""
 
     def __init__(self) -> None:

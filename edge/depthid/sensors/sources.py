@@ -6,9 +6,9 @@ from pathlib import Path
 from depthid.errors import DepthidError
 from depthid.sensors.calibration import Calibration, read_profile
 from depthid.sensors.clip import Clip
-from depthid.sensors.folder import FileClip, search_folder
+from depthid.sensors.formats.folder import FileClip, search_folder
+from depthid.sensors.formats.frame_file import ENDINGS, FrameReader, ending_of, not_a_frame, picture_in
 from depthid.sensors.frame import Frame
-from depthid.sensors.frame_file import ENDINGS, FrameReader, ending_of, not_a_frame, picture_in
 from depthid.sensors.kinect import Kinect
 from depthid.sensors.live import Driver
 from depthid.sensors.realsense import RECORDING_ENDINGS, RealSense, RealSenseRecording

@@ -13,21 +13,21 @@ from depthid.identity.pipeline import Pipeline
 from depthid.sensors.clip import Clip
 from depthid.sensors.frame import Frame
 from depthid.sensors.sources import is_live
-from depthid.service.feed import Feed, Mark
-from depthid.service.gallery_watch import GalleryWatch
-from depthid.service.health import HealthReport
-from depthid.service.home_assistant import HomeAssistant
-from depthid.service.link import Link
+from depthid.service.capture import CaptureThread, StreamMark
+from depthid.service.extension import Extension
+from depthid.service.gallery_watch import GalleryWatcher
+from depthid.service.health import HealthPublisher
+from depthid.service.home_assistant.publisher import HomeAssistantPublisher
 from depthid.service.memory import swap_problem
-from depthid.service.outbox import EXPIRY_S, Outbox
+from depthid.service.mqtt.client import ReconnectingClient
+from depthid.service.mqtt.outbox import EXPIRY_S, Outbox
+from depthid.service.mqtt.payloads import GalleryState, Health, SensorState
+from depthid.service.mqtt.topics import topic
 from depthid.service.pause import PauseSwitch
-from depthid.service.payloads import GalleryState, Health, SensorState
-from depthid.service.presence import Change, Presence
+from depthid.service.presence import Presence, PresenceChange
 from depthid.service.settings import Settings
-from depthid.service.topics import topic
-from depthid.service.unit import Unit
 
-CHORES_S = 0.2  # how soon a new connection, command or gallery is acted on
+HOUSEKEEPING_S = 0.2  # how soon a new connection, command or gallery is acted on
 SETTLING_S = 0.3  # so that the first `health` can usually name the gallery, and `online` follows at once
 HEAD_START_S = 3.0  # that the broker is given before the sensor opens, lest the first events be missed
 SWAP_S = 30.0  # far longer than any turn of the loop
@@ -42,82 +42,82 @@ class Daemon:
     def __init__(self, settings: Settings, models: Models, clips: Sequence[Clip], *, loop: bool = False) -> None:
         self.device, self.gallery_path, self.rotation = settings.device, settings.gallery, settings.rotation
         self.models = models
-        self.units: list[Unit] = []
+        self.extensions: list[Extension] = []
         self.settings_problem: str | None = None
-        self.feed = Feed(clips, loop=loop)
-        self._link = Link(settings.broker, self.device)
-        self.subscribe, self.publish = self._link.subscribe, self._link.publish
-        self._galleries = GalleryWatch(settings.gallery, models)
+        self.capture = CaptureThread(clips, loop=loop)
+        self._client = ReconnectingClient(settings.broker, self.device)
+        self.subscribe, self.publish = self._client.subscribe, self._client.publish
+        self._galleries = GalleryWatcher(settings.gallery, models)
         self._gallery = self._galleries.latest
         self._pipeline = Pipeline(models, Roster.of(), rotation=settings.rotation)
         self._presence = Presence(settings.hold_s)
-        self.outbox = Outbox(self._link, self.device)
-        self._pause = PauseSwitch(self._link, self.device, settings.pause_marker)
-        self._home_assistant = HomeAssistant(
-            self._link, self.device, enabled=settings.home_assistant, prefix=settings.discovery_prefix
+        self.outbox = Outbox(self._client, self.device)
+        self._pause = PauseSwitch(self._client, self.device, settings.pause_marker)
+        self._home_assistant = HomeAssistantPublisher(
+            self._client, self.device, enabled=settings.home_assistant, prefix=settings.discovery_prefix
         )
-        self._health = HealthReport(self._link, self.device)
+        self._health = HealthPublisher(self._client, self.device)
         self._live = is_live(settings.source)
         self._frame_problem: str | None = None
-        self._next_chores = 0.0
+        self._next_housekeeping = 0.0
         self._sensor_due: float | None = None
 
     def start(self) -> None:
-        self._link.start()
+        self._client.start()
         self._galleries.start()
-        self.feed.pause(self._pause.on)
+        self.capture.pause(self._pause.on)
         self._galleries.loaded.wait(SETTLING_S)
-        self._link.tried.wait(SETTLING_S)
+        self._client.tried.wait(SETTLING_S)
         now = time.monotonic()
         self._sensor_due = now + HEAD_START_S
         self._tell([], now)
-        self._do_chores(now)
+        self._housekeeping(now)
 
     def turn(self) -> bool:
         """Handle one frame, or wait a moment for one. False when the recordings are over or the driver has hung."""
-        item, arrived = self.feed.take(CHORES_S) or (None, 0.0)
+        item, arrived = self.capture.take(HOUSEKEEPING_S) or (None, 0.0)
         if isinstance(item, Frame):
             self._observe(item, arrived)
-        elif item is Mark.BREAK:
+        elif item is StreamMark.BREAK:
             self._pipeline.reset()
             self._tell(self._presence.end(), time.monotonic())
         elif changes := self._presence.observe((), time.monotonic()):
             self._tell(changes, time.monotonic())
-        if (now := time.monotonic()) >= self._next_chores:
-            self._do_chores(now)
-        return item is not Mark.END and self.feed.state() is not SensorState.HUNG
+        if (now := time.monotonic()) >= self._next_housekeeping:
+            self._housekeeping(now)
+        return item is not StreamMark.END and self.capture.state() is not SensorState.HUNG
 
     def close(self, *, hurry: bool = True) -> bool:
         """False if the driver is stuck, which only a hard exit can end."""
-        self.feed.close()
+        self.capture.close()
         self._galleries.close()
         now = time.monotonic()
         self._tell(self._presence.end(), now)
         self._report_health(now)
         self.outbox.flush(CLOSING_S if hurry else EXPIRY_S)
-        for unit in self.units:
-            unit.close()
-        self._link.close()
-        return self.feed.join(CLOSING_S)
+        for extension in self.extensions:
+            extension.close()
+        self._client.close()
+        return self.capture.join(CLOSING_S)
 
     def reload_gallery(self) -> str | None:
         self._galleries.refresh()
         deadline = time.monotonic() + SWAP_S
         while time.monotonic() < deadline:
             latest = self._galleries.latest  # asked each time, as a still newer gallery may overtake this one
-            if latest.in_use.wait(CHORES_S):
+            if latest.in_use.wait(HOUSEKEEPING_S):
                 return latest.revision
         return None
 
-    def doubt_gallery(self) -> None:
+    def recheck_gallery(self) -> None:
         self._galleries.doubt()
 
     def sensor_state(self) -> str:
-        return self.feed.state()
+        return self.capture.state()
 
     def _observe(self, frame: Frame, arrived: float) -> None:
         if self._galleries.latest is not self._gallery:
-            self._do_chores(arrived)
+            self._housekeeping(arrived)
         try:
             sightings = self._pipeline.observe(frame)
             self._frame_problem = None
@@ -128,8 +128,8 @@ class Daemon:
         if self._gallery.trusted and (changes := self._presence.observe(sightings, now)):
             self._tell(changes, now)
         self._health.count_frame(arrived, now)
-        for unit in self.units:
-            unit.observe(frame, sightings)
+        for extension in self.extensions:
+            extension.observe(frame, sightings)
 
     def _skip_frame(self, error: Exception) -> None:
         if self._frame_problem is None:
@@ -137,28 +137,30 @@ class Daemon:
         self._frame_problem = f"Frames cannot be processed ({type(error).__name__}); the log has the cause."
         self._pipeline.reset()
 
-    def _tell(self, changes: Sequence[Change], now: float) -> None:
+    def _tell(self, changes: Sequence[PresenceChange], now: float) -> None:
         for change in changes:
             self.outbox.send(change, now)
-        self._link.show(topic(self.device, "state"), msgspec.json.encode(self._presence.state()), expires=True)
+        self._client.publish_retained(
+            topic(self.device, "state"), msgspec.json.encode(self._presence.state()), expires=True
+        )
         self._home_assistant.show(self._presence.members(), changes, now)
 
-    def _do_chores(self, now: float) -> None:
-        self._next_chores = now + CHORES_S
+    def _housekeeping(self, now: float) -> None:
+        self._next_housekeeping = now + HOUSEKEEPING_S
         if self._galleries.latest is not self._gallery:
             self._swap_gallery(now)
-        if self._pause.tend():
-            self.feed.pause(self._pause.on)
+        if self._pause.poll():
+            self.capture.pause(self._pause.on)
         self._report_health(now)
-        self._home_assistant.tend(now, reconnected=self._link.tend(now))
-        self.outbox.tend(now)
+        self._home_assistant.poll(now, reconnected=self._client.poll(now))
+        self.outbox.poll(now)
         self._gallery.in_use.set()
         if self._sensor_due and self._ready_for_frames(now >= self._sensor_due):
             self._sensor_due = None
-            self.feed.start()
+            self.capture.start()
 
     def _ready_for_frames(self, overdue: bool) -> bool:
-        return self._gallery.state is not GalleryState.LOADING and (overdue or self._link.settled)
+        return self._gallery.state is not GalleryState.LOADING and (overdue or self._client.settled)
 
     def _swap_gallery(self, now: float) -> None:
         self._gallery = gallery = self._galleries.latest
@@ -173,19 +175,21 @@ class Daemon:
             self._tell([], now)
 
     def _report_health(self, now: float) -> None:
-        sensor, gallery = self.feed.state(), self._gallery
+        sensor, gallery = self.capture.state(), self._gallery
         problems = (
-            "The sensor's driver has hung." if sensor is SensorState.HUNG else self.feed.problem,
+            "The sensor's driver has hung." if sensor is SensorState.HUNG else self.capture.problem,
             gallery.problem,
             self._frame_problem,
-            *self._link.problems(now),
+            *self._client.problems(now),
             self.outbox.problem,
             self._home_assistant.problem,
             self._pause.problem,
             swap_problem() if self._live else None,  # a recording is on disk anyway
             self.settings_problem,
-            *(problem for unit in self.units for problem in unit.problems()),
+            *(problem for extension in self.extensions for problem in extension.problems()),
         )
         people = len(gallery.roster.members)
         health = Health(sensor, gallery.state, gallery.revision, people, tuple(filter(None, problems)), __version__)
-        self._health.tend(health, {key: value for unit in self.units for key, value in unit.health().items()}, now)
+        self._health.poll(
+            health, {key: value for extension in self.extensions for key, value in extension.health().items()}, now
+        )

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from depthid.errors import DepthidError
-from depthid.identity.gallery_file import read_index_and_roster
+from depthid.identity.gallery.store import read_manifest_and_roster
 from depthid.identity.models import Models
 from depthid.identity.people import Roster
 from depthid.identity.weigh import adapted_weighting
-from depthid.service.payloads import GalleryState
+from depthid.service.mqtt.payloads import GalleryState
 
 LOOK_S = 0.5
 MAX_LOOKS_BETWEEN_RETRIES = 60
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class GallerySnapshot:
     state: GalleryState
     roster: Roster = field(default_factory=Roster.of)
     revision: str | None = None
@@ -32,9 +32,9 @@ class Reading:
         return self.state in (GalleryState.OK, GalleryState.NONE)
 
 
-class GalleryWatch:
+class GalleryWatcher:
     def __init__(self, path: Path, models: Models) -> None:
-        self.latest = Reading(GalleryState.LOADING)
+        self.latest = GallerySnapshot(GalleryState.LOADING)
         self.loaded = threading.Event()
         self._path = path
         self._models = models
@@ -54,7 +54,7 @@ class GalleryWatch:
         """Read the file again soon, even if it looks the same."""
         self._stamp = None
 
-    def refresh(self, *, patient: bool = False) -> Reading:
+    def refresh(self, *, patient: bool = False) -> GallerySnapshot:
         """A read that failed is tried again, since the cause may pass; if `patient`, at doubling intervals."""
         with self._reading:
             if (stamp := self._look()) != self._stamp:
@@ -83,7 +83,7 @@ class GalleryWatch:
             return error.errno
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
-    def _offer(self, new: Reading) -> None:
+    def _offer(self, new: GallerySnapshot) -> None:
         old = self.latest
         if (new.state, new.revision, new.problem) == (old.state, old.revision, old.problem):
             return  # a swap would cost everyone in view their name for a moment
@@ -96,15 +96,15 @@ class GalleryWatch:
             log.info("No gallery at %s yet: everyone is unknown.", self._path)
 
 
-def read(path: Path, models: Models) -> Reading:
+def read(path: Path, models: Models) -> GallerySnapshot:
     try:
         if not path.exists():
-            return Reading(GalleryState.NONE)
-        index, roster = read_index_and_roster(path, models)
+            return GallerySnapshot(GalleryState.NONE)
+        index, roster = read_manifest_and_roster(path, models)
         if roster.adaptation:
             adapted_weighting(roster.adaptation)  # if it is unusable, fail here and not in the frame loop
     except DepthidError as error:
-        return Reading(GalleryState.DAMAGED, problem=str(error))
+        return GallerySnapshot(GalleryState.DAMAGED, problem=str(error))
     except Exception as error:  # whatever it is, the watch must live to see the file mended
-        return Reading(GalleryState.DAMAGED, problem=f"Cannot read {path}: {error!r}.")
-    return Reading(GalleryState.OK, roster, index.revision, index.set_aside(models.fingerprint))
+        return GallerySnapshot(GalleryState.DAMAGED, problem=f"Cannot read {path}: {error!r}.")
+    return GallerySnapshot(GalleryState.OK, roster, index.revision, index.set_aside(models.fingerprint))

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 import msgspec
 
-from depthid.service.link import Link
 from depthid.service.memory import resident_mb
-from depthid.service.payloads import Health, timestamp
-from depthid.service.topics import topic
+from depthid.service.mqtt.client import ReconnectingClient
+from depthid.service.mqtt.payloads import Health, timestamp
+from depthid.service.mqtt.topics import topic
 
 PERIOD_S = 30.0  # every message is a row in Home Assistant's database
 WINDOW = 60  # frames over which rate and latency are taken
@@ -19,9 +19,9 @@ STALE_S = 2.0
 MEASUREMENTS = frozenset({"faces_seen", "faces_named", "valid_pixels"})
 
 
-class HealthReport:
-    def __init__(self, link: Link, device: str) -> None:
-        self._link = link
+class HealthPublisher:
+    def __init__(self, client: ReconnectingClient, device: str) -> None:
+        self._client = client
         self._topic = topic(device, "health")
         self._frames: deque[tuple[float, float]] = deque(maxlen=WINDOW)
         self._reported: object = None
@@ -30,7 +30,7 @@ class HealthReport:
     def count_frame(self, arrived: float, finished: float) -> None:
         self._frames.append((arrived, finished))
 
-    def tend(self, health: Health, extra: Mapping[str, object], now: float) -> None:
+    def poll(self, health: Health, extra: Mapping[str, object], now: float) -> None:
         if self._frames and now - self._frames[-1][1] > STALE_S:
             self._frames.clear()
         flowing = len(self._frames) >= SETTLED
@@ -43,4 +43,4 @@ class HealthReport:
             span = self._frames[-1][1] - self._frames[0][1]
             latency = sum(finished - arrived for arrived, finished in self._frames) / len(self._frames)
             fields |= {"fps": round((len(self._frames) - 1) / span, 1), "latency_ms": round(1000 * latency, 1)}
-        self._link.show(self._topic, msgspec.json.encode({**fields, **extra}))
+        self._client.publish_retained(self._topic, msgspec.json.encode({**fields, **extra}))

@@ -4,9 +4,9 @@ import logging
 import os
 from pathlib import Path
 
-from depthid.service.connection import Message
-from depthid.service.link import Link
-from depthid.service.topics import topic
+from depthid.service.mqtt.client import ReconnectingClient
+from depthid.service.mqtt.connection import Message
+from depthid.service.mqtt.topics import topic
 
 ON, OFF = b"ON", b"OFF"
 
@@ -16,16 +16,16 @@ log = logging.getLogger(__name__)
 class PauseSwitch:
     """Takes commands from `pause/set`, and shows its position on `pause`."""
 
-    def __init__(self, link: Link, device: str, marker: Path) -> None:
+    def __init__(self, client: ReconnectingClient, device: str, marker: Path) -> None:
         self.on = self._asked = marker.exists()
         self.problem: str | None = None
-        self._link = link
+        self._client = client
         self._topic = topic(device, "pause")
         self._marker = marker
-        link.subscribe(topic(device, "pause", "set"), self._receive, retain_as_published=True)
-        link.show(self._topic, ON if self.on else OFF)
+        client.subscribe(topic(device, "pause", "set"), self._receive, retain_as_published=True)
+        client.publish_retained(self._topic, ON if self.on else OFF)
 
-    def tend(self) -> bool:
+    def poll(self) -> bool:
         """Carry out the latest command, and say whether that moved the switch."""
         if self._asked == self.on:
             return False
@@ -37,7 +37,7 @@ class PauseSwitch:
         except OSError as error:
             self.problem = f"The pause switch will not survive a restart. {self._marker}: {error.strerror}."
             log.error("%s", self.problem)
-        self._link.show(self._topic, ON if self.on else OFF)
+        self._client.publish_retained(self._topic, ON if self.on else OFF)
         return True
 
     def _receive(self, message: Message) -> None:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from depthid.identity.people import Member
 from depthid.identity.sighting import Sighting
-from depthid.service.payloads import EventType, State
+from depthid.service.mqtt.payloads import EventType, State
 from depthid.service.settings import HOLD_S
 
 DOUBT_S = 0.5  # a stranger is announced this long after the verdict, in case a better view brings a name
 
 
 @dataclass(frozen=True, slots=True)
-class Glimpse:
+class LastSeen:
     """The latest that is known of a visitor. A stranger has no `member`."""
 
     member: Member | None
@@ -23,9 +23,9 @@ class Glimpse:
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class PresenceChange:
     type: EventType
-    glimpse: Glimpse
+    glimpse: LastSeen
 
 
 class Presence:
@@ -37,16 +37,16 @@ class Presence:
 
     def __init__(self, hold_s: float = HOLD_S) -> None:
         self._hold_s = hold_s
-        self._members: dict[str, Glimpse] = {}  # by id
-        self._strangers: dict[int, Glimpse] = {}  # by track
-        self._doubted: dict[int, Glimpse] = {}  # by track: the first verdict on a stranger not yet announced
+        self._members: dict[str, LastSeen] = {}  # by id
+        self._strangers: dict[int, LastSeen] = {}  # by track
+        self._doubted: dict[int, LastSeen] = {}  # by track: the first verdict on a stranger not yet announced
 
-    def observe(self, sightings: Sequence[Sighting], now: float) -> list[Change]:
+    def observe(self, sightings: Sequence[Sighting], now: float) -> list[PresenceChange]:
         """Take one frame's faces; with none, just let time pass."""
         if not (sightings or self._members or self._strangers or self._doubted):
             return []
         visible = {sighting.track for sighting in sightings}
-        changes: list[Change] = []
+        changes: list[PresenceChange] = []
         for sighting in sightings:
             if sighting.person:
                 changes += self._see_member(sighting.person, _glimpse(sighting, now), visible)
@@ -60,15 +60,15 @@ class Presence:
                 self._doubted.pop(sighting.track, None)
         return changes + self._announce_strangers(judged_by=now - DOUBT_S) + self._expire(now - self._hold_s)
 
-    def end(self) -> list[Change]:
+    def end(self) -> list[PresenceChange]:
         """The frames stopped: everyone leaves."""
         return self._announce_strangers(judged_by=float("inf")) + self._expire(float("inf"))
 
-    def keep(self, members: Collection[Member]) -> list[Change]:
+    def keep(self, members: Collection[Member]) -> list[PresenceChange]:
         """The gallery changed: whoever was removed or renamed leaves, and doubts about strangers are void."""
         self._doubted.clear()
         gone = [key for key, glimpse in self._members.items() if glimpse.member not in members]
-        return [Change(EventType.LEFT, self._members.pop(key)) for key in gone]
+        return [PresenceChange(EventType.LEFT, self._members.pop(key)) for key in gone]
 
     def members(self) -> list[Member]:
         return [glimpse.member for glimpse in self._members.values() if glimpse.member]
@@ -76,19 +76,19 @@ class Presence:
     def state(self) -> State:
         return State(tuple(sorted(member.name for member in self.members())), len(self._strangers))
 
-    def _see_member(self, member: Member, glimpse: Glimpse, visible: set[int]) -> list[Change]:
+    def _see_member(self, member: Member, glimpse: LastSeen, visible: set[int]) -> list[PresenceChange]:
         changes = []
         self._doubted.pop(glimpse.track, None)
         if mistaken := self._strangers.pop(glimpse.track, None):
-            changes.append(Change(EventType.LEFT, mistaken))
+            changes.append(PresenceChange(EventType.LEFT, mistaken))
         if member.id not in self._members:
-            changes.append(Change(EventType.IDENTIFIED, glimpse))
+            changes.append(PresenceChange(EventType.IDENTIFIED, glimpse))
             # A doubted face that has just vanished was most likely this one, on an earlier track.
             self._doubted = {track: doubted for track, doubted in self._doubted.items() if track in visible}
         self._members[member.id] = glimpse
         return changes
 
-    def _see_stranger(self, glimpse: Glimpse, visible: set[int]) -> None:
+    def _see_stranger(self, glimpse: LastSeen, visible: set[int]) -> None:
         if glimpse.track in self._doubted:
             return
         for known in (self._strangers, self._doubted):
@@ -98,20 +98,20 @@ class Presence:
                 return
         self._doubted[glimpse.track] = glimpse
 
-    def _announce_strangers(self, judged_by: float) -> list[Change]:
+    def _announce_strangers(self, judged_by: float) -> list[PresenceChange]:
         due = {track: glimpse for track, glimpse in self._doubted.items() if glimpse.time <= judged_by}
         for track, glimpse in due.items():
             del self._doubted[track]
             self._strangers[track] = replace(glimpse, time=glimpse.time + DOUBT_S)
-        return [Change(EventType.UNKNOWN, glimpse) for glimpse in due.values()]
+        return [PresenceChange(EventType.UNKNOWN, glimpse) for glimpse in due.values()]
 
-    def _expire(self, unseen_since: float) -> list[Change]:
+    def _expire(self, unseen_since: float) -> list[PresenceChange]:
         members = [key for key, glimpse in self._members.items() if glimpse.time < unseen_since]
         strangers = [track for track, glimpse in self._strangers.items() if glimpse.time < unseen_since]
         gone = [*map(self._members.pop, members), *map(self._strangers.pop, strangers)]
-        return [Change(EventType.LEFT, glimpse) for glimpse in gone]
+        return [PresenceChange(EventType.LEFT, glimpse) for glimpse in gone]
 
 
-def _glimpse(sighting: Sighting, now: float) -> Glimpse:
+def _glimpse(sighting: Sighting, now: float) -> LastSeen:
     confidence = sighting.confidence if sighting.person else 1 - sighting.confidence
-    return Glimpse(sighting.person, sighting.track, confidence, sighting.face.pose.distance, now)
+    return LastSeen(sighting.person, sighting.track, confidence, sighting.face.pose.distance, now)

@@ -10,14 +10,14 @@ from typing import NoReturn
 from depthid.errors import DepthidError
 from depthid.identity.models import Models
 from depthid.sensors.sources import open_clips
-from depthid.service.connection import tls_context
 from depthid.service.daemon import Daemon
-from depthid.service.discovery import config_topic
-from depthid.service.monitor import SensorMonitor
-from depthid.service.payloads import SensorState
+from depthid.service.home_assistant.discovery import config_topic
+from depthid.service.monitor.extension import SensorMonitor
+from depthid.service.mqtt.connection import tls_context
+from depthid.service.mqtt.payloads import SensorState
 from depthid.service.retirement import clear, retire
 from depthid.service.settings import Settings
-from depthid.service.supervisor import Supervisor
+from depthid.service.systemd import SystemdNotifier
 
 DRIVER_HUNG = 75  # EX_TEMPFAIL: start me again
 
@@ -28,7 +28,7 @@ class Process:
     def __init__(self, read_settings: Callable[[], Settings], models: Models, *, loop: bool) -> None:
         self._read_settings = read_settings
         self._loop = loop
-        self._supervisor = Supervisor()
+        self._notifier = SystemdNotifier()
         self._stopping = self._reloading = False
         for name in ("SIGTERM", "SIGINT", "SIGHUP"):
             if name in signal.Signals.__members__:  # Windows, where the demo may run, has no SIGHUP
@@ -40,30 +40,30 @@ class Process:
 
     def run(self) -> None:
         self._daemon.start()
-        self._supervisor.tell("READY=1")
+        self._notifier.tell("READY=1")
         while not self._stopping and self._daemon.turn():
-            self._supervisor.feed_watchdog(time.monotonic())
+            self._notifier.feed_watchdog(time.monotonic())
             if self._reloading:
                 self._reloading = False
                 self._reload()
-        self._supervisor.tell("STOPPING=1")
-        feed = self._daemon.feed
-        hung = feed.state() is SensorState.HUNG
+        self._notifier.tell("STOPPING=1")
+        capture = self._daemon.capture
+        hung = capture.state() is SensorState.HUNG
         if not self._daemon.close(hurry=self._stopping or hung) or hung:
             _abandon_driver(0 if self._stopping else DRIVER_HUNG)
-        if feed.failure:
-            raise feed.failure
+        if capture.failure:
+            raise capture.failure
 
     def _assemble(self, settings: Settings) -> Daemon:
         """Checks all that the settings name, and starts nothing."""
         if settings.broker.tls:
             tls_context(settings.broker)
         daemon = Daemon(settings, self._models, open_clips(settings.source, settings.camera), loop=self._loop)
-        daemon.units.append(SensorMonitor(daemon, daemon.feed))
+        daemon.extensions.append(SensorMonitor(daemon, daemon.capture))
         if settings.key:
-            from depthid.service.remote.unit import Remote
+            from depthid.service.rpc.server import RpcServer
 
-            daemon.units.append(Remote(daemon, settings.key))
+            daemon.extensions.append(RpcServer(daemon, settings.key))
         return daemon
 
     def _reload(self) -> None:
@@ -78,7 +78,7 @@ class Process:
         else:
             self._daemon.settings_problem = None
         if successor is None:
-            self._daemon.doubt_gallery()
+            self._daemon.recheck_gallery()
             return
         log.info("The settings changed.")
         if not self._daemon.close():

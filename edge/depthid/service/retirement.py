@@ -6,17 +6,17 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from depthid.errors import DepthidError
-from depthid.service import discovery
-from depthid.service.broker import Broker
-from depthid.service.connection import PATIENCE_S, BrokerError, Connection, DeniedError, Message
-from depthid.service.topics import ONLINE, topic
+from depthid.service.home_assistant import discovery
+from depthid.service.mqtt.config import BrokerConfig
+from depthid.service.mqtt.connection import TIMEOUT_S, BrokerError, Connection, DeniedError, Message
+from depthid.service.mqtt.topics import ONLINE, topic
 
 QUIET_S = 0.3  # without a retained message, after which all have come
 # Named as well as matched by `#`, since RabbitMQ sends no retained message to a wildcard subscription.
 RETAINED_LEAVES = ("status", "health", "state", "pause", "in_view")
 
 
-def retire(broker: Broker, device: str, discovery_prefix: str, *, force: bool = False) -> list[str]:
+def retire(broker: BrokerConfig, device: str, discovery_prefix: str, *, force: bool = False) -> list[str]:
     """Returns the topics that were cleared. Home Assistant then deletes the device."""
     config = discovery.config_topic(discovery_prefix, device)
     filters = [topic(device, "#"), *(topic(device, leaf) for leaf in RETAINED_LEAVES), config]
@@ -33,11 +33,11 @@ def retire(broker: Broker, device: str, discovery_prefix: str, *, force: bool = 
     return [name for name in names if name in retained]
 
 
-def clear(broker: Broker, names: Sequence[str]) -> None:
+def clear(broker: BrokerConfig, names: Sequence[str]) -> None:
     with Connection(broker) as connection:
         for name in names:
             try:
-                connection.publish(name, b"", retain=True).result(PATIENCE_S)
+                connection.publish(name, b"", retain=True).result(TIMEOUT_S)
             except DeniedError:
                 raise _denied(name) from None
             except TimeoutError:
@@ -48,12 +48,12 @@ def _member_ids(config: bytes | None) -> list[str]:
     return discovery.member_ids_in(config) if config else []
 
 
-def _retained(broker: Broker, filters: Sequence[str]) -> dict[str, bytes]:
+def _retained(broker: BrokerConfig, filters: Sequence[str]) -> dict[str, bytes]:
     inbox: SimpleQueue[Message] = SimpleQueue()
     found = {}
     with Connection(broker, inbox.put) as connection, suppress(Empty):
         connection.subscribe(*filters)
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + TIMEOUT_S
         while time.monotonic() < deadline:
             if (message := inbox.get(timeout=QUIET_S)).retained:
                 found[message.topic] = message.payload

@@ -14,8 +14,8 @@ import msgspec
 from depthid.errors import DepthidError
 from depthid.sensors.calibration import small_text, unknown_key
 from depthid.sensors.sources import is_live
-from depthid.service.broker import Broker
-from depthid.service.topics import DEFAULT_PREFIX, check_device, check_prefix
+from depthid.service.mqtt.config import BrokerConfig
+from depthid.service.mqtt.topics import DEFAULT_PREFIX, check_device, check_prefix
 
 INSTALLED_SETTINGS = Path("/etc/depthid")
 INSTALLED_STATE = Path("/var/lib/depthid")
@@ -48,7 +48,7 @@ LOGIN_KEYS = ("username", "password_file", "ca_file", "cert_file", "cert_key_fil
 @dataclass(frozen=True, slots=True)
 class Settings:
     device: str
-    broker: Broker
+    broker: BrokerConfig
     gallery: Path
     pause_marker: Path
     source: str = "kinect"
@@ -73,7 +73,7 @@ def load_settings(file: Path | None, flags: Mapping[str, object]) -> Settings:
     gallery = Path(values.get("gallery") or (state or _personal_state_folder(device)) / "people.gallery")
     return Settings(
         device,
-        Broker.at(values["broker"], **{key: values.get(key) for key in LOGIN_KEYS}),
+        BrokerConfig.at(values["broker"], **{key: values.get(key) for key in LOGIN_KEYS}),
         gallery,
         (state or gallery.parent) / f"{device}.paused",
         key=Path(values["key"]) if "key" in values else None,

@@ -5,13 +5,13 @@ import numpy as np
 from depthid.kernels.arrays import F32x1, F32x2, U16x2
 from depthid.kernels.kernel import Kernel
 from depthid.sensors.frame import Frame
-from depthid.vision.detect import FARTHEST
+from depthid.vision.nose_forest import FARTHEST
 
 _SAMPLE_ANGLE = 0.022  # radians: a child's face still covers 2 x 2 samples at the farthest range
 _MOVED_M = 0.02  # per metre of range; above any sensor's noise
 
 
-class ChangeWatch:
+class ChangeDetector:
     def __init__(self) -> None:
         self._reference = self._latest = np.zeros((0, 0), np.float32)
 

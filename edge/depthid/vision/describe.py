@@ -9,7 +9,7 @@ import numpy as np
 from depthid.kernels.arrays import F32x2, F32x3, I32x2, f32, u32
 from depthid.kernels.kernel import Kernel
 from depthid.vision.grid import COARSE_COLUMNS, COARSE_LEFT, COARSE_ROWS, COARSE_SPACING, COARSE_TOP
-from depthid.vision.relief import COVER, FITTED, HEIGHT
+from depthid.vision.height_map import COVER, FITTED, HEIGHT
 
 RADIUS = 0.03
 SECTORS, COSINE_BINS = 8, 11
@@ -45,16 +45,16 @@ LENGTH = SHOT_LENGTH + CELLS.shape[1]
 QUALITIES = 3  # of each region: its measured share, its departure from the fit, and its roughness
 
 
-def describe(relief: F32x3) -> tuple[F32x2, F32x2]:
+def describe(height_map: F32x3) -> tuple[F32x2, F32x2]:
     """Each region's descriptor and qualities."""
     descriptors, qualities = np.zeros((len(CELLS), LENGTH), np.float32), np.empty((len(CELLS), QUALITIES), np.float32)
-    describe_regions(relief, CELLS, _SECTORS, _SHARES, descriptors, qualities)
+    describe_regions(height_map, CELLS, _SECTORS, _SHARES, descriptors, qualities)
     return descriptors, qualities
 
 
 @Kernel
 def describe_regions(
-    relief: F32x3, cells: I32x2, sectors: I32x2, shares: F32x2, descriptors: F32x2, qualities: F32x2
+    height_map: F32x3, cells: I32x2, sectors: I32x2, shares: F32x2, descriptors: F32x2, qualities: F32x2
 ) -> None:
     """Square roots of the histogram of the normals' cosines to z, in 8 sectors x 2 shells x 2 elevations.
 
@@ -63,7 +63,7 @@ def describe_regions(
     one = f32(1)
     bins = np.empty(COARSE_ROWS * COARSE_COLUMNS, np.float32)
     errors = np.empty((COARSE_ROWS * COARSE_COLUMNS, QUALITIES), np.float32)
-    z = relief[HEIGHT]
+    z = height_map[HEIGHT]
     for i in range(COARSE_ROWS):
         above, below = max(i - 1, 0), min(i + 1, COARSE_ROWS - 1)
         for j in range(COARSE_COLUMNS):
@@ -72,10 +72,10 @@ def describe_regions(
                 (2 * COARSE_SPACING) ** 2
             )
             cosine = one / np.sqrt(one + slope)
-            cell, departure = i * COARSE_COLUMNS + j, z[i, j] - relief[FITTED, i, j]
-            beside = z[i, right] - relief[FITTED, i, right] + z[i, left] - relief[FITTED, i, left]
+            cell, departure = i * COARSE_COLUMNS + j, z[i, j] - height_map[FITTED, i, j]
+            beside = z[i, right] - height_map[FITTED, i, right] + z[i, left] - height_map[FITTED, i, left]
             bins[cell] = cosine * f32(COSINE_BINS - 1.001)
-            errors[cell, 0] = relief[COVER, i, j]
+            errors[cell, 0] = height_map[COVER, i, j]
             errors[cell, 1] = abs(departure) * cosine * f32(1000)
             errors[cell, 2] = abs(departure - beside / f32(2)) * cosine * f32(1000)
     heights, samples = z.ravel(), cells.shape[1]

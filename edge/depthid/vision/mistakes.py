@@ -13,7 +13,7 @@ import numpy as np
 from depthid.sensors.disparity import NO_READING, USUAL, disparity_metres
 from depthid.sensors.frame import Frame
 from depthid.vision.face import Face
-from depthid.vision.finder import Finder, VisionModels
+from depthid.vision.face_detector import FaceDetector, VisionModels
 
 # The verifier's log odds. Most real faces reach 10 or more; rooms and backs of heads, misread in every way, reach 7.
 SURE_SCORE = 8.5
@@ -94,11 +94,11 @@ def try_mistakes(
     models: VisionModels, frame: Frame, rotation: int = 0, pause: Callable[[], None] = lambda: None
 ) -> Mistake | None:
     """The correction that gives the best face. An empty one if the frame is right as it is; None with no sure face."""
-    finder = Finder(models)
+    detector = FaceDetector(models)
 
     def sure_faces(reading: Frame, turn: int) -> list[Face]:
         pause()
-        return [face for face in finder.search(reading.turned(turn)) if face.score >= SURE_SCORE and not face.flaw]
+        return [face for face in detector.search(reading.turned(turn)) if face.score >= SURE_SCORE and not face.flaw]
 
     declared = max((face.score for face in sure_faces(frame, rotation)), default=0.0)
     found = [

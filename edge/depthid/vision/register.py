@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from depthid.kernels.arrays import F32x1, F32x2, F32x3, F64x1, F64x2, f32, u32
-from depthid.kernels.kernel import Kernel, part
+from depthid.kernels.kernel import Kernel, inline
 from depthid.vision.crop import Cloud
 from depthid.vision.face import Pose, Surface
 from depthid.vision.grid import (
@@ -56,7 +56,7 @@ class MorphableFace:
         return Pose(rotation, nose), fitted, surface
 
 
-@part
+@inline
 def _into_face(points: F32x2, every: int, rotation: F64x2, nose: F64x1, inside: F32x2) -> int:
     """Rows x, y and z of `inside` become every `every`-th point in the face's frame. Returns how many there are."""
     count = -(-len(points) // every)
@@ -68,7 +68,7 @@ def _into_face(points: F32x2, every: int, rotation: F64x2, nose: F64x1, inside: 
     return count
 
 
-@part
+@inline
 def _height_at(heights: F32x2, x: float, y: float) -> tuple[float, float, float]:
     """Bilinear on the coarse grid: the height, and its slopes along x and y."""
     u, v = (x - _LEFT) * _PER_METRE, (y - _TOP) * _PER_METRE
@@ -80,7 +80,7 @@ def _height_at(heights: F32x2, x: float, y: float) -> tuple[float, float, float]
     return upper + v * (lower - upper), (b - a + v * (d - c - b + a)) * _PER_METRE, (lower - upper) * _PER_METRE
 
 
-@part
+@inline
 def _morph(mean: F32x1, modes: F32x2, shape: F64x1, heights: F32x1) -> None:
     for cell in range(len(heights)):
         heights[cell] = mean[cell]
@@ -90,7 +90,7 @@ def _morph(mean: F32x1, modes: F32x2, shape: F64x1, heights: F32x1) -> None:
             heights[cell] += weight * modes[m, cell]
 
 
-@part
+@inline
 def _solve(matrix: F64x2, vector: F64x1) -> None:
     """Cholesky on the lower triangle, in place; `vector` becomes the solution."""
     n = len(vector)
@@ -109,7 +109,7 @@ def _solve(matrix: F64x2, vector: F64x1) -> None:
         vector[i] /= matrix[i, i]
 
 
-@part
+@inline
 def _move(step: F64x1, rotation: F64x2, nose: F64x1) -> None:
     """Makes points of the face's frame turn by `step[:3]` (Rodrigues) and shift by `step[3:6]`."""
     angle = np.sqrt(step[0] ** 2 + step[1] ** 2 + step[2] ** 2) + 1e-12
@@ -188,7 +188,7 @@ def fit_face(
     return iteration + 1 - first
 
 
-@part
+@inline
 def _between(fine: int, coarse_cells: int) -> tuple[int, float]:
     """The coarse cell before a fine one, and how far the fine one lies towards the next."""
     before = max(0, min((fine - 1) // 2, coarse_cells - 2))

@@ -8,17 +8,19 @@ import pytest
 
 from depthid.cli.main import main
 from depthid.errors import DepthidError
-from depthid.vision.finder import Finder
+from depthid.vision.face_detector import FaceDetector
 from depthid_tools.bench import commands, daemon, frame_times, scaling
+from depthid_tools.bench.fixtures import BenchFixtures
 from depthid_tools.bench.footage import Footage, to_and_fro, widened, with_noise
-from depthid_tools.bench.pcl import FILES, Pcl
-from depthid_tools.bench.rig import Rig
 from depthid_tools.bench.search import search_times
+from depthid_tools.harness.pcl import FILES, Pcl
 
 
 @pytest.fixture(scope="module")
-def rig(models, tmp_path_factory):
-    return Rig(models, Footage.open(None, None, 0, Finder(models.vision)), tmp_path_factory.mktemp("bench"), 1)
+def fixtures(models, tmp_path_factory):
+    return BenchFixtures(
+        models, Footage.open(None, None, 0, FaceDetector(models.vision)), tmp_path_factory.mktemp("bench"), 1
+    )
 
 
 @pytest.fixture
@@ -38,19 +40,19 @@ def test_it_runs_with_no_data_and_without_the_tools_extra():
     assert "FAISS" not in printed
 
 
-def test_faiss_finds_the_same_neighbours(rig):
-    same, compared = search_times(rig).rows[-1][1].split(" of ")
+def test_faiss_finds_the_same_neighbours(fixtures):
+    same, compared = search_times(fixtures).rows[-1][1].split(" of ")
     assert same == compared != "0"
 
 
-def test_the_ratio_is_to_the_five_shared_stages_of_pcl(rig, tmp_path, monkeypatch):
+def test_the_ratio_is_to_the_five_shared_stages_of_pcl(fixtures, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     stages = '{"cluster_ms": 1, "icp_ms": 2, "normals_ms": 3, "keypoints_ms": 4, "shot_ms": 5, "pfh_ms": 1000}'
     busy = "for i in $(seq 30000); do :; done"
     for name, text in dict.fromkeys(FILES, "").items() | {("peer", f"#!/bin/bash\n{busy}\necho '{stages}'")}:
         (tmp_path / name).write_text(text)
     (tmp_path / "build-pcl-peer").write_text('install "$(dirname "$0")/peer" "$1/pcl_peer"')
-    *ours, peer = frame_times.frame_times(rig, Pcl.build(tmp_path)).rows
+    *ours, peer = frame_times.frame_times(fixtures, Pcl.build(tmp_path)).rows
     assert 0 < peer[2] <= 15
     assert [row[4] for row in ours] == pytest.approx([peer[2] / row[2] for row in ours])
 
@@ -60,33 +62,33 @@ def test_a_folder_without_the_peer_is_refused(tmp_path):
         Pcl.build(tmp_path)
 
 
-def test_a_source_without_a_face_is_refused(rig, capsys):
-    assert main(["bench", rig.footage.room.name]) == 1
+def test_a_source_without_a_face_is_refused(fixtures, capsys):
+    assert main(["bench", fixtures.footage.room.name]) == 1
     assert "show no clear face" in capsys.readouterr().err
 
 
-def test_the_made_scenes_are_what_they_stand_for(rig, models):
-    wide = widened(rig.footage.person[0])
+def test_the_made_scenes_are_what_they_stand_for(fixtures, models):
+    wide = widened(fixtures.footage.person[0])
     assert wide.values.shape == (720, 1280)
-    noses = [face.pose.nose for face in Finder(models.vision).search(wide)]
-    assert min(np.linalg.norm(nose - rig.face.pose.nose) for nose in noses) < 0.005
-    first, second = with_noise(rig.footage.room, 2)
+    noses = [face.pose.nose for face in FaceDetector(models.vision).search(wide)]
+    assert min(np.linalg.norm(nose - fixtures.face.pose.nose) for nose in noses) < 0.005
+    first, second = with_noise(fixtures.footage.room, 2)
     assert np.mean((first.values != second.values)[first.values > 0]) > 0.5
-    assert [frame.name[-5] for frame in to_and_fro(rig.footage.person[:3], 7)] == list("0121012")
+    assert [frame.name[-5] for frame in to_and_fro(fixtures.footage.person[:3], 7)] == list("0121012")
 
 
-def test_memory_does_not_grow_with_a_clips_length_and_a_person_fits_their_budget(rig, few_people, monkeypatch):
+def test_memory_does_not_grow_with_a_clips_length_and_a_person_fits_their_budget(fixtures, few_people, monkeypatch):
     monkeypatch.setattr(scaling, "STRETCH", 6)
     monkeypatch.setattr(commands, "MANY_PEOPLE", 200)
-    *_, short_mb, long_mb = scaling.scaling(rig).rows[0]
+    *_, short_mb, long_mb = scaling.scaling(fixtures).rows[0]
     assert long_mb < short_mb + 0.3
-    figures = {label: value for label, value, _ in commands.command_times(rig).rows}
+    figures = {label: value for label, value, _ in commands.command_times(fixtures).rows}
     assert 16 < figures["A person in memory"] <= 20
     assert 16 < figures["A person on disk"] <= 100
 
 
-def test_the_real_daemon_is_measured(rig, few_people, monkeypatch):
+def test_the_real_daemon_is_measured(fixtures, few_people, monkeypatch):
     monkeypatch.setattr(daemon, "SETTLING_S", 0.2)
-    rows = daemon.daemon_figures(rig).rows
+    rows = daemon.daemon_figures(fixtures).rows
     assert [unit for _, _, unit in rows] == ["s", "s", "MB", "s", "MB", "% of a core", "% of a core"]
     assert all(value > (30 if unit == "MB" else 0) for _, value, unit in rows[:5])

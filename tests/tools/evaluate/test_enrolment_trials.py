@@ -6,16 +6,16 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from depthid.identity import same_face
-from depthid.identity.audit import QUICK, audit
-from depthid.identity.enrol import UNLIKE_THE_REST, Enrolment, enrol
-from depthid.identity.enrol_errors import KnownFaceError, MixedFacesError
+from depthid.identity.enrolment import same_face
+from depthid.identity.enrolment.audit import QUICK, audit
+from depthid.identity.enrolment.enrol import UNLIKE_THE_REST, ViewCollector, enrol
+from depthid.identity.enrolment.errors import KnownFaceError, MixedFacesError
 from depthid.sensors.sources import open_clips
-from depthid.vision.finder import Finder
+from depthid.vision.face_detector import FaceDetector
+from depthid_tools.datasets.labelled_folder import read_folder
+from depthid_tools.datasets.plan import plan_for
 from depthid_tools.evaluate.enrolment_trials import POLLUTIONS, gather, name_trial, pollution_trial
-from depthid_tools.evaluate.folder import read_folder
-from depthid_tools.evaluate.plan import plan_for
-from depthid_tools.evaluate.subjects import enrolled, views_from
+from depthid_tools.harness.subjects import enrolled, views_from
 from tests.tools.evaluate.test_refilmed import film, heads
 
 
@@ -63,7 +63,7 @@ def test_the_trials_notice_a_guard_that_lets_anyone_in(people, monkeypatch):
 
 
 def test_an_intruder_is_counted_in_a_recording_longer_than_the_pool(people, models):
-    owner, intruder, enrolment = people[0], people[2], Enrolment(models)
+    owner, intruder, enrolment = people[0], people[2], ViewCollector(models)
     for face in (*owner.enrolment, *intruder.enrolment[6:12], *owner.later, *owner.enrolment):
         enrolment.add([face])
     assert not {view.yaw for view in enrolment.views()} & {face.pose.angles()[0] for face in intruder.enrolment}
@@ -99,6 +99,6 @@ def test_three_frames_from_three_sides_are_enrolled_though_one_is_in_doubt(peopl
 
 
 def test_a_bowed_head_in_three_poses_through_a_noisy_sensor_is_one_person(shared, models):
-    finder, rng = Finder(models.vision), np.random.default_rng(0)
-    poses = [heads(clip, finder) for clip in open_clips(shared / "data/faces/p11")[3:6]]
+    detector, rng = FaceDetector(models.vision), np.random.default_rng(0)
+    poses = [heads(clip, detector) for clip in open_clips(shared / "data/faces/p11")[3:6]]
     assert len(enrolled([film(pose, 0.8, 1, rng) for pose in poses], models)) >= 6

@@ -2,11 +2,11 @@
 
 import pytest
 
-from depthid_tools.evaluate.folder import read_folder
-from depthid_tools.evaluate.plan import plan_for
+from depthid_tools.datasets.labelled_folder import read_folder
+from depthid_tools.datasets.plan import plan_for
 from depthid_tools.evaluate.safety import CameraError, safety_trials
-from depthid_tools.evaluate.subjects import observe
-from depthid_tools.evaluate.variant import SHIPPED
+from depthid_tools.harness.subjects import observe
+from depthid_tools.harness.variant import SHIPPED
 
 # The errors that come closest to a wrong name: large, but not so large that the face is refused.
 ERRORS = (CameraError(focal=0.8), CameraError(unit=0.75))

@@ -1,7 +1,7 @@
 """The figures that a release must reach on real recordings."""
 
+from depthid_tools.datasets.reference import Reference
 from depthid_tools.evaluate.recorded import evaluate_folder
-from depthid_tools.evaluate.reference import Reference
 from depthid_tools.evaluate.scenes import check_scenes
 
 DRAWS = 20  # a third of the command's, for time

@@ -9,23 +9,23 @@ from hypothesis import strategies as st
 
 from depthid.cli.main import main
 from depthid.errors import DepthidError
-from depthid.identity.export import export_people
+from depthid.identity.enrolment.folder_import import import_people
 from depthid.identity.match import Matcher
 from depthid.identity.people import Roster
 from depthid.identity.pipeline import Pipeline
+from depthid.sensors.formats.recording import write_clip
 from depthid.sensors.frame import Camera
-from depthid.sensors.recording import write_clip
 from depthid.vision.face import Pose
-from depthid_tools.evaluate.folder import Take, read_folder
+from depthid_tools.datasets.labelled_folder import LabelledClip, read_folder
+from depthid_tools.datasets.plan import NINE_POSES, comparable, plan_for
+from depthid_tools.datasets.reference import frames_in
 from depthid_tools.evaluate.found import is_found, read_noses
 from depthid_tools.evaluate.household import draw_households
 from depthid_tools.evaluate.pairs import pair_test
-from depthid_tools.evaluate.plan import NINE_POSES, comparable, plan_for
 from depthid_tools.evaluate.recorded import evaluate_folder
-from depthid_tools.evaluate.reference import frames_in
-from depthid_tools.evaluate.subjects import Still, observe
-from depthid_tools.evaluate.variant import SHIPPED
-from depthid_tools.evaluate.visits import Tally, play, trace
+from depthid_tools.harness.subjects import Still, observe
+from depthid_tools.harness.variant import SHIPPED
+from depthid_tools.harness.visits import Tally, play, trace
 
 NAMES = {"ada": "Zoë <b>", "ben": "李明", "cy": "{{x}}"}
 
@@ -83,7 +83,7 @@ def test_a_member_who_cannot_be_enrolled_counts_as_never_named(folder):
 def test_the_scores_are_those_of_the_real_export_and_pipeline(original, models, tmp_path):
     for name in NAMES.values():
         shutil.copytree(original / name / "enrol", tmp_path / name)
-    people = export_people(models, tmp_path, None, ())
+    people = import_people(models, tmp_path, None, ())
     takes = read_folder(original)
     plan = plan_for(takes)
     subjects = observe(takes, plan)[SHIPPED]
@@ -96,7 +96,7 @@ def test_the_scores_are_those_of_the_real_export_and_pipeline(original, models, 
 
 
 def test_a_replayed_visit_is_decided_as_the_pipeline_decides_it(demo, models):
-    roster, frames = Roster.of(export_people(models, demo / "people", None, ())), frames_in(demo / "visit")
+    roster, frames = Roster.of(import_people(models, demo / "people", None, ())), frames_in(demo / "visit")
     pipeline = Pipeline(models, roster)
     sightings = [(number, seen) for number, frame in enumerate(frames) for seen in pipeline.observe(frame)]
     first = {seen.person.name: number for number, seen in reversed(sightings) if seen.person}
@@ -116,7 +116,7 @@ def test_people_with_one_clip_each_are_evaluated_on_its_halves(demo):
 
 
 def test_conditions_that_nobody_shares_are_numbered():
-    takes, _ = comparable([Take(person, f"{person}-{day}", None) for person in "ab" for day in (1, 2)])
+    takes, _ = comparable([LabelledClip(person, f"{person}-{day}", None) for person in "ab" for day in (1, 2)])
     assert [take.condition for take in takes] == ["take 1", "take 2"] * 2
 
 
@@ -130,7 +130,7 @@ def test_conditions_that_nobody_shares_are_numbered():
     ],
 )
 def test_what_is_enrolled(conditions, asked, enrol, shot):
-    plan = plan_for([Take("ada", name, None) for name in conditions], asked)
+    plan = plan_for([LabelledClip("ada", name, None) for name in conditions], asked)
     assert (plan.enrol, plan.shot) == (enrol, shot)
 
 

@@ -8,19 +8,19 @@ import pytest
 
 from depthid.sensors.frame import FRAME_INTERVAL
 from depthid.sensors.sources import open_clips
-from depthid.vision.finder import Finder
-from depthid_tools.evaluate.subjects import enrolled, matcher_of, nearest_face
-from depthid_tools.evaluate.visits import Tally, play, trace
-from depthid_tools.simulate.mesh import sheet
-from depthid_tools.simulate.sensor import Sensor
+from depthid.vision.face_detector import FaceDetector
+from depthid_tools.datasets.simulator.mesh import sheet
+from depthid_tools.datasets.simulator.sensor import SimulatedSensor
+from depthid_tools.harness.subjects import enrolled, matcher_of, nearest_face
+from depthid_tools.harness.visits import Tally, play, trace
 
-SENSOR = Sensor.draw(np.random.default_rng(1), "structured-light")
+SENSOR = SimulatedSensor.draw(np.random.default_rng(1), "structured-light")
 
 
-def heads(clip, finder):
+def heads(clip, detector):
     """Each frame's surface, with its nose at the origin."""
     for frame in clip.frames():
-        if face := nearest_face(frame, finder):
+        if face := nearest_face(frame, detector):
             z, camera = frame.depth(), frame.camera
             row, column = np.indices(z.shape)
             mesh = sheet(np.stack([(column - camera.cx) * z / camera.fx, (row - camera.cy) * z / camera.fy, z], -1))
@@ -37,9 +37,9 @@ def film(meshes, distance, repeats, rng):
 
 @pytest.mark.parametrize(("distance", "least_named"), [(0.9, 0.95), (1.15, 0.8)])
 def test_no_real_stranger_is_named(shared, models, distance, least_named):
-    finder, rng, matchers, visits = Finder(models.vision), np.random.default_rng(0), {}, []
+    detector, rng, matchers, visits = FaceDetector(models.vision), np.random.default_rng(0), {}, []
     for person in sorted((shared / "data/faces").glob("p*")):
-        poses = [heads(clip, finder) for clip in open_clips(person)]
+        poses = [heads(clip, detector) for clip in open_clips(person)]
         views = enrolled([film(pose, 0.8, 1, rng) for pose in poses[3:6]], models)
         matchers[person.name] = matcher_of({person.name: views})
         visits += [(person.name, trace(film(pose, distance, 5, rng), models)) for pose in poses[:3] + poses[6:]]

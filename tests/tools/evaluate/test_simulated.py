@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from depthid.cli.main import main
-from depthid_tools.evaluate.simulated import scripts, studio
-from depthid_tools.evaluate.simulated.studio import Home, Studio
-from depthid_tools.evaluate.variant import SHIPPED
+from depthid_tools.evaluate.simulated import dataset, scripts
+from depthid_tools.evaluate.simulated.dataset import Household, SimulatedDataset
+from depthid_tools.harness.variant import SHIPPED
 
 
 @pytest.fixture
@@ -18,8 +18,8 @@ def head_model(shared):
 @pytest.fixture
 def short_clips(monkeypatch):
     """Rendering is nearly all of the cost, so clips stop after a few frames, and walks start close by."""
-    script = Studio.script
-    monkeypatch.setattr(Studio, "script", lambda *args, **more: replace(script(*args, **more), length=5))
+    script = SimulatedDataset.script
+    monkeypatch.setattr(SimulatedDataset, "script", lambda *args, **more: replace(script(*args, **more), length=5))
     monkeypatch.setattr(scripts, "WALK_FROM_M", 1.3)
     monkeypatch.setattr(scripts, "WALK_TO_M", 0.9)
 
@@ -58,8 +58,8 @@ def test_the_sensor_is_tilted_up_and_turned_towards_the_path(head_model):
 
 
 def test_cached_codes_are_not_filmed_again(head_model, tmp_path, monkeypatch):
-    cached = Studio.open(head_model, 0, 1.0, tmp_path, SHIPPED)
-    calls, homes = [(cached.script("member", 0, "visit", length=3), ["home"])], {"home": Home.of({})}
+    cached = SimulatedDataset.open(head_model, 0, 1.0, tmp_path, SHIPPED)
+    calls, homes = [(cached.script("member", 0, "visit", length=3), ["home"])], {"home": Household.of({})}
     before = cached.receive("", calls, homes)[0]["home"]
-    monkeypatch.setattr(studio, "trace", None)
+    monkeypatch.setattr(dataset, "trace", None)
     assert cached.receive("", calls, homes)[0]["home"].ending == before.ending != "no face"

@@ -11,16 +11,17 @@ import sys
 import threading
 from pathlib import Path
 
-from depthid.identity.gallery_format import read_index
-from depthid.service.remote import messages, transfer
-from depthid.service.remote.transfer import Transfers
-from depthid_tools.remote.push import Parcel
+from depthid.identity.gallery.format import read_manifest
+from depthid.service.rpc import messages
+from depthid.service.rpc.handlers import transfer
+from depthid.service.rpc.handlers.transfer import Transfers
+from depthid_tools.remote.push import GalleryUpload
 
 transfer.ANSWER_S = 60  # so that every run takes the same lines, however slow the machine
 POINTS = 100
 CHUNK = 20_000
 old, new, folder = map(Path, sys.argv[1:])
-held, parcel = folder / "people.gallery", Parcel.of(new)
+held, parcel = folder / "people.gallery", GalleryUpload.of(new)
 
 
 def receive(fatal_line=None):
@@ -56,4 +57,4 @@ for point in random.Random(5).sample(range(1, receive()), POINTS):
         os._exit(0)
     killed = os.WIFSIGNALED(os.waitpid(child, 0)[1])
     Transfers(held, "hall", "", lambda: None)
-    print(read_index(held).revision, killed, *os.listdir(folder))  # noqa: PTH208
+    print(read_manifest(held).revision, killed, *os.listdir(folder))  # noqa: PTH208

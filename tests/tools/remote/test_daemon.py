@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 
 from depthid.errors import DepthidError
-from depthid.identity.gallery_file import read_gallery
-from depthid.identity.gallery_format import read_index
+from depthid.identity.gallery.format import read_manifest
+from depthid.identity.gallery.store import read_gallery
 from depthid.identity.people import Person
-from depthid.service.remote.messages import Chunk, Done, Wanted
-from depthid_tools.remote.line import Line
-from depthid_tools.remote.push import Parcel
-from tests.identity.galleries import names, person, saved
-from tests.tools.remote.house import files_in
+from depthid.service.rpc.messages import Chunk, Done, Wanted
+from depthid_tools.remote.push import GalleryUpload
+from depthid_tools.remote.rpc_client import RpcClient
+from tests.identity.gallery.galleries import names, person, saved
+from tests.tools.remote.household import files_in
 
 
 def identified(house, name, **options):
@@ -63,15 +63,18 @@ def test_damage_a_full_disk_a_flood_and_a_kill_each_leave_a_whole_gallery(house,
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (len(damaged) // 2, unlimited[1]))
     assert "Check the board's disk" in house.run("push", *house.flags(), status=1)
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, unlimited)
-    assert (read_index(house.held()).revision, files_in(house.held().parent)) == (family.revision, ["people.gallery"])
+    assert (read_manifest(house.held()).revision, files_in(house.held().parent)) == (
+        family.revision,
+        ["people.gallery"],
+    )
 
     for number in range(500):
         house.heard.publish(f"depthid/hall/request/{number:032x}", b"\x01" + bytes(20_000))
     identified(house, "ada")
     assert daemon.log.count("Refused a request") == 1
 
-    parcel = Parcel.of(house.gallery)
-    with Line(house.board()) as line:
+    parcel = GalleryUpload.of(house.gallery)
+    with RpcClient(house.board()) as line:
         line.ask(parcel.offer, Wanted)
         line.ask(Chunk(parcel.data[:30_000]), Done)
         daemon.kill()
@@ -94,9 +97,9 @@ def test_killed_at_a_hundred_points_of_a_push_the_board_has_the_old_gallery_or_t
 
 
 def test_codes_from_other_models_are_renewed_while_frames_go_on(house, family):
-    crowd = [person(f"person {number}", 16, surface=family.named("ben").views[0].surface) for number in range(10)]
+    cohort = [person(f"person {number}", 16, surface=family.named("ben").views[0].surface) for number in range(10)]
     foreign = [Person(one.member, tuple(replace(v, codes=0 * v.codes) for v in one.views)) for one in family.people]
-    gallery = replace(family, models="earlier", people=tuple(foreign)).with_people(crowd)
+    gallery = replace(family, models="earlier", people=tuple(foreign)).with_people(cohort)
     gallery = gallery.with_section("adaptation", b"weights for the earlier models")
     house.daemon()
     house.run("push", *house.flags(gallery=saved(house.gallery, gallery)))

@@ -8,17 +8,18 @@ from pathlib import Path
 import pytest
 
 from depthid.errors import DepthidError
-from depthid.identity.gallery_file import edit_gallery, read_gallery
-from depthid.identity.gallery_format import HEADER
+from depthid.identity.gallery.format import HEADER
+from depthid.identity.gallery.store import edit_gallery, read_gallery
 from depthid.sensors.calibration import KINECT_LABEL
-from depthid.service.remote import transfer, unit
-from depthid.service.remote.boards import paired
-from depthid.service.remote.messages import Describe, Holding, Wanted
-from depthid_tools.remote.line import Line
-from depthid_tools.remote.push import Parcel
+from depthid.service.rpc import server as unit
+from depthid.service.rpc.handlers import transfer
+from depthid.service.rpc.messages import Describe, GalleryInfo, Wanted
+from depthid_tools.remote.pairings import paired
+from depthid_tools.remote.push import GalleryUpload
+from depthid_tools.remote.rpc_client import RpcClient
 from tests.broker import until
-from tests.identity.galleries import names, person, saved
-from tests.tools.remote.house import files_in
+from tests.identity.gallery.galleries import names, person, saved
+from tests.tools.remote.household import files_in
 
 EVERYONE = ["ada", "ben", "cy"]
 
@@ -163,35 +164,35 @@ def test_never_name_is_switched_on_and_off(house, hall):
 
 def test_a_draft_that_cannot_be_deleted_is_a_problem_until_it_is_gone(house, family, monkeypatch):
     board = house.bare_board()
-    parcel = Parcel.of(saved(house.gallery, family))
+    parcel = GalleryUpload.of(saved(house.gallery, family))
 
     def read_only(*_, **__):
         raise OSError(errno.EROFS, "Read-only file system")
 
-    with Line(house.board()) as line:
+    with RpcClient(house.board()) as line:
         line.ask(parcel.offer, Wanted)
         with monkeypatch.context() as patch:
             patch.setattr(Path, "unlink", read_only)
             patch.setattr(transfer, "ABANDON_S", 0)
-            line.ask(Describe(), Holding)
+            line.ask(Describe(), GalleryInfo)
             until(board.unit.problems)
             assert "Read-only file system" in board.unit.problems()[0]
-        line.ask(Describe(), Holding)
+        line.ask(Describe(), GalleryInfo)
     until(lambda: not board.unit.problems())
     assert files_in(house.held().parent) == []
 
 
 def test_an_unforeseen_error_does_not_end_the_request_thread(house, monkeypatch):
     board = house.bare_board()
-    monkeypatch.setattr(unit.Transfers, "tend", lambda *_: 1 / 0)
-    with Line(house.board()) as line:
-        assert [line.ask(Describe(), Holding).size for _ in range(2)] == [0, 0]
+    monkeypatch.setattr(unit.Transfers, "poll", lambda *_: 1 / 0)
+    with RpcClient(house.board()) as line:
+        assert [line.ask(Describe(), GalleryInfo).size for _ in range(2)] == [0, 0]
     assert "ZeroDivisionError" in board.unit.problems()[0]
 
 
 def test_the_longest_list_of_changes_fits_one_message(house, family):
     house.bare_board()
     one = person("", 1, surface=family.people[0].views[0].surface)
-    crowd = (replace(one, member=replace(one.member, id=f"{n:x}", name=f"{n:03}" + "😀" * 61)) for n in range(500))
-    house.run("push", *house.flags(gallery=saved(house.gallery, family.with_people(crowd))))
+    cohort = (replace(one, member=replace(one.member, id=f"{n:x}", name=f"{n:03}" + "😀" * 61)) for n in range(500))
+    house.run("push", *house.flags(gallery=saved(house.gallery, family.with_people(cohort))))
     assert max(len(message.payload) + len(message.topic) for message in house.heard.messages) < 128_000

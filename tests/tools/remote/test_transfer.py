@@ -10,18 +10,30 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from depthid.errors import DepthidError
-from depthid.identity.gallery_file import read_gallery
-from depthid.identity.gallery_format import FORMAT, MAX_GALLERY_BYTES, read_index
-from depthid.service.remote import gate, seal, transfer
-from depthid.service.remote.boards import config_folder, paired
-from depthid.service.remote.keys import Pairing, read_key, write_new_key
-from depthid.service.remote.messages import Answer, Chunk, Describe, Done, Holding, Offer, Peek, Picture, Wanted
-from depthid_tools.remote import line as line_module
-from depthid_tools.remote.line import Line, RefusedError
-from depthid_tools.remote.push import Parcel, push, push_all
+from depthid.identity.gallery.format import FORMAT, MAX_GALLERY_BYTES, read_manifest
+from depthid.identity.gallery.store import read_gallery
+from depthid.service.rpc import auth as authenticator
+from depthid.service.rpc import envelope as seal
+from depthid.service.rpc.handlers import transfer
+from depthid.service.rpc.keys import Pairing, read_key, write_new_key
+from depthid.service.rpc.messages import (
+    Answer,
+    Chunk,
+    Describe,
+    Done,
+    GalleryInfo,
+    Offer,
+    Picture,
+    PreviewRequest,
+    Wanted,
+)
+from depthid_tools.remote import rpc_client as line_module
+from depthid_tools.remote.pairings import config_folder, paired
+from depthid_tools.remote.push import GalleryUpload, push, push_all
+from depthid_tools.remote.rpc_client import RefusedError, RpcClient
 from tests.broker import Mosquitto, until
-from tests.identity.galleries import names, person, saved
-from tests.tools.remote.house import files_in
+from tests.identity.gallery.galleries import names, person, saved
+from tests.tools.remote.household import files_in
 
 
 @pytest.fixture(autouse=True)
@@ -78,8 +90,8 @@ def test_of_two_laptops_at_once_one_wins_and_the_other_is_told(house, joined_by)
 
 def test_a_push_that_falls_silent_gives_way_and_is_swept_up(house, family, monkeypatch):
     house.bare_board()
-    parcel = Parcel.of(saved(house.gallery, family))
-    with Line(house.board()) as stalled, Line(house.board()) as second:
+    parcel = GalleryUpload.of(saved(house.gallery, family))
+    with RpcClient(house.board()) as stalled, RpcClient(house.board()) as second:
         stalled.ask(parcel.offer, Wanted)
         with pytest.raises(RefusedError, match="busy"):
             second.ask(parcel.offer, Wanted, wait_s=0)
@@ -88,28 +100,28 @@ def test_a_push_that_falls_silent_gives_way_and_is_swept_up(house, family, monke
         with pytest.raises(RefusedError, match="dropped"):
             stalled.ask(Chunk(b"late"), Done)
         monkeypatch.setattr(transfer, "ABANDON_S", 0)
-        second.ask(Describe(), Holding)
+        second.ask(Describe(), GalleryInfo)
     until(lambda: not files_in(house.held().parent))
 
 
 def test_the_board_itself_refuses_a_bad_gallery(house, family):
     house.bare_board()
     house.give(saved(house.gallery, family))
-    good = Parcel.of(saved(house.folder / "next", family.without(family.named("cy"))))
+    good = GalleryUpload.of(saved(house.folder / "next", family.without(family.named("cy"))))
     bad = {
         "checksum": replace(good, data=good.data[:-1] + bytes([good.data[-1] ^ 1])),
         "cut short": replace(good, data=good.data[:-1]),
         "More was sent": replace(good, data=good.data + b"!"),
         "at most": replace(good, offer=Offer(MAX_GALLERY_BYTES + 1, FORMAT, "", "")),
         "Upgrade depthid on the board": replace(good, offer=Offer(1, FORMAT + 1, "", "")),
-        "adapt": Parcel.of(saved(house.folder / "unusable", family.with_section("adaptation", b"noise"))),
-        "stored face": Parcel.of(saved(house.folder / "faceless", family.with_person(person("dee")))),
+        "adapt": GalleryUpload.of(saved(house.folder / "unusable", family.with_section("adaptation", b"noise"))),
+        "stored face": GalleryUpload.of(saved(house.folder / "faceless", family.with_person(person("dee")))),
     }
-    with Line(house.board()) as line:
+    with RpcClient(house.board()) as line:
         for cause, parcel in bad.items():
             with pytest.raises(RefusedError, match=cause):
                 push(line, parcel)
-            assert read_index(house.held()).revision == family.revision
+            assert read_manifest(house.held()).revision == family.revision
 
 
 def test_a_gallery_that_is_stored_but_not_in_use_is_no_success(house, family):
@@ -134,7 +146,7 @@ def test_sealed_nonsense_is_refused_and_the_line_still_works(house):
     house.bare_board()
     values = st.recursive(st.none() | st.integers(-5, 1 << 63) | st.binary() | st.text(), st.lists, max_leaves=3)
     fields = st.dictionaries(st.sampled_from(["size", "format", "data", "force", "edition", "offset"]), values)
-    with Line(house.board()) as line:
+    with RpcClient(house.board()) as line:
 
         @settings(max_examples=150)
         @given(st.sampled_from(["Offer", "Chunk", "Commit", "Fetch", "Later"]), fields, st.binary(max_size=20))
@@ -145,7 +157,7 @@ def test_sealed_nonsense_is_refused_and_the_line_still_works(house):
                 assert "its log" not in str(refusal.value)
 
         refused()
-        assert line.ask(Describe(), Holding).size == 0
+        assert line.ask(Describe(), GalleryInfo).size == 0
 
 
 def test_a_new_key_shuts_out_the_old_laptop_and_keeps_the_gallery(house, family):
@@ -168,7 +180,7 @@ def test_a_fleet_is_served_and_the_offline_board_is_named(house, family):
         house.run("pair", *house.flags(device))
     assert "Say which board" in house.run("push", status=1)
     assert "Not pushed to shed (offline)." in house.run("push", "--all", status=1)
-    assert {read_index(house.held(device)).revision for device in devices} == {family.revision}
+    assert {read_manifest(house.held(device)).revision for device in devices} == {family.revision}
 
 
 def test_what_the_laptop_remembers_is_private_and_can_be_forgotten(house):
@@ -227,13 +239,13 @@ def test_another_protocol_says_which_side_to_upgrade(house, protocol, advice):
 
 def test_a_restart_under_an_open_line_is_told(house):
     board = house.bare_board()
-    with Line(house.board()) as line:
-        board.receive = gate.Gate("hall", lambda: read_key(house.key), board.publish).admit
+    with RpcClient(house.board()) as line:
+        board.receive = authenticator.RequestAuthenticator("hall", lambda: read_key(house.key), board.publish).admit
         with pytest.raises(DepthidError, match="restarted"):
-            line.ask(Describe(), Holding)
+            line.ask(Describe(), GalleryInfo)
 
 
 def test_a_paused_sensor_is_given_as_the_cause(house):
     house.bare_board().state = "paused"
-    with Line(house.board()) as line, pytest.raises(RefusedError, match="pause switch"):
-        line.ask(Peek(), Picture)
+    with RpcClient(house.board()) as line, pytest.raises(RefusedError, match="pause switch"):
+        line.ask(PreviewRequest(), Picture)

@@ -5,19 +5,19 @@ import numpy as np
 
 from depthid.cli.main import main
 from depthid.identity.encode import Encoder
-from depthid.identity.gallery_file import read_roster
+from depthid.identity.gallery.store import read_roster
 from depthid.identity.match import Matcher
 from depthid.identity.models import Models
 from depthid.identity.people import Member, Person, Roster
-from depthid.vision.finder import Finder
+from depthid.vision.face_detector import FaceDetector
 
 
 def test_a_small_training_run_gives_models_that_tell_people_apart(shared, frames, tmp_path):
     options = ["--size", "0.02", "--jobs", "1", "--out", str(tmp_path / "models"), "--cache", str(tmp_path / "cache")]
     assert main(["train", "--head-model", str(shared / "data/head-model/ict_facekit.npz"), *options]) == 0
-    models, shipped = Models.load(tmp_path / "models"), Finder(Models.load().vision)
-    finder, encoder = Finder(models.vision), Encoder(models)
-    faces = [[finder.examine(frame, shipped.search(frame)[0].pose) for frame in own[:6:5]] for own in frames.values()]
+    models, shipped = Models.load(tmp_path / "models"), FaceDetector(Models.load().vision)
+    detector, encoder = FaceDetector(models.vision), Encoder(models)
+    faces = [[detector.examine(frame, shipped.search(frame)[0].pose) for frame in own[:6:5]] for own in frames.values()]
     people = [Person(Member(str(n), str(n)), (encoder.view(own[0]),)) for n, own in enumerate(faces)]
     assert [Matcher(models, Roster.of(people)).match(encoder.encode(own[1])).best for own in faces] == [0, 1, 2, 3]
     for own, [face, _] in zip(frames.values(), faces, strict=True):

@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 
 from depthid.identity.encode import Encoder
-from depthid.identity.vote import Ballot
+from depthid.identity.index import CodeIndex
 from depthid.identity.weigh import score
 from depthid.vision.network import Network
 from depthid_tools.train.perceptron import Perceptron
-from depthid_tools.train.weighting import _MARGIN, _PRIOR, Trials
+from depthid_tools.train.weighting import _MARGIN, _PRIOR, WeightingTrials
 
 
 @pytest.fixture
 def trials(models, faces):
     probes = [list(map(Encoder(models).encode, own[:3])) for own in faces.values()]
-    ballot = Ballot.of([[own[0].codes] for own in probes])
-    return Trials.of([own[1:] for own in probes], ballot, np.random.default_rng(0)), probes, ballot
+    code_index = CodeIndex.of([[own[0].codes] for own in probes])
+    return WeightingTrials.of([own[1:] for own in probes], code_index, np.random.default_rng(0)), probes, code_index
 
 
 def test_onnxruntime_computes_what_was_trained():
@@ -29,8 +29,10 @@ def test_onnxruntime_computes_what_was_trained():
 
 
 def test_training_scores_as_the_daemon_does(models, trials):
-    made, probes, ballot = trials
-    daemon = [score(models.weighting, probe, ballot)[owner] for owner, own in enumerate(probes) for probe in own[1:]]
+    made, probes, code_index = trials
+    daemon = [
+        score(models.weighting, probe, code_index)[owner] for owner, own in enumerate(probes) for probe in own[1:]
+    ]
     assert made.scores(models.weighting(made.inputs()))[:, 0] == pytest.approx(daemon, abs=0.1)
 
 

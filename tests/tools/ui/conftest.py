@@ -1,1 +1,1 @@
-from tests.tools.remote.house import family, house  # noqa: F401
+from tests.tools.remote.household import family, house  # noqa: F401

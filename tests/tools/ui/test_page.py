@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from depthid.identity.gallery_file import read_gallery
-from tests.broker import PATIENCE_S, until
-from tests.identity.galleries import names, saved
+from depthid.identity.gallery.store import read_gallery
+from tests.broker import TIMEOUT_S, until
+from tests.identity.gallery.galleries import names, saved
 
 MARKUP = "<img src=x> {{Zoë}}"
 
@@ -34,7 +34,7 @@ def address(house, family):
 def page():
     program = shutil.which("chromium")
     assert program, "this test needs Chromium: apt install chromium"
-    expect.set_options(timeout=1000 * PATIENCE_S)
+    expect.set_options(timeout=1000 * TIMEOUT_S)
     with sync_playwright() as playwright, closing(playwright.chromium.launch(executable_path=program)) as browser:
         yield browser.new_page()
 

@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from depthid import __version__
-from depthid.cli.source_options import SOURCE_HELP, add_source_options
+from depthid.cli.options import SOURCE_HELP, add_source_options
 from depthid.errors import DepthidError
 from depthid.identity.models import Models
 from depthid.kernels.kernel import ahead_of_time_build
-from depthid.vision.finder import Finder
+from depthid.vision.face_detector import FaceDetector
 from depthid_tools.bench import commands, daemon, frame_times, scaling, search, stages
+from depthid_tools.bench.fixtures import BenchFixtures
 from depthid_tools.bench.footage import Footage
-from depthid_tools.bench.pcl import Pcl
 from depthid_tools.bench.push import push_figures
-from depthid_tools.bench.rig import Rig
 from depthid_tools.bench.soak import FRAMES, soak
-from depthid_tools.evaluate.report import Table, markdown
+from depthid_tools.harness.pcl import Pcl
+from depthid_tools.reporting.report import Table, markdown
 
 PARTS = ("frames", "stages", "search", "daemon", "commands", "growth")
 
@@ -56,10 +56,10 @@ def _long(args: argparse.Namespace) -> Iterator[Table]:
 
 def _tables(args: argparse.Namespace) -> Iterator[Table]:
     models = Models.load()
-    footage = Footage.open(args.source, args.camera, args.rotation, Finder(models.vision))
+    footage = Footage.open(args.source, args.camera, args.rotation, FaceDetector(models.vision))
     pcl = Pcl.build(args.peers) if args.peers else None
-    parts: dict[str, Callable[[Rig], Table]] = {
-        "frames": lambda rig: frame_times.frame_times(rig, pcl),
+    parts: dict[str, Callable[[BenchFixtures], Table]] = {
+        "frames": lambda fixtures: frame_times.frame_times(fixtures, pcl),
         "stages": stages.stage_times,
         "search": search.search_times,
         "daemon": daemon.daemon_figures,
@@ -75,10 +75,10 @@ def _tables(args: argparse.Namespace) -> Iterator[Table]:
     print(f"depthid {__version__} on {_processor()}, Python {platform.python_version()}, one thread.")
     print(f"Kernels {build}; {footage.origin}, {columns}x{rows}.\n", flush=True)
     with tempfile.TemporaryDirectory(prefix="depthid-bench-") as scratch:
-        rig = Rig(models, footage, Path(scratch), args.repeats)
+        fixtures = BenchFixtures(models, footage, Path(scratch), args.repeats)
         for part in dict.fromkeys(args.only):
             try:
-                yield parts[part](rig)
+                yield parts[part](fixtures)
             except DepthidError as error:
                 if part != "daemon" or args.only is not PARTS:
                     raise

@@ -8,34 +8,34 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from depthid.errors import DepthidError
-from depthid.identity.gallery_file import read_roster
+from depthid.identity.gallery.store import read_roster
 from depthid.identity.match import Matcher
-from depthid.sensors.recording import write_clip
+from depthid.sensors.formats.recording import write_clip
+from depthid_tools.bench.fixtures import MANY_PEOPLE, PEOPLE, BenchFixtures
 from depthid_tools.bench.footage import to_and_fro
-from depthid_tools.bench.rig import MANY_PEOPLE, PEOPLE, Rig
 from depthid_tools.bench.timing import allocated_mb
-from depthid_tools.evaluate.report import Cell, Table
+from depthid_tools.reporting.report import Cell, Table
 
 DEPTHID = (sys.executable, "-m", "depthid")
 EXPORTED_FRAMES = 60  # of each person; as many people as the rig has repeats
 
 
-def command_times(rig: Rig) -> Table:
+def command_times(fixtures: BenchFixtures) -> Table:
     def typical_s(*words: str | Path) -> float:
-        return statistics.median(_seconds(*words) for _ in range(rig.repeats))
+        return statistics.median(_seconds(*words) for _ in range(fixtures.repeats))
 
-    folder = rig.scratch / "people"
-    write_clip(folder / "0", to_and_fro(rig.footage.person, EXPORTED_FRAMES))
-    for number in range(1, rig.repeats):
+    folder = fixtures.scratch / "people"
+    write_clip(folder / "0", to_and_fro(fixtures.footage.person, EXPORTED_FRAMES))
+    for number in range(1, fixtures.repeats):
         (folder / str(number)).symlink_to("0")
-    export_s = _seconds("gallery", "import", folder, "--force", "--gallery", rig.scratch / "exported.gallery")
-    large = rig.gallery(MANY_PEOPLE)
-    held_mb, _ = allocated_mb(lambda: Matcher(rig.models, read_roster(large, rig.models)))
+    export_s = _seconds("gallery", "import", folder, "--force", "--gallery", fixtures.scratch / "exported.gallery")
+    large = fixtures.gallery(MANY_PEOPLE)
+    held_mb, _ = allocated_mb(lambda: Matcher(fixtures.models, read_roster(large, fixtures.models)))
     rows: list[Sequence[Cell]] = [
         ("depthid --help", typical_s("--help"), "s"),
-        (f"gallery list, {PEOPLE} people", typical_s("gallery", "list", "--gallery", rig.gallery(PEOPLE)), "s"),
+        (f"gallery list, {PEOPLE} people", typical_s("gallery", "list", "--gallery", fixtures.gallery(PEOPLE)), "s"),
         (f"gallery list, {MANY_PEOPLE:,} people", typical_s("gallery", "list", "--gallery", large), "s"),
-        ("gallery import from PNG files, start-up included", rig.repeats * EXPORTED_FRAMES / export_s, "frames/s"),
+        ("gallery import from PNG files, start-up included", fixtures.repeats * EXPORTED_FRAMES / export_s, "frames/s"),
         ("A person in memory", 1000 * held_mb / MANY_PEOPLE, "KB"),
         ("A person on disk", large.stat().st_size / 1000 / MANY_PEOPLE, "KB"),
     ]

@@ -14,44 +14,44 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from depthid.errors import DepthidError
+from depthid.sensors.formats.recording import write_clip
 from depthid.sensors.frame import FRAME_INTERVAL
-from depthid.sensors.recording import write_clip
-from depthid.service.broker import Broker
-from depthid.service.connection import BrokerError, Connection, Message
-from depthid.service.remote.keys import write_new_key
-from depthid.service.topics import ONLINE, topic
+from depthid.service.mqtt.config import BrokerConfig
+from depthid.service.mqtt.connection import BrokerError, Connection, Message
+from depthid.service.mqtt.topics import ONLINE, topic
+from depthid.service.rpc.keys import write_new_key
 from depthid_tools.bench.commands import DEPTHID
+from depthid_tools.bench.fixtures import MANY_PEOPLE, PEOPLE, BenchFixtures
 from depthid_tools.bench.footage import to_and_fro, with_noise
 from depthid_tools.bench.frame_times import NOISY_FRAMES
-from depthid_tools.bench.rig import MANY_PEOPLE, PEOPLE, Rig
 from depthid_tools.bench.soak import Mosquitto
-from depthid_tools.embedded_broker import LOOPBACK, embedded_broker
-from depthid_tools.evaluate.report import Cell, Table
+from depthid_tools.harness.embedded_broker import LOOPBACK, embedded_broker
+from depthid_tools.reporting.report import Cell, Table
 
 TITLE, COLUMNS = "The daemon", ("Measure", "Value", "Unit")
-PATIENCE_S = 120.0  # the JIT takes most of this on a small board
+TIMEOUT_S = 120.0  # the JIT takes most of this on a small board
 SETTLING_S = 2.0  # after which searches of an unchanged room have backed off
 
 
-def daemon_figures(rig: Rig) -> Table:
+def daemon_figures(fixtures: BenchFixtures) -> Table:
     if not Path("/proc/self/status").exists():
         raise DepthidError("The daemon's figures are read from Linux's /proc.")
-    person, room, idle_s = rig.scratch / "person", rig.scratch / "room", float(rig.repeats)
-    write_clip(person, to_and_fro(rig.footage.person, 2 * len(rig.footage.person)))
-    _write_room(rig, room, SETTLING_S + idle_s + 1)
-    uncompiled = rig.scratch / "fresh"
+    person, room, idle_s = fixtures.scratch / "person", fixtures.scratch / "room", float(fixtures.repeats)
+    write_clip(person, to_and_fro(fixtures.footage.person, 2 * len(fixtures.footage.person)))
+    _write_room(fixtures, room, SETTLING_S + idle_s + 1)
+    uncompiled = fixtures.scratch / "fresh"
     shutil.copytree(str(files("depthid")), uncompiled / "depthid", ignore=shutil.ignore_patterns("__pycache__"))
     rows: list[Sequence[Cell]] = []
     with _broker() as broker:
-        daemons = _Daemons(rig, broker)
+        daemons = _Daemons(fixtures, broker)
         with daemons.run(PEOPLE, room, PYTHONPATH=str(uncompiled)) as daemon:
             rows.append(("Start to online, the first time: no bytecode yet", daemon.online_s, "s"))
         for people in (PEOPLE, MANY_PEOPLE):
             starts, peaks = [], []
-            for _ in range(min(rig.repeats, 3)):
+            for _ in range(min(fixtures.repeats, 3)):
                 with daemons.run(people, person) as daemon:
                     daemon.await_event()
-                    time.sleep(rig.repeats / 5)
+                    time.sleep(fixtures.repeats / 5)
                     starts.append(daemon.online_s)
                     peaks.append(peak_mb(daemon.process.pid))
             rows.append((f"Start to online, {people:,} people", statistics.median(starts), "s"))
@@ -90,15 +90,15 @@ class _Daemon:
 
     def _await(self, news: threading.Event, what: str) -> None:
         while not news.wait(0.1):
-            if self.process.poll() is not None or time.monotonic() > self.began + PATIENCE_S:
+            if self.process.poll() is not None or time.monotonic() > self.began + TIMEOUT_S:
                 self.process.kill()
                 last = self.process.communicate()[1].strip().rpartition("\n")[2]
                 raise DepthidError(f"The benchmark's daemon did not {what}. Its last line was: {last}")
 
 
 class _Daemons:
-    def __init__(self, rig: Rig, broker: Broker) -> None:
-        self._rig, self._broker, self._key, self._started = rig, broker, rig.scratch / "key", 0
+    def __init__(self, fixtures: BenchFixtures, broker: BrokerConfig) -> None:
+        self._rig, self._broker, self._key, self._started = fixtures, broker, fixtures.scratch / "key", 0
         write_new_key(self._key)
 
     @contextmanager
@@ -123,7 +123,7 @@ class _Daemons:
 
 
 @contextmanager
-def _broker() -> Iterator[Broker]:
+def _broker() -> Iterator[BrokerConfig]:
     try:
         mosquitto = Mosquitto()
     except DepthidError:
@@ -133,13 +133,13 @@ def _broker() -> Iterator[Broker]:
             yield broker
         return
     with closing(mosquitto):
-        broker, deadline = Broker(LOOPBACK, mosquitto.port), time.monotonic() + PATIENCE_S
+        broker, deadline = BrokerConfig(LOOPBACK, mosquitto.port), time.monotonic() + TIMEOUT_S
         while not _answers(broker) and time.monotonic() < deadline:
             time.sleep(0.05)
         yield broker
 
 
-def _answers(broker: Broker) -> bool:
+def _answers(broker: BrokerConfig) -> bool:
     try:
         with Connection(broker, lambda _: None):
             return True
@@ -147,9 +147,9 @@ def _answers(broker: Broker) -> bool:
         return False
 
 
-def _write_room(rig: Rig, folder: Path, seconds: float) -> None:
+def _write_room(fixtures: BenchFixtures, folder: Path, seconds: float) -> None:
     """Long enough not to loop, as every loop begins with a full search."""
-    write_clip(folder, with_noise(rig.footage.room, NOISY_FRAMES))
+    write_clip(folder, with_noise(fixtures.footage.room, NOISY_FRAMES))
     written = sorted(folder.glob("*.png"))
     for number in range(len(written), round(seconds / FRAME_INTERVAL)):
         (folder / f"{number:06}.png").symlink_to(written[number % len(written)].name)

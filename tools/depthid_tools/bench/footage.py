@@ -12,8 +12,8 @@ from depthid.errors import DepthidError
 from depthid.sensors.frame import FRAME_INTERVAL, Camera, Frame, linear_metres
 from depthid.sensors.sources import open_clips
 from depthid.vision.face import Face
-from depthid.vision.finder import Finder
-from depthid_tools.evaluate.reference import DESK_BEFORE_HAND, Reference, frames_in
+from depthid.vision.face_detector import FaceDetector
+from depthid_tools.datasets.reference import DESK_BEFORE_HAND, Reference, frames_in
 
 SHIPPED = Path(__file__).with_name("frames")
 MOST_FRAMES = 100  # taken from a source that the user names
@@ -30,7 +30,7 @@ class Footage:
     room: Frame  # no face
 
     @classmethod
-    def open(cls, source: str | None, camera: str | None, rotation: int, finder: Finder) -> "Footage":
+    def open(cls, source: str | None, camera: str | None, rotation: int, detector: FaceDetector) -> "Footage":
         if source and (data := Reference.at(Path(source))):
             scenes = {"desk": data.desk, "turn": data.turn, "no-faces": data.no_faces}
             return cls("real frames", data.desk[: len(DESK_BEFORE_HAND)], scenes, data.no_faces[0])
@@ -40,7 +40,7 @@ class Footage:
             return cls("simulated frames", person, {"person": person, "clutter": room}, room[0])
         with closing(open_clips(source, camera)[0].frames()) as stream:
             frames = [frame.turned(rotation) for frame in islice(stream, MOST_FRAMES)]
-        person = [frame for frame in frames if [face.flaw for face in finder.search(frame)] == [None]]
+        person = [frame for frame in frames if [face.flaw for face in detector.search(frame)] == [None]]
         if not person:
             raise DepthidError(f"The first {len(frames)} frames of {source} show no clear face. Face it alone, at 1 m.")
         return cls(f"frames of {source}", person, {"source": frames, "simulated clutter": room}, room[0])

@@ -7,33 +7,33 @@ from functools import partial
 from depthid.identity.people import Roster
 from depthid.identity.pipeline import Pipeline
 from depthid.sensors.frame import Frame
+from depthid_tools.bench.fixtures import PEOPLE, BenchFixtures
 from depthid_tools.bench.footage import three_abreast, with_noise
-from depthid_tools.bench.pcl import Pcl
-from depthid_tools.bench.rig import PEOPLE, Rig
 from depthid_tools.bench.timing import median_ms
-from depthid_tools.evaluate.report import Cell, Table
+from depthid_tools.harness.pcl import Pcl
+from depthid_tools.reporting.report import Cell, Table
 
 NOISY_FRAMES = 12
 IDLE_STRETCH = 600  # frames, so that the rare searches of an unchanged room are averaged in
 
 
-def frame_times(rig: Rig, pcl: Pcl | None) -> Table:
+def frame_times(fixtures: BenchFixtures, pcl: Pcl | None) -> Table:
     before = pcl.face_ms() if pcl else None
-    person, unknown, known = rig.footage.person, rig.people(), rig.people(known=True)
+    person, unknown, known = fixtures.footage.person, fixtures.people(), fixtures.people(known=True)
     clips = {
-        "A tracked face, not enrolled, so fully described and matched": rig.frame_ms(person, unknown),
-        "A tracked face, named": rig.frame_ms(person, known),
-        "Three faces at once": rig.frame_ms(three_abreast(person, rig.face), unknown),
-        "An empty, unchanged room with noise": rig.frame_ms(
-            with_noise(rig.footage.room, NOISY_FRAMES), known, IDLE_STRETCH
+        "A tracked face, not enrolled, so fully described and matched": fixtures.frame_ms(person, unknown),
+        "A tracked face, named": fixtures.frame_ms(person, known),
+        "Three faces at once": fixtures.frame_ms(three_abreast(person, fixtures.face), unknown),
+        "An empty, unchanged room with noise": fixtures.frame_ms(
+            with_noise(fixtures.footage.room, NOISY_FRAMES), known, IDLE_STRETCH
         ),
     }
     rows: list[tuple[str, str, float]] = [
         (label, f"{seen} seen, {named} named", ms) for label, (ms, seen, named) in clips.items()
     ]
-    pipeline = Pipeline(rig.models, Roster.of(known))
-    for name, frames in rig.footage.scenes.items():
-        times = first_frames_ms(pipeline, frames, rig.repeats)
+    pipeline = Pipeline(fixtures.models, Roster.of(known))
+    for name, frames in fixtures.footage.scenes.items():
+        times = first_frames_ms(pipeline, frames, fixtures.repeats)
         rows.append((f"A first frame: {name}, median of {len(times)}", "", statistics.median(times)))
         rows.append((f"A first frame: {name}, slowest", "", max(times)))
     columns = ["Frame", "Faces", "ms", "Frames/s"]

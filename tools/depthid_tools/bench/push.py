@@ -14,26 +14,26 @@ from pathlib import Path
 import numpy as np
 
 from depthid.errors import DepthidError
-from depthid.identity.export import export_people
-from depthid.identity.gallery import Gallery
-from depthid.identity.gallery_file import write_gallery
+from depthid.identity.enrolment.folder_import import import_people
+from depthid.identity.gallery.model import Gallery
+from depthid.identity.gallery.store import write_gallery
 from depthid.identity.models import Models
 from depthid.identity.people import MAX_VIEWS, Person
-from depthid.sensors.recording import write_clip
+from depthid.sensors.formats.recording import write_clip
 from depthid.sensors.sources import open_clips
-from depthid.service.remote.keys import write_new_key
+from depthid.service.rpc.keys import write_new_key
 from depthid_tools.bench import push_daemon
 from depthid_tools.bench.daemon import peak_mb
-from depthid_tools.bench.rig import forced_people
+from depthid_tools.bench.fixtures import forced_people
 from depthid_tools.bench.soak import Mosquitto
-from depthid_tools.embedded_broker import LOOPBACK
-from depthid_tools.evaluate.report import Cell, Table
+from depthid_tools.harness.embedded_broker import LOOPBACK
+from depthid_tools.reporting.report import Cell, Table
 
 SIZES = (20, 1000)
 FLEET = 20
 SETTLED_FRAMES = 60  # before a push, by which memory has stopped growing
 AFTERMATH_S = 0.5  # frames and memory are followed for this long after it
-PATIENCE_S = 120.0
+TIMEOUT_S = 120.0
 COLUMNS = ("Push", "MB", "Seconds", "Frames/s before", "Frames/s during", "Longest gap, ms", "Peak growth, MB")
 
 
@@ -74,7 +74,7 @@ class _Bench:
 def push_figures(demo: Path, sizes: Sequence[int] = SIZES, fleet: int = FLEET) -> Table:
     """`demo` holds people/, whose views are copied to fill the galleries, and one of whom stays in view."""
     models = Models.load()
-    people = export_people(models, demo / "people", None, ())
+    people = import_people(models, demo / "people", None, ())
     rows = []
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto()) as broker:
         bench = _Bench(Path(scratch), broker.port)
@@ -126,7 +126,7 @@ def _size_mb(path: Path) -> float:
 
 
 def _until(condition: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while not condition():
         if time.monotonic() > deadline:
             raise DepthidError('The benchmark\'s daemon gives no frames. See whether "depthid demo" runs.')

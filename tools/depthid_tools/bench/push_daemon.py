@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from depthid.cli.main import main
 from depthid.identity.sighting import Sighting
 from depthid.sensors.frame import Frame
-from depthid.service.remote import unit
+from depthid.service.rpc import server
 
 
-class TimedRemote(unit.Remote):
+class TimedRemote(server.RpcServer):
     def observe(self, frame: Frame, sightings: Sequence[Sighting]) -> None:
         super().observe(frame, sightings)
         print(time.monotonic(), flush=True)
 
 
 if __name__ == "__main__":
-    unit.Remote = TimedRemote  # type: ignore[misc]
+    server.RpcServer = TimedRemote  # type: ignore[misc]
     raise SystemExit(main())

@@ -3,44 +3,49 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from depthid.identity.gallery_file import read_roster
+from depthid.identity.gallery.store import read_roster
 from depthid.identity.people import MAX_VIEWS, Person, Roster
 from depthid.identity.pipeline import Pipeline
 from depthid.sensors.frame import Frame
 from depthid.service.presence import Presence
+from depthid_tools.bench.fixtures import MANY_PEOPLE, PEOPLE, STRETCH, BenchFixtures
 from depthid_tools.bench.footage import to_and_fro, widened
-from depthid_tools.bench.rig import MANY_PEOPLE, PEOPLE, STRETCH, Rig
 from depthid_tools.bench.timing import allocated_mb, median_ms
-from depthid_tools.evaluate.report import Cell, Table
+from depthid_tools.reporting.report import Cell, Table
 
 Work = Callable[[], object]
 
 
-def scaling(rig: Rig) -> Table:
-    person, people = rig.footage.person, rig.people()
+def scaling(fixtures: BenchFixtures) -> Table:
+    person, people = fixtures.footage.person, fixtures.people()
     rows, columns = person[0].values.shape
     wide, size = [widened(frame) for frame in person], f"{columns}x{rows} to 1280x720"
 
     def watch(frames: Sequence[Frame], enrolled: Sequence[Person], length: int = STRETCH) -> Work:
         def work() -> None:
-            pipeline, presence = Pipeline(rig.models, Roster.of(enrolled)), Presence()
+            pipeline, presence = Pipeline(fixtures.models, Roster.of(enrolled)), Presence()
             for frame in to_and_fro(frames, length):
                 presence.observe(pipeline.observe(frame), frame.time)
 
         return work
 
     def enrol(length: int) -> Work:
-        return lambda: rig.enrol(to_and_fro(person, length))
+        return lambda: fixtures.enrol(to_and_fro(person, length))
 
     def load(count: int) -> Work:
-        return partial(read_roster, rig.gallery(count), rig.models)
+        return partial(read_roster, fixtures.gallery(count), fixtures.models)
 
     usual, clip = watch(person, people), f"A clip of {STRETCH} frames"
     jobs: list[tuple[str, str, Work, Work]] = [
         (clip, f"to {10 * STRETCH} frames", usual, watch(person, people, 10 * STRETCH)),
-        (clip, f"{PEOPLE} to {10 * PEOPLE} people", usual, watch(person, rig.people(10 * PEOPLE))),
-        (clip, f"{PEOPLE} to {MANY_PEOPLE:,} people", usual, watch(person, rig.people(MANY_PEOPLE))),
-        (clip, f"{MAX_VIEWS} to {10 * MAX_VIEWS} views each", usual, watch(person, rig.people(views=10 * MAX_VIEWS))),
+        (clip, f"{PEOPLE} to {10 * PEOPLE} people", usual, watch(person, fixtures.people(10 * PEOPLE))),
+        (clip, f"{PEOPLE} to {MANY_PEOPLE:,} people", usual, watch(person, fixtures.people(MANY_PEOPLE))),
+        (
+            clip,
+            f"{MAX_VIEWS} to {10 * MAX_VIEWS} views each",
+            usual,
+            watch(person, fixtures.people(views=10 * MAX_VIEWS)),
+        ),
         (clip, size, usual, watch(wide, people)),
         ("A first frame", size, watch(person, people, 1), watch(wide, people, 1)),
         (f"Enrolling from {STRETCH} frames", f"to {10 * STRETCH} frames", enrol(STRETCH), enrol(10 * STRETCH)),
@@ -48,6 +53,6 @@ def scaling(rig: Rig) -> Table:
     ]
     lines: list[Sequence[Cell]] = []
     for label, growth, *works in jobs:
-        small, large = (median_ms(work, max(1, rig.repeats // 5)) for work in works)
+        small, large = (median_ms(work, max(1, fixtures.repeats // 5)) for work in works)
         lines.append((label, growth, small, large, large / small, *(allocated_mb(work)[1] for work in works)))
     return Table("Growth", ["Job", "Grown", "ms", "Then ms", "Factor", "Peak MB", "Then peak MB"], lines)

@@ -15,16 +15,16 @@ from pathlib import Path
 import msgspec
 
 from depthid.errors import DepthidError
-from depthid.identity.enrol import Applicant
-from depthid.identity.enrol_file import enrol_into
-from depthid.identity.export import export_people
-from depthid.identity.gallery_file import edit_gallery
+from depthid.identity.enrolment.enrol import EnrolmentRequest
+from depthid.identity.enrolment.folder_import import import_people
+from depthid.identity.enrolment.save import enrol_into
+from depthid.identity.gallery.store import edit_gallery
 from depthid.identity.models import Models
 from depthid.identity.people import Person
 from depthid_tools.bench import soak_daemon
-from depthid_tools.bench.soak_daemon import SAMPLES, STOPS, Sample
-from depthid_tools.embedded_broker import LOOPBACK, free_port
-from depthid_tools.evaluate.report import Table
+from depthid_tools.bench.soak_daemon import SAMPLES, STOPS, ResourceSample
+from depthid_tools.harness.embedded_broker import LOOPBACK, free_port
+from depthid_tools.reporting.report import Table
 
 FRAMES = 500_000
 MIN_FRAMES = 1000
@@ -53,10 +53,10 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
     if frames < MIN_FRAMES:
         raise DepthidError(f"A soak takes at least {MIN_FRAMES} frames.")
     models = Models.load()
-    people = export_people(models, demo / "people", None, ())
+    people = import_people(models, demo / "people", None, ())
     leaver = people[-1]
     began = time.monotonic()
-    samples: list[Sample] = []
+    samples: list[ResourceSample] = []
     told: Counter[str] = Counter()
     logged_bytes = 0
     with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto()) as broker:
@@ -72,7 +72,7 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
         }
         for line in _run([f"mqtt://{LOOPBACK}:{broker.port}", str(path), str(demo / "visit"), str(frames)]):
             if line.startswith("{"):
-                samples.append(msgspec.json.decode(line, type=Sample))
+                samples.append(msgspec.json.decode(line, type=ResourceSample))
                 samples[-1].written_bytes -= logged_bytes
                 faults.get(len(samples) % ROUND, lambda: None)()
             else:
@@ -94,7 +94,7 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
 
 
 def _enrol_again(path: Path, models: Models, person: Person) -> None:
-    enrol_into(path, models, Applicant(person.member.name, person.views))
+    enrol_into(path, models, EnrolmentRequest(person.member.name, person.views))
 
 
 def _run(arguments: list[str]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The soak's subject: the daemon in a process of its own, fed as fast as it can go by a sensor that has faults.
 
-It logs a `Sample` every so often: python -m depthid_tools.bench.soak_daemon BROKER GALLERY CLIP FRAMES
+It logs a `ResourceSample` every so often: python -m depthid_tools.bench.soak_daemon BROKER GALLERY CLIP FRAMES
 """
 
 import itertools
@@ -21,9 +21,9 @@ from depthid.identity.sighting import Sighting
 from depthid.sensors.clip import Frames
 from depthid.sensors.frame import FRAME_INTERVAL, Frame, linear_metres
 from depthid.sensors.sources import open_clips
-from depthid.service import feed, presence
-from depthid.service.broker import Broker
+from depthid.service import capture, presence
 from depthid.service.daemon import Daemon
+from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.settings import Settings
 
 DEVICE = "soak"
@@ -33,7 +33,7 @@ GARBAGE_EVERY = 997  # frames; a prime, so that it falls on every part of the cl
 BRIEF_S = 0.05  # stands in for the daemon's waits, as the frames come many times faster than a camera's
 
 
-class Sample(msgspec.Struct):
+class ResourceSample(msgspec.Struct):
     frames: int
     memory_mb: float
     written_bytes: int  # passed to write(), for any file or pipe; sockets are not counted
@@ -81,12 +81,12 @@ class FaultySensor:
 def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
     log = logging.StreamHandler()
     logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[log])
-    presence.DOUBT_S = feed.FIRST_RETRY_S = feed.LAST_RETRY_S = BRIEF_S
-    feed.HUNG_S = math.inf  # this sensor waits for the frame loop, which may be compiling kernels
+    presence.DOUBT_S = capture.FIRST_RETRY_S = capture.LAST_RETRY_S = BRIEF_S
+    capture.HUNG_S = math.inf  # this sensor waits for the frame loop, which may be compiling kernels
     sensor = FaultySensor(list(open_clips(clip)[0].frames()), frames // STOPS)
-    settings = Settings(DEVICE, Broker.at(broker), gallery, gallery.with_suffix(".paused"), hold_s=BRIEF_S)
+    settings = Settings(DEVICE, BrokerConfig.at(broker), gallery, gallery.with_suffix(".paused"), hold_s=BRIEF_S)
     daemon = Daemon(settings, Models.load(), [sensor])
-    daemon.units.append(sensor)
+    daemon.extensions.append(sensor)
     daemon.start()
     for sample in range(1, SAMPLES + 1):
         while sensor.processed < frames * sample // SAMPLES:
@@ -95,7 +95,7 @@ def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
         # Not the whole resident size: pages of code that the system reclaims meanwhile would hide a leak.
         memory_mb = _counter("status", "RssAnon") * 1024 / 1e6
         log.acquire()  # so that no other thread's line comes between the count and the sample
-        logging.info(msgspec.json.encode(Sample(sensor.processed, memory_mb, _counter("io", "wchar"))).decode())
+        logging.info(msgspec.json.encode(ResourceSample(sensor.processed, memory_mb, _counter("io", "wchar"))).decode())
         log.release()
     daemon.close()
 

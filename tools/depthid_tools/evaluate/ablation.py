@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from depthid_tools.datasets.plan import Plan
 from depthid_tools.evaluate.household import household_test
 from depthid_tools.evaluate.pairs import one_shot, pair_test
-from depthid_tools.evaluate.plan import Plan
-from depthid_tools.evaluate.report import Cell, Report, Table
-from depthid_tools.evaluate.subjects import Subject
-from depthid_tools.evaluate.variant import Variant
-from depthid_tools.evaluate.visits import Tally
+from depthid_tools.harness.subjects import Subject
+from depthid_tools.harness.variant import Variant
+from depthid_tools.harness.visits import Tally
+from depthid_tools.reporting.report import Cell, Report, Table
 
 
 def ablation_of_folder(report: Report, observed: Mapping[Variant, Sequence[Subject]], plan: Plan, draws: int) -> None:

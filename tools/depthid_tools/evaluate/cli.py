@@ -5,12 +5,12 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from depthid.cli.source_options import add_source_options
+from depthid.cli.options import add_source_options
 from depthid.errors import DepthidError
 
 if TYPE_CHECKING:
-    from depthid_tools.evaluate.report import Report
-    from depthid_tools.evaluate.variant import Variant
+    from depthid_tools.harness.variant import Variant
+    from depthid_tools.reporting.report import Report
 
 DRAWS = 60  # with 11 people that is every household of 1 and of 2
 PROTOCOLS = ("sets", "household", "thousand", "walk", "changes", "linger", "decoys", "sensors")
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
         raise DepthidError(f"{args.out} is a file. --out takes a folder, for report.html and results.json.")
     from joblib import parallel_config
 
-    from depthid_tools.evaluate.variant import Variant, models_of
+    from depthid_tools.harness.variant import Variant, models_of
 
     variant = Variant(folder=args.models)
     variants = variant.with_ablations(args.ablation) if args.ablation else [variant]
@@ -67,10 +67,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _recorded(args: argparse.Namespace, variants: "list[Variant]") -> "Report":
+    from depthid_tools.datasets.reference import Reference
     from depthid_tools.evaluate.recorded import evaluate_folder
-    from depthid_tools.evaluate.reference import Reference
     from depthid_tools.evaluate.scenes import add_scenes
-    from depthid_tools.evaluate.variant import models_of
+    from depthid_tools.harness.variant import models_of
 
     data = Reference.at(args.folder)
     options = {name: getattr(args, name) for name in ("camera", "rotation", "enrol", "draws", "safety")}
@@ -81,8 +81,8 @@ def _recorded(args: argparse.Namespace, variants: "list[Variant]") -> "Report":
 
 
 def _simulated(args: argparse.Namespace, variants: "list[Variant]") -> "Report":
+    from depthid_tools.evaluate.simulated.dataset import SimulatedDataset
     from depthid_tools.evaluate.simulated.protocols import evaluate_simulated
-    from depthid_tools.evaluate.simulated.studio import Studio
 
-    studio = Studio.open(args.simulated, args.seed, args.size, args.cache, variants[0])
-    return evaluate_simulated(studio, args.only, variants)
+    dataset = SimulatedDataset.open(args.simulated, args.seed, args.size, args.cache, variants[0])
+    return evaluate_simulated(dataset, args.only, variants)

@@ -8,20 +8,20 @@ from typing import TypeVar
 import numpy as np
 
 from depthid.errors import DepthidError
-from depthid.identity.enrol import UNLIKE_THE_REST, Enrolment, enrol
+from depthid.identity.enrolment.enrol import UNLIKE_THE_REST, ViewCollector, enrol
 from depthid.identity.match import Matcher
 from depthid.identity.models import Models
 from depthid.identity.people import Person, Roster
 from depthid.identity.track import Tracker
 from depthid.vision.face import Face
-from depthid.vision.finder import Finder
-from depthid_tools.evaluate.folder import Take
-from depthid_tools.evaluate.metrics import Rate
-from depthid_tools.evaluate.parallel import spread
-from depthid_tools.evaluate.plan import Plan, by_person
-from depthid_tools.evaluate.subjects import Views, views_from
-from depthid_tools.evaluate.variant import SHIPPED, Variant, models_of
-from depthid_tools.evaluate.visits import Trace, looks_in, play
+from depthid.vision.face_detector import FaceDetector
+from depthid_tools.datasets.labelled_folder import LabelledClip
+from depthid_tools.datasets.plan import Plan, by_person
+from depthid_tools.harness.parallel import run_parallel
+from depthid_tools.harness.subjects import Views, views_from
+from depthid_tools.harness.variant import SHIPPED, Variant, models_of
+from depthid_tools.harness.visits import Trace, observations_in, play
+from depthid_tools.reporting.metrics import Rate
 
 T = TypeVar("T")
 
@@ -60,9 +60,9 @@ class PollutionTrial:
     undercounted: Rate  # fewer frames are reported as left out than the intruder has
 
 
-def gather(takes: Sequence[Take], plan: Plan, variant: Variant = SHIPPED) -> list[PersonFrames]:
+def gather(takes: Sequence[LabelledClip], plan: Plan, variant: Variant = SHIPPED) -> list[PersonFrames]:
     """Of everyone with a usable face both in the conditions to enrol from and in another."""
-    people = spread("Faces to enrol", _frames_of, [(own, plan, variant) for own in by_person(takes).values()])
+    people = run_parallel("Faces to enrol", _frames_of, [(own, plan, variant) for own in by_person(takes).values()])
     return [person for person in people if person.enrolment and person.later]
 
 
@@ -90,23 +90,23 @@ def pollution_trial(
 ) -> PollutionTrial:
     """Each person is enrolled from their frames followed by another's, `intruding` for each 18 of their own."""
     tasks = [(owner, others, intruding, variant) for owner, others in _pairings(people, partners)]
-    rows = [row for own in spread("Polluted folders", _polluted, tasks) for row in own]
+    rows = [row for own in run_parallel("Polluted folders", _polluted, tasks) for row in own]
     return PollutionTrial(*(_rate([(name, flags[column]) for name, flags in rows]) for column in range(4)))
 
 
-def _frames_of(takes: Sequence[Take], plan: Plan, variant: Variant) -> PersonFrames:
+def _frames_of(takes: Sequence[LabelledClip], plan: Plan, variant: Variant) -> PersonFrames:
     models, visits = models_of(variant), []
     enrolment: list[Face] = []
     later: list[Face] = []
     to_enrol = [take for take in takes if take.condition in plan.enrol]
     to_visit = [take for take in takes if take.condition not in plan.enrol]
     for take in (*_evenly(to_enrol, ENROLMENT_FRAMES), *_evenly(to_visit, _MOST_VISITS)):
-        finder, tracker = Finder(models.vision, plan.rotation, thorough=True), Tracker(models)
-        found = [(finder.find(frame), frame.time) for frame in islice(take.clip.frames(), _FRAMES_OF_A_CLIP)]
+        detector, tracker = FaceDetector(models.vision, plan.rotation, thorough=True), Tracker(models)
+        found = [(detector.find(frame), frame.time) for frame in islice(take.clip.frames(), _FRAMES_OF_A_CLIP)]
         usable = [faces[0] for faces, _ in found if len(faces) == 1 and not faces[0].flaw]
         (enrolment if take.condition in plan.enrol else later).extend(usable)
         if take.condition not in plan.enrol:
-            visits.append([looks_in(faces, time, tracker) for faces, time in found])
+            visits.append([observations_in(faces, time, tracker) for faces, time in found])
     return PersonFrames(
         takes[0].person, _evenly(enrolment, ENROLMENT_FRAMES), _evenly(later, 2 * ENROLMENT_FRAMES), visits
     )
@@ -119,7 +119,7 @@ def _polluted(
     count = max(1, round(intruding * len(owner.enrolment) / ENROLMENT_FRAMES))
     for intruder in intruders:
         start = max(0, len(intruder.enrolment) - count) // 2
-        foreign, enrolment = intruder.enrolment[start : start + count], Enrolment(models)
+        foreign, enrolment = intruder.enrolment[start : start + count], ViewCollector(models)
         for face in (*owner.enrolment, *foreign):
             enrolment.add([face])
         try:

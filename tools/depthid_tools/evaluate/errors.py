@@ -11,12 +11,12 @@ from PIL import Image
 
 from depthid.sensors.frame import Frame
 from depthid_tools.evaluate.found import Noses, is_found
-from depthid_tools.evaluate.metrics import NO_ANSWER
-from depthid_tools.evaluate.pairs import Trials
-from depthid_tools.evaluate.report import Pictures
-from depthid_tools.evaluate.subjects import Still
-from depthid_tools.evaluate.visits import Outcome
-from depthid_tools.relief import lit, smoothed
+from depthid_tools.evaluate.pairs import PairResults
+from depthid_tools.harness.subjects import Still
+from depthid_tools.harness.visits import VisitOutcome
+from depthid_tools.reporting.metrics import NO_ANSWER
+from depthid_tools.reporting.report import Pictures
+from depthid_tools.reporting.shading import lit, smoothed
 
 MOST_PICTURES = 24
 PICTURE_PX = 160
@@ -29,7 +29,9 @@ class Fault:
     text: str
 
 
-def worst_errors(stills: Sequence[Still], noses: Noses, pairs: Trials, outcomes: Sequence[Outcome]) -> list[Fault]:
+def worst_errors(
+    stills: Sequence[Still], noses: Noses, pairs: PairResults, outcomes: Sequence[VisitOutcome]
+) -> list[Fault]:
     """The worst of each kind first, so that a common kind cannot hide a grave one."""
     kinds = (_wrong_names(stills, outcomes), _mix_ups(pairs), _misses(stills, noses), _unnamed(stills, outcomes))
     return [fault for row in zip_longest(*kinds) for fault in row if fault][:MOST_PICTURES]
@@ -45,7 +47,7 @@ def pictures_of(faults: Sequence[Fault], rotation: int) -> Pictures:
     return Pictures("The frames, centred on the reported nose", pictures)
 
 
-def _wrong_names(stills: Sequence[Still], outcomes: Sequence[Outcome]) -> list[Fault]:
+def _wrong_names(stills: Sequence[Still], outcomes: Sequence[VisitOutcome]) -> list[Fault]:
     frames = {(still.take.clip.name, still.number): still for still in stills}
     counts = Counter((outcome.clip, *outcome.wrong) for outcome in outcomes if outcome.wrong)
     return [
@@ -54,7 +56,7 @@ def _wrong_names(stills: Sequence[Still], outcomes: Sequence[Outcome]) -> list[F
     ]
 
 
-def _unnamed(stills: Sequence[Still], outcomes: Sequence[Outcome]) -> list[Fault]:
+def _unnamed(stills: Sequence[Still], outcomes: Sequence[VisitOutcome]) -> list[Fault]:
     last = {still.take.clip.name: still for still in stills}
     failed = [outcome for outcome in outcomes if outcome.member and not outcome.named_at_end]
     endings = {outcome.clip: outcome.ending for outcome in failed}
@@ -64,7 +66,7 @@ def _unnamed(stills: Sequence[Still], outcomes: Sequence[Outcome]) -> list[Fault
     ]
 
 
-def _mix_ups(pairs: Trials) -> list[Fault]:
+def _mix_ups(pairs: PairResults) -> list[Fault]:
     rows: dict[int, list[int]] = defaultdict(list)
     for row in np.flatnonzero(~pairs.right & (pairs.answers != NO_ANSWER)).tolist():
         rows[id(pairs.stills[row])].append(row)

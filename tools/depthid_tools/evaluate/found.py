@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from depthid.errors import DepthidError
-from depthid_tools.evaluate.metrics import Rate
-from depthid_tools.evaluate.sheet import pixels, read_sheet
-from depthid_tools.evaluate.subjects import Still
+from depthid_tools.datasets.landmark_table import pixels, read_landmark_table
+from depthid_tools.harness.subjects import Still
+from depthid_tools.reporting.metrics import Rate
 
 LANDMARKS_FILE = "landmarks.csv"
 NEAR_M = 0.015
@@ -18,7 +18,7 @@ def read_noses(folder: Path) -> Noses:
     """Empty if the folder has no landmarks."""
     path = folder / LANDMARKS_FILE
     noses = {}
-    for where, (file, x, y) in read_sheet(path, ("file", "nose_x", "nose_y")) if path.exists() else ():
+    for where, (file, x, y) in read_landmark_table(path, ("file", "nose_x", "nose_y")) if path.exists() else ():
         frame = folder / file.replace("\\", "/")
         if not frame.is_file():
             raise DepthidError(f"{where}: {frame} does not exist. Give each frame's path within the folder.")

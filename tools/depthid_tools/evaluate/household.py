@@ -7,15 +7,15 @@ from itertools import combinations
 import numpy as np
 from joblib import effective_n_jobs
 
-from depthid_tools.evaluate.parallel import spread
-from depthid_tools.evaluate.plan import Plan
-from depthid_tools.evaluate.subjects import Subject, Views, matcher_of
-from depthid_tools.evaluate.variant import SHIPPED, Variant
-from depthid_tools.evaluate.visits import Outcome, Trace, play
+from depthid_tools.datasets.plan import Plan
+from depthid_tools.harness.parallel import run_parallel
+from depthid_tools.harness.subjects import Subject, Views, matcher_of
+from depthid_tools.harness.variant import SHIPPED, Variant
+from depthid_tools.harness.visits import Trace, VisitOutcome, play
 
 SIZES = (1, 2, 5)
 
-Households = dict[int, list[Outcome]]  # by size
+Households = dict[int, list[VisitOutcome]]  # by size
 
 
 def household_test(subjects: Sequence[Subject], plan: Plan, draws: int, variant: Variant = SHIPPED) -> Households:
@@ -26,7 +26,7 @@ def household_test(subjects: Sequence[Subject], plan: Plan, draws: int, variant:
     visits = [(take.clip.name, subject.name, trace) for subject in subjects for take, trace in subject.visits]
     shares = min(4 * effective_n_jobs(None), len(visits))
     tasks = [(visits[share::shares], views, households, variant) for share in range(shares)]
-    parts = spread("Households", _receive, tasks)
+    parts = run_parallel("Households", _receive, tasks)
     return {size: [outcome for part in parts for outcome in part[size]] for size in sizes}
 
 

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from depthid.kernels.arrays import F32x2
-from depthid_tools.evaluate.metrics import NO_ANSWER, Rate, ranks
-from depthid_tools.evaluate.plan import Plan
-from depthid_tools.evaluate.subjects import Still, Subject, Views, matcher_of
-from depthid_tools.evaluate.variant import SHIPPED, Variant
+from depthid_tools.datasets.plan import Plan
+from depthid_tools.harness.subjects import Still, Subject, Views, matcher_of
+from depthid_tools.harness.variant import SHIPPED, Variant
+from depthid_tools.reporting.metrics import NO_ANSWER, Rate, ranks
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class PairResults:
     """A row per frame and gallery. Scores are NaN where no face was found, or a person could not be enrolled."""
 
     people: Sequence[str]
@@ -25,7 +25,7 @@ class Trials:
     answers: NDArray[np.int64]  # the pipeline's `best`
 
     @classmethod
-    def joined(cls, parts: Sequence["Trials"]) -> "Trials":
+    def joined(cls, parts: Sequence["PairResults"]) -> "PairResults":
         arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("enrolled", "scores", "answers"))
         return cls(parts[0].people, [still for part in parts for still in part.stills], *arrays)
 
@@ -58,17 +58,17 @@ class Trials:
         return float(np.mean([rate.value for rate in self.pair_rates().values()] or [np.nan]))
 
 
-def pair_test(subjects: Sequence[Subject], plan: Plan, variant: Variant = SHIPPED) -> Trials:
+def pair_test(subjects: Sequence[Subject], plan: Plan, variant: Variant = SHIPPED) -> PairResults:
     """Enrols everyone from each condition in turn, and tries every frame of the others."""
     galleries = {name: {s.name: s.views[name] for s in subjects if name in s.views} for name in plan.conditions}
-    return Trials.joined([against(subjects, name, views, variant) for name, views in galleries.items()])
+    return PairResults.joined([against(subjects, name, views, variant) for name, views in galleries.items()])
 
 
-def one_shot(subjects: Sequence[Subject], plan: Plan, variant: Variant = SHIPPED) -> Trials:
+def one_shot(subjects: Sequence[Subject], plan: Plan, variant: Variant = SHIPPED) -> PairResults:
     return against(subjects, plan.shot, {s.name: s.shot_views for s in subjects if plan.shot in s.views}, variant)
 
 
-def against(subjects: Sequence[Subject], condition: str, views: Mapping[str, Views], variant: Variant) -> Trials:
+def against(subjects: Sequence[Subject], condition: str, views: Mapping[str, Views], variant: Variant) -> PairResults:
     """Enrols `views`, which came from `condition`, and tries those people's frames of the other conditions."""
     people = [subject.name for subject in subjects]
     matcher = matcher_of(views, variant)
@@ -79,4 +79,4 @@ def against(subjects: Sequence[Subject], condition: str, views: Mapping[str, Vie
     for row, still in enumerate(stills):
         if still.probe and (match := matcher.match(still.probe)).best is not None:
             scores[row, columns], answers[row] = match.scores, columns[match.best]
-    return Trials(people, stills, np.full(len(stills), condition), scores, answers)
+    return PairResults(people, stills, np.full(len(stills), condition), scores, answers)

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from depthid.identity.encode import Encoder, Probe
+from depthid.identity.index import NO_VOTE, UNSEEN
 from depthid.identity.people import MAX_VIEWS
-from depthid.identity.vote import NO_VOTE, UNSEEN
 from depthid.identity.weigh import equal_votes
 from depthid.kernels.arrays import F32x2
 from depthid.vision.describe import describe
-from depthid.vision.finder import Finder
-from depthid.vision.relief import relief_of
-from depthid_tools.evaluate.folder import Take
-from depthid_tools.evaluate.metrics import Rate
-from depthid_tools.evaluate.parallel import spread
-from depthid_tools.evaluate.report import Report, Table
-from depthid_tools.evaluate.subjects import nearest_face
-from depthid_tools.evaluate.variant import Variant, models_of
+from depthid.vision.face_detector import FaceDetector
+from depthid.vision.height_map import height_map_of
+from depthid_tools.datasets.labelled_folder import LabelledClip
+from depthid_tools.harness.parallel import run_parallel
+from depthid_tools.harness.subjects import nearest_face
+from depthid_tools.harness.variant import Variant, models_of
+from depthid_tools.reporting.metrics import Rate
+from depthid_tools.reporting.report import Report, Table
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,13 @@ class _Coded:
         return np.where(self.probe.codes[:, :1] == UNSEEN, np.nan, values)
 
 
-def add_precision(report: Report, takes: Sequence[Take], enrol: Sequence[str], variant: Variant, rotation: int) -> None:
+def add_precision(
+    report: Report, takes: Sequence[LabelledClip], enrol: Sequence[str], variant: Variant, rotation: int
+) -> None:
     """Everyone is enrolled from each of `enrol` in turn."""
-    faces = [face for own in spread("Codes", _coded, [(take, variant, rotation) for take in takes]) for face in own]
+    faces = [
+        face for own in run_parallel("Codes", _coded, [(take, variant, rotation) for take in takes]) for face in own
+    ]
     errors = {}
     for precision in ("int8", "float32"):
         trials = [trial for condition in enrol for trial in _errors(faces, condition, precision)]
@@ -48,13 +52,13 @@ def add_precision(report: Report, takes: Sequence[Take], enrol: Sequence[str], v
     )
 
 
-def _coded(take: Take, variant: Variant, rotation: int) -> list[_Coded]:
+def _coded(take: LabelledClip, variant: Variant, rotation: int) -> list[_Coded]:
     models = models_of(variant)
-    finder, encoder, projection = Finder(models.vision), Encoder(models), models.projection
+    detector, encoder, projection = FaceDetector(models.vision), Encoder(models), models.projection
     axes, coded = projection.axes * projection.units[:, None, None], []
     for frame in take.clip.frames():
-        if face := nearest_face(frame.turned(rotation), finder):
-            descriptors, _ = describe(relief_of(face.surface, face.fitted))
+        if face := nearest_face(frame.turned(rotation), detector):
+            descriptors, _ = describe(height_map_of(face.surface, face.fitted))
             floats = (descriptors[:, None] @ axes)[:, 0] + projection.offsets
             coded.append(_Coded(take.person, take.condition, encoder.encode(face), floats))
     return coded
@@ -72,6 +76,6 @@ def _errors(faces: Sequence[_Coded], condition: str, precision: str) -> list[tup
         if face.condition != condition and face.person in galleries:
             query = face.codes(precision)
             distances = [np.fmin.reduce(np.square(own - query).sum(-1), initial=NO_VOTE) for own in views]
-            equal_votes(np.array(distances, np.float32), face.probe.codes, face.probe.crowd, totals)
+            equal_votes(np.array(distances, np.float32), face.probe.codes, face.probe.cohort, totals)
             trials.append((people[int(totals.argmax())] != face.person, face.person))
     return trials

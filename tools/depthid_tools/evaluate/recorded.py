@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from depthid.errors import DepthidError
+from depthid_tools.datasets.labelled_folder import read_folder
+from depthid_tools.datasets.plan import comparable, plan_for
 from depthid_tools.evaluate.ablation import ablation_of_folder
 from depthid_tools.evaluate.errors import pictures_of, worst_errors
-from depthid_tools.evaluate.folder import read_folder
 from depthid_tools.evaluate.found import found_rate, read_noses
 from depthid_tools.evaluate.household import household_test
 from depthid_tools.evaluate.pairs import one_shot, pair_test
-from depthid_tools.evaluate.plan import comparable, plan_for
 from depthid_tools.evaluate.precision import add_precision
-from depthid_tools.evaluate.report import Cell, Figures, Report, Share
 from depthid_tools.evaluate.safety_section import add_safety
 from depthid_tools.evaluate.sections import add_pairs, add_visits
-from depthid_tools.evaluate.subjects import observe
-from depthid_tools.evaluate.variant import SHIPPED, Variant
-from depthid_tools.evaluate.visits import Tally
+from depthid_tools.harness.subjects import observe
+from depthid_tools.harness.variant import SHIPPED, Variant
+from depthid_tools.harness.visits import Tally
+from depthid_tools.reporting.report import Cell, Figures, Report, Share
 
 
 def evaluate_folder(

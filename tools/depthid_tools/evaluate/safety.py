@@ -11,14 +11,14 @@ from depthid.identity.models import Models
 from depthid.identity.track import Tracker
 from depthid.sensors.frame import FRAME_INTERVAL, Frame
 from depthid.vision.face import Face, Pose
-from depthid.vision.finder import Finder
-from depthid_tools.evaluate.folder import Take
-from depthid_tools.evaluate.metrics import Rate
-from depthid_tools.evaluate.parallel import spread
-from depthid_tools.evaluate.plan import Plan, by_person
-from depthid_tools.evaluate.subjects import Subject, Views, enrolled, matcher_of
-from depthid_tools.evaluate.variant import SHIPPED, Variant, models_of
-from depthid_tools.evaluate.visits import Outcome, Tally, Trace, looks_in, play, trace
+from depthid.vision.face_detector import FaceDetector
+from depthid_tools.datasets.labelled_folder import LabelledClip
+from depthid_tools.datasets.plan import Plan, by_person
+from depthid_tools.harness.parallel import run_parallel
+from depthid_tools.harness.subjects import Subject, Views, enrolled, matcher_of
+from depthid_tools.harness.variant import SHIPPED, Variant, models_of
+from depthid_tools.harness.visits import Tally, Trace, VisitOutcome, observations_in, play, trace
+from depthid_tools.reporting.metrics import Rate
 
 # The trials pair everyone with everyone, so a large folder gives only its first people, clips and frames.
 MOST_PEOPLE, _MOST_CLIPS, _VISIT_FRAMES, _ENROLMENT_FRAMES = 12, 6, 6, 30
@@ -73,7 +73,7 @@ class _Recordings:
 
 
 def safety_trials(
-    takes: Sequence[Take],
+    takes: Sequence[LabelledClip],
     subjects: Sequence[Subject],
     plan: Plan,
     variant: Variant = SHIPPED,
@@ -81,14 +81,14 @@ def safety_trials(
 ) -> Safety:
     people = [subject for subject in subjects if subject.household_views and subject.visits][:MOST_PEOPLE]
     tasks = [(by_person(takes)[person.name], plan, variant, errors) for person in people]
-    recordings = dict(zip((p.name for p in people), spread("Wrong camera files", _record, tasks), strict=True))
+    recordings = dict(zip((p.name for p in people), run_parallel("Wrong camera files", _record, tasks), strict=True))
     models, views = models_of(variant), {person.name: person.household_views for person in people}
     homes = _homes(views, variant)
     thin_homes = _homes({person.name: person.shot_views for person in people}, variant)
 
-    held: list[Outcome] = []
-    held_thin: list[Outcome] = []
-    strangers: list[Outcome] = []
+    held: list[VisitOutcome] = []
+    held_thin: list[VisitOutcome] = []
+    strangers: list[VisitOutcome] = []
     for name, own in recordings.items():
         for faces in own.faces:
             for still in (_follow([face] * _STAY_FRAMES, models) for face in faces[1::2]):
@@ -111,8 +111,8 @@ def safety_trials(
     return Safety(_announced(held), _announced(held_thin), _announced(strangers), swaps, camera_errors)
 
 
-def _record(takes: Sequence[Take], plan: Plan, variant: Variant, errors: Sequence[CameraError]) -> _Recordings:
-    def clips(chosen: Iterable[Take], frames: int) -> list[list[Frame]]:
+def _record(takes: Sequence[LabelledClip], plan: Plan, variant: Variant, errors: Sequence[CameraError]) -> _Recordings:
+    def clips(chosen: Iterable[LabelledClip], frames: int) -> list[list[Frame]]:
         return [
             [frame.turned(plan.rotation) for frame in islice(take.clip.frames(), frames)]
             for take in islice(chosen, _MOST_CLIPS)
@@ -121,8 +121,8 @@ def _record(takes: Sequence[Take], plan: Plan, variant: Variant, errors: Sequenc
     models = models_of(variant)
     enrolment = clips((take for take in takes if take.condition in plan.enrol), _ENROLMENT_FRAMES)
     visits = clips((take for take in takes if take.condition not in plan.enrol), _VISIT_FRAMES)
-    finder = Finder(models.vision)
-    faces = [[face for frame in visit for face in finder.search(frame)[:1]] for visit in visits]
+    detector = FaceDetector(models.vision)
+    faces = [[face for frame in visit for face in detector.search(frame)[:1]] for visit in visits]
     distorted = [
         (enrolled(map(error.applied, enrolment), models), [trace(error.applied(visit), models) for visit in visits])
         for error in errors
@@ -149,7 +149,7 @@ def _homes(views: dict[str, Views], variant: Variant) -> dict[str, Matcher]:
 
 def _follow(faces: Iterable[Face], models: Models) -> Trace:
     tracker = Tracker(models)
-    return [looks_in([face], number * FRAME_INTERVAL, tracker) for number, face in enumerate(faces)]
+    return [observations_in([face], number * FRAME_INTERVAL, tracker) for number, face in enumerate(faces)]
 
 
 def _receive(homes: dict[str, Matcher], visits: dict[str, list[Trace]]) -> Tally:
@@ -163,5 +163,5 @@ def _receive(homes: dict[str, Matcher], visits: dict[str, list[Trace]]) -> Tally
     )
 
 
-def _announced(outcomes: Sequence[Outcome]) -> Rate:
+def _announced(outcomes: Sequence[VisitOutcome]) -> Rate:
     return Rate.over_people([outcome.unknown for outcome in outcomes], [outcome.person for outcome in outcomes])

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
+from depthid_tools.datasets.labelled_folder import LabelledClip
+from depthid_tools.datasets.plan import Plan
 from depthid_tools.evaluate.enrolment_trials import POLLUTIONS, gather, name_trial, pollution_trial
-from depthid_tools.evaluate.folder import Take
-from depthid_tools.evaluate.plan import Plan
-from depthid_tools.evaluate.report import Cell, Report, Table
 from depthid_tools.evaluate.safety import MOST_PEOPLE, safety_trials
-from depthid_tools.evaluate.subjects import Subject
-from depthid_tools.evaluate.variant import Variant
+from depthid_tools.harness.subjects import Subject
+from depthid_tools.harness.variant import Variant
+from depthid_tools.reporting.report import Cell, Report, Table
 
 
 def add_safety(
-    report: Report, takes: Sequence[Take], subjects: Sequence[Subject], plan: Plan, variant: Variant
+    report: Report, takes: Sequence[LabelledClip], subjects: Sequence[Subject], plan: Plan, variant: Variant
 ) -> None:
     people = gather(takes, plan, variant)
     names = name_trial(people, variant)

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from depthid.identity.models import Models
 from depthid.identity.pipeline import Pipeline
 from depthid.sensors.frame import Frame
-from depthid.vision.finder import Finder
-from depthid_tools.evaluate import reference
-from depthid_tools.evaluate.folder import read_folder
-from depthid_tools.evaluate.metrics import Rate
-from depthid_tools.evaluate.plan import by_person
-from depthid_tools.evaluate.reference import Reference
-from depthid_tools.evaluate.report import Report, Table
-from depthid_tools.evaluate.subjects import Views, enrolled, roster_of
+from depthid.vision.face_detector import FaceDetector
+from depthid_tools.datasets import reference
+from depthid_tools.datasets.labelled_folder import read_folder
+from depthid_tools.datasets.plan import by_person
+from depthid_tools.datasets.reference import Reference
+from depthid_tools.harness.subjects import Views, enrolled, roster_of
+from depthid_tools.reporting.metrics import Rate
+from depthid_tools.reporting.report import Report, Table
 
 AT_THE_DESK = "the person at the desk"
 CHECKS = {  # key: what is counted, and how many it should be
@@ -28,10 +28,10 @@ CHECKS = {  # key: what is counted, and how many it should be
 
 
 def check_scenes(data: Reference, models: Models) -> dict[str, Rate]:
-    finder = Finder(models.vision)
+    detector = FaceDetector(models.vision)
 
     def with_face(frames: Sequence[Frame], numbers: Iterable[int]) -> Rate:
-        return _rate([bool(finder.search(frames[number])) for number in numbers])
+        return _rate([bool(detector.search(frames[number])) for number in numbers])
 
     views = {AT_THE_DESK: enrolled([data.desk[: reference.DESK_ENROLMENT]], models), **_enrolled_people(data, models)}
     pipeline = Pipeline(models, roster_of(views))

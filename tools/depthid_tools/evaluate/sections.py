@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from depthid_tools.evaluate.chart import Chart, Line
-from depthid_tools.evaluate.metrics import Rate, binned, calibration, cmc, confusion, det, f1_scores
-from depthid_tools.evaluate.pairs import Trials
-from depthid_tools.evaluate.report import Block, Cell, Figures, Matrix, Report, Share, Table
-from depthid_tools.evaluate.visits import Outcome, Tally
+from depthid_tools.evaluate.pairs import PairResults
+from depthid_tools.harness.visits import Tally, VisitOutcome
+from depthid_tools.reporting.chart import Chart, Series
+from depthid_tools.reporting.metrics import Rate, binned, calibration, cmc, confusion, det, f1_scores
+from depthid_tools.reporting.report import Cell, Figures, Matrix, Report, ReportBlock, Share, Table
 
 DEEPEST_RANK = 15
 LARGEST_MATRIX = 40  # people; beyond that a confusion matrix is unreadable, and stands in the JSON alone
@@ -19,7 +19,7 @@ ANGLE_EDGES = list(range(0, 80, 10))
 LONGEST_WAIT = 90  # frames
 
 
-def add_pairs(report: Report, pairs: Trials, conditions: Sequence[str]) -> dict[str, Any]:
+def add_pairs(report: Report, pairs: PairResults, conditions: Sequence[str]) -> dict[str, Any]:
     """Adds the sections on single frames, and returns their results."""
     rates = pairs.pair_rates()
     counts = confusion(pairs.truth, pairs.answers, len(pairs.people))
@@ -30,16 +30,16 @@ def add_pairs(report: Report, pairs: Trials, conditions: Sequence[str]) -> dict[
     figures |= {"Micro F1": Share(micro), "Macro F1": Share(macro)}
     results: dict[str, Any] = {"mean": pairs.mean_of_pairs(), "pooled": pairs.rate(), "pairs": len(rates)}
     results |= {"micro_f1": micro, "macro_f1": macro, "cmc": curve, "confusion": counts}
-    blocks: list[Block] = [
+    blocks: list[ReportBlock] = [
         Matrix("Pair table", conditions, conditions, cells, "enrolled \N{RIGHTWARDS ARROW} tested"),
-        Chart("CMC", "rank", "right person within that rank", {"": Line(np.arange(len(curve)) + 1, curve)}),
+        Chart("CMC", "rank", "right person within that rank", {"": Series(np.arange(len(curve)) + 1, curve)}),
     ]
     own = np.arange(len(pairs.people)) == pairs.truth[:, None]
     genuine, impostor = (pairs.scores[chosen & ~np.isnan(pairs.scores)] for chosen in (own, ~own))
     if len(genuine) and len(impostor):
         errors = det(genuine, impostor)
         results["equal_error"] = figures["Equal error rate"] = Share(errors.equal_error)
-        line = Line(errors.false_accept, errors.false_reject)
+        line = Series(errors.false_accept, errors.false_reject)
         blocks.append(
             Chart("DET, of faces found", "other people accepted", "own person refused", {"": line}, "xy", "xy")
         )
@@ -54,7 +54,7 @@ def add_pairs(report: Report, pairs: Trials, conditions: Sequence[str]) -> dict[
     return results
 
 
-def add_visits(report: Report, text: str, groups: Mapping[str, Sequence[Outcome]]) -> dict[str, Any]:
+def add_visits(report: Report, text: str, groups: Mapping[str, Sequence[VisitOutcome]]) -> dict[str, Any]:
     """Adds the section on visits, and returns the results of calibration over all the groups."""
     columns = ["Visits", "Members named at the end", "Named at any time", "Wrong names", "Strangers named"]
     rows, unknowns = [], []
@@ -66,7 +66,7 @@ def add_visits(report: Report, text: str, groups: Mapping[str, Sequence[Outcome]
     claims = np.concatenate([outcome.claims for outcome in everything])
     _, owners = np.unique([outcome.person for outcome in everything], return_inverse=True)
     bins, error = calibration(claims[:, 0], claims[:, 1], np.repeat(owners, [len(o.claims) for o in everything]))
-    lines = {"measured": Line.of_rates(bins), "ideal": Line([0, 1], [0, 1])}
+    lines = {"measured": Series.of_rates(bins), "ideal": Series([0, 1], [0, 1])}
     waits = {label: line for label, outcomes in groups.items() if (line := _time_to_name(outcomes))}
     report.add(
         "Visits",
@@ -85,26 +85,26 @@ def add_visits(report: Report, text: str, groups: Mapping[str, Sequence[Outcome]
     return {"error": error, "bins": [{"confidence": said, "right": rate} for said, rate in bins]}
 
 
-def _against_pose(pairs: Trials) -> list[Block]:
+def _against_pose(pairs: PairResults) -> list[ReportBlock]:
     rows = [row for row, still in enumerate(pairs.stills) if still.pose]
     poses = [still.pose for still in pairs.stills if still.pose]
-    charts: list[Block] = []
+    charts: list[ReportBlock] = []
     for title, label, values, edges in (
         ("range", "metres to the nose", [pose.distance for pose in poses], RANGE_EDGES_M),
         ("angle", "degrees from facing the sensor", [pose.turn for pose in poses], ANGLE_EDGES),
     ):
-        line = Line.of_rates(binned(values, pairs.right[rows], pairs.truth[rows], edges))
+        line = Series.of_rates(binned(values, pairs.right[rows], pairs.truth[rows], edges))
         charts.append(Chart(f"Accuracy against {title}, of faces found", label, "right person closest", {"": line}))
     return charts
 
 
-def _time_to_name(outcomes: Sequence[Outcome]) -> Line | None:
+def _time_to_name(outcomes: Sequence[VisitOutcome]) -> Series | None:
     waits = np.array([outcome.named_at or np.inf for outcome in outcomes if outcome.member])
     frames = np.arange(min(int(waits[np.isfinite(waits)].max(initial=1)), LONGEST_WAIT) + 1)
-    return Line(frames, (waits <= frames[:, None]).mean(axis=1)) if len(waits) else None
+    return Series(frames, (waits <= frames[:, None]).mean(axis=1)) if len(waits) else None
 
 
-def _endings(groups: Mapping[str, Sequence[Outcome]]) -> Table:
+def _endings(groups: Mapping[str, Sequence[VisitOutcome]]) -> Table:
     rows = []
     for label, outcomes in groups.items():
         members = [outcome for outcome in outcomes if outcome.member]

@@ -10,17 +10,17 @@ from msgspec.structs import astuple
 
 from depthid.errors import DepthidError
 from depthid.identity.encode import Encoder
-from depthid.identity.enrol import Applicant, enrol
-from depthid.identity.enrol_file import check_before_posing, enrol_into
-from depthid.identity.gallery_file import read_gallery
-from depthid.identity.gallery_index import check_name
+from depthid.identity.enrolment.enrol import EnrolmentRequest, enrol
+from depthid.identity.enrolment.guide import shortfall
+from depthid.identity.enrolment.save import check_before_posing, enrol_into
+from depthid.identity.gallery.manifest import check_name
+from depthid.identity.gallery.store import read_gallery
 from depthid.identity.models import Models
 from depthid.identity.people import CODE_LENGTH, REGIONS, Person, View
-from depthid.service.remote.boards import Board, paired
-from depthid.service.remote.guidance import shortfall
-from depthid.service.remote.messages import Answer, BeginEnrolment, Captured, EndEnrolment, FollowEnrolment, Progress
-from depthid_tools.remote.line import Line
+from depthid.service.rpc.messages import Answer, BeginEnrolment, Captured, EndEnrolment, FollowEnrolment, Progress
+from depthid_tools.remote.pairings import Board, paired
 from depthid_tools.remote.pull import NoGalleryError, pull
+from depthid_tools.remote.rpc_client import RpcClient
 
 FOLLOW_S = 0.1  # between hints
 
@@ -37,14 +37,14 @@ def enrol_at(
 ) -> str:
     """Returns what to tell the user. The gallery is saved but not yet pushed."""
     name, path, models = check_name(name), Path(board.gallery), Models.load()
-    with Line(board) as line:
+    with RpcClient(board) as line:
         if not path.exists():
             with suppress(NoGalleryError):
                 pull(line, path)  # a new laptop starts from what the board has
         check_before_posing(path, name, never_name=never_name)
         threading.Thread(target=_rehearse, args=(models, path)).start()
         captured = _capture(line, show, cancelled or threading.Event())
-    applicant = Applicant(name, _views(captured, models), never_name)
+    applicant = EnrolmentRequest(name, _views(captured, models), never_name)
     enrolled = enrol_into(path, models, applicant, replace=replace, force=force)
     result = f"Enrolled {enrolled.person.member.name}, with {len(enrolled.person.views)} views."
     return " ".join(filter(None, (result, shortfall(captured.covered), *enrolled.notices)))
@@ -65,7 +65,7 @@ def _rehearse(models: Models, path: Path) -> None:
             enrol(models, [Person(person.member, views)], person.member.name, views)
 
 
-def _capture(line: Line, show: Callable[[Progress], None], cancelled: threading.Event) -> Captured:
+def _capture(line: RpcClient, show: Callable[[Progress], None], cancelled: threading.Event) -> Captured:
     answer: Answer = line.ask(BeginEnrolment(), Progress)
     try:
         while not isinstance(answer, Captured):

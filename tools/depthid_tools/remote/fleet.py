@@ -13,11 +13,11 @@ import msgspec
 
 from depthid import __version__
 from depthid.errors import DepthidError
-from depthid.identity.gallery_format import open_gallery
-from depthid.service.broker import Broker
-from depthid.service.connection import Connection, Message
-from depthid.service.payloads import Event, Health
-from depthid.service.topics import ANY_DEVICE, HEARTBEAT_S, LIFETIME_S, ONLINE, check_device, topic
+from depthid.identity.gallery.format import open_gallery
+from depthid.service.mqtt.config import BrokerConfig
+from depthid.service.mqtt.connection import Connection, Message
+from depthid.service.mqtt.payloads import Event, Health
+from depthid.service.mqtt.topics import ANY_DEVICE, HEARTBEAT_S, LIFETIME_S, ONLINE, check_device, topic
 
 QUIET_S = 0.25  # without a retained message, after which all have come
 SETTLING_S = 3.0
@@ -33,7 +33,7 @@ class KeyedHealth(Health, frozen=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class DeviceStatus:
     """One device's line in `depthid status`."""
 
     device: str
@@ -48,7 +48,7 @@ class Fleet:
 
     def __init__(
         self,
-        broker: Broker,
+        broker: BrokerConfig,
         events: deque[tuple[str, Event]] | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -79,17 +79,17 @@ class Fleet:
             if self.connection.lost.wait(QUIET_S):
                 return
 
-    def standing(self, device: str, revision: str | None) -> Standing:
+    def status(self, device: str, revision: str | None) -> DeviceStatus:
         """`revision` is that of the gallery which the device should have, if known."""
         status = self._status(device)
         health = self._health.get(device)
         if health is None:
-            return Standing(device, status, None, False, [])
+            return DeviceStatus(device, status, None, False, [])
         lags = revision is not None and health.gallery != "loading" and health.gallery_revision != revision
         notes = list(health.problems)
         if health.version != __version__:
             notes.append(f"It runs depthid {health.version}, and this laptop {__version__}.")
-        return Standing(device, status, health, lags, notes)
+        return DeviceStatus(device, status, health, lags, notes)
 
     def _status(self, device: str) -> str:
         """A broker that lost power with the board never sends its will, so `online` counts only while repeated."""
@@ -135,4 +135,4 @@ def revision_of(gallery: Path | str | None) -> str | None:
     if not gallery or not Path(gallery).exists():
         return None
     with open_gallery(Path(gallery)) as reader:
-        return reader.index.revision
+        return reader.manifest.revision

@@ -6,16 +6,16 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from depthid.identity.gallery import Gallery
-from depthid.identity.gallery_changes import differences, unseen
-from depthid.identity.gallery_disk import locked
-from depthid.identity.gallery_file import common_models, gallery_from, read_gallery, replace_gallery
-from depthid.identity.gallery_format import HEADER, MAX_GALLERY_BYTES, Reader, read_index_alone
-from depthid.identity.gallery_index import MAX_BLOCK_BYTES, Index
-from depthid.identity.gallery_merge import merge
-from depthid.service.remote.boards import paired
-from depthid.service.remote.messages import CHUNK_BYTES, Describe, Fetch, Holding, Part
-from depthid_tools.remote.line import BoardError, Line
+from depthid.atomic_file import locked
+from depthid.identity.gallery.diff import differences, unseen
+from depthid.identity.gallery.format import HEADER, MAX_GALLERY_BYTES, GalleryReader, read_manifest_alone
+from depthid.identity.gallery.manifest import MAX_BLOCK_BYTES, Manifest
+from depthid.identity.gallery.merge import merge
+from depthid.identity.gallery.model import Gallery
+from depthid.identity.gallery.store import common_models, gallery_from, read_gallery, replace_gallery
+from depthid.service.rpc.messages import CHUNK_BYTES, Describe, Fetch, GalleryInfo, Part
+from depthid_tools.remote.pairings import paired
+from depthid_tools.remote.rpc_client import BoardError, RpcClient
 
 
 class NoGalleryError(BoardError):
@@ -29,14 +29,14 @@ class Pulled(NamedTuple):
 
 
 def pull(
-    line: Line, path: Path, report: Callable[[float], None] = lambda share: None, *, force: bool = False
+    line: RpcClient, path: Path, report: Callable[[float], None] = lambda share: None, *, force: bool = False
 ) -> Pulled:
     """Removals reach only the board's own gallery: whoever was taken off one board may belong on the others."""
     name = f"The gallery on {line.board.device}"
     holding = _describe(line)
-    reader = Reader(_download(line, holding, holding.size, report), name)
+    reader = GalleryReader(_download(line, holding, holding.size, report), name)
     with locked(path):
-        models = common_models(path, reader.index)
+        models = common_models(path, reader.manifest)
         theirs = gallery_from(reader, models)
         ours = read_gallery(path, models) if path.exists() else Gallery(theirs.models)
         if path.exists() and other_gallery(line.board.device, path):
@@ -44,10 +44,10 @@ def pull(
             theirs = replace(theirs, removed=theirs.removed & restores)
         merged = merge(ours, theirs)
         replace_gallery(path, ours, merged.gallery, force=force, keep_added=True)
-    index = merged.gallery.index
-    removed = {entry.id for entry in ours.index.people} - {entry.id for entry in index.people}
+    index = merged.gallery.manifest
+    removed = {entry.id for entry in ours.manifest.people} - {entry.id for entry in index.people}
     notes = merged.conflicts + ['"depthid gallery undo" brings back those who were removed.'] * bool(removed)
-    return Pulled(differences(ours.index, index), notes, unseen(reader.index, index))
+    return Pulled(differences(ours.manifest, index), notes, unseen(reader.manifest, index))
 
 
 def other_gallery(device: str, path: Path) -> str | None:
@@ -56,16 +56,16 @@ def other_gallery(device: str, path: Path) -> str | None:
     return next((board.gallery for board in others), None)
 
 
-def fetch_index(line: Line) -> Index:
+def fetch_manifest(line: RpcClient) -> Manifest:
     """The index of the board's gallery, without its faces."""
     holding = _describe(line)
     head = _download(line, holding, HEADER.size).getvalue().ljust(HEADER.size)
     size = HEADER.size + min(HEADER.unpack_from(head)[2], MAX_BLOCK_BYTES)
-    return read_index_alone(_download(line, holding, size), f"The gallery on {line.board.device}")
+    return read_manifest_alone(_download(line, holding, size), f"The gallery on {line.board.device}")
 
 
-def _describe(line: Line) -> Holding:
-    holding = line.ask(Describe(), Holding)
+def _describe(line: RpcClient) -> GalleryInfo:
+    holding = line.ask(Describe(), GalleryInfo)
     if not holding.edition:
         raise NoGalleryError(line.board, "It has no gallery yet. Enrol someone, and push.")
     if holding.size > MAX_GALLERY_BYTES:
@@ -73,7 +73,9 @@ def _describe(line: Line) -> Holding:
     return holding
 
 
-def _download(line: Line, holding: Holding, size: int, report: Callable[[float], None] = lambda share: None) -> BytesIO:
+def _download(
+    line: RpcClient, holding: GalleryInfo, size: int, report: Callable[[float], None] = lambda share: None
+) -> BytesIO:
     file = BytesIO()
     fetches = (Fetch(holding.edition, offset, CHUNK_BYTES) for offset in range(0, size, CHUNK_BYTES))
     for part in line.ask_each(fetches, Part):

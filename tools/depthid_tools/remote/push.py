@@ -9,14 +9,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from depthid.errors import DepthidError
-from depthid.identity.gallery_changes import summary
-from depthid.identity.gallery_format import FORMAT, DamagedError, Reader, open_gallery, read_index_alone
-from depthid.identity.gallery_guard import check_push
+from depthid.identity.gallery.diff import summary
+from depthid.identity.gallery.format import FORMAT, DamagedError, GalleryReader, open_gallery, read_manifest_alone
+from depthid.identity.gallery.guard import check_push
 from depthid.sensors.calibration import KINECT_LABEL
-from depthid.service.remote.boards import Board
-from depthid.service.remote.messages import CHUNK_BYTES, Chunk, Commit, Done, Offer, Stored, Wanted
-from depthid_tools.remote.line import BoardError, Line, OfflineError, RefusedError
-from depthid_tools.remote.pull import NoGalleryError, fetch_index
+from depthid.service.rpc.messages import CHUNK_BYTES, Chunk, Commit, Done, Offer, Stored, Wanted
+from depthid_tools.remote.pairings import Board
+from depthid_tools.remote.pull import NoGalleryError, fetch_manifest
+from depthid_tools.remote.rpc_client import BoardError, OfflineError, RefusedError, RpcClient
 
 MAX_AT_ONCE = 32  # each takes two threads and three descriptors, of the 256 that macOS allows
 OLD_KINECT_NOTICE = (
@@ -24,33 +24,35 @@ OLD_KINECT_NOTICE = (
     "enrolled since. Upgrade depthid on the board."
 )
 
-Report = Callable[[float], None]  # takes the share that has arrived
+ReportProgress = Callable[[float], None]  # takes the share that has arrived
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class GalleryUpload:
     """A gallery as it was at one moment, checked."""
 
     data: bytes
     offer: Offer
 
     @classmethod
-    def of(cls, path: Path) -> "Parcel":
+    def of(cls, path: Path) -> "GalleryUpload":
         with open_gallery(path):  # refuses a foreign or oversized file before it is read
             data = path.read_bytes()
-        index = Reader(BytesIO(data), str(path)).verify()
+        index = GalleryReader(BytesIO(data), str(path)).verify()
         return cls(data, Offer(len(data), FORMAT, index.revision, index.models))
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class PushResult:
     device: str
     text: str
     stored: bool
     offline: bool = False
 
 
-def push(line: Line, parcel: Parcel, *, force: bool = False, report: Report = lambda share: None) -> Stored:
+def push(
+    line: RpcClient, parcel: GalleryUpload, *, force: bool = False, report: ReportProgress = lambda share: None
+) -> Stored:
     """Returns once the board has the gallery on its disk and in use."""
     wanted = line.ask(parcel.offer, Wanted)
     if wanted.chunks:
@@ -69,21 +71,21 @@ def push(line: Line, parcel: Parcel, *, force: bool = False, report: Report = la
     return stored
 
 
-def _has_calibrated_kinect_views(parcel: Parcel) -> bool:
-    people = Reader(BytesIO(parcel.data), "The pushed gallery").people()
+def _has_calibrated_kinect_views(parcel: GalleryUpload) -> bool:
+    people = GalleryReader(BytesIO(parcel.data), "The pushed gallery").people()
     return any(view.sensor == KINECT_LABEL for _, _, views in people for view in views)
 
 
-def _check_for_board(line: Line, parcel: Parcel) -> bool:
+def _check_for_board(line: RpcClient, parcel: GalleryUpload) -> bool:
     """Runs the checks that a board with 0.1.0 lacks. True if it must be forced, since it knows nothing of restores.
 
     The board takes no other push meanwhile.
     """
     try:
-        held = fetch_index(line)
+        held = fetch_manifest(line)
     except (NoGalleryError, DamagedError):
         return False
-    pushed = read_index_alone(BytesIO(parcel.data), "The pushed gallery")
+    pushed = read_manifest_alone(BytesIO(parcel.data), "The pushed gallery")
     try:
         check_push(held, pushed)
     except DepthidError as error:
@@ -91,32 +93,34 @@ def _check_for_board(line: Line, parcel: Parcel) -> bool:
     return bool(held.removed - pushed.removed)
 
 
-def push_all(boards: Sequence[Board], *, force: bool = False, report: Report = lambda share: None) -> list[Outcome]:
+def push_all(
+    boards: Sequence[Board], *, force: bool = False, report: ReportProgress = lambda share: None
+) -> list[PushResult]:
     """Each board gets its own gallery, and one's failure does not hold up the others."""
-    parcels: dict[str, Parcel | DepthidError] = {}
+    parcels: dict[str, GalleryUpload | DepthidError] = {}
     for gallery in {board.gallery for board in boards}:
         try:
-            parcels[gallery] = Parcel.of(Path(gallery))
+            parcels[gallery] = GalleryUpload.of(Path(gallery))
         except DepthidError as error:
             parcels[gallery] = error
 
     shares = dict.fromkeys((board.device for board in boards), 0.0)
 
-    def serve(board: Board) -> Outcome:
+    def serve(board: Board) -> PushResult:
         def report_own(share: float) -> None:
             shares[board.device] = share
             report(sum(shares.values()) / len(shares))
 
         if isinstance(parcel := parcels[board.gallery], DepthidError):
-            return Outcome(board.device, f"{board.device}: {parcel}", False)
+            return PushResult(board.device, f"{board.device}: {parcel}", False)
         try:
-            with Line(board) as line:
+            with RpcClient(board) as line:
                 stored = push(line, parcel, force=force, report=report_own)
         except DepthidError as error:
-            return Outcome(board.device, str(error), False, isinstance(error, OfflineError))
+            return PushResult(board.device, str(error), False, isinstance(error, OfflineError))
         changes = summary(stored.changes) or "no changes"
         text = f"{board.device}: {changes}; at revision {stored.revision}"
-        return Outcome(board.device, f"{text}. {stored.notice}" if stored.notice else text, True)
+        return PushResult(board.device, f"{text}. {stored.notice}" if stored.notice else text, True)
 
     if len(boards) == 1:  # on this thread, where Ctrl-C ends it at once
         return [serve(boards[0])]

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from depthid_tools.datasets.simulator.head_model import load_head_model
+from depthid_tools.datasets.simulator.sensor import KINDS
 from depthid_tools.simulate import recordings
-from depthid_tools.simulate.head_model import load_head_model
-from depthid_tools.simulate.sensor import KINDS
 
 _WHAT = {
     "sets": (recordings.write_sets, "the thesis's six sets, as OUT/person/set/frames"),
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    order = recordings.Order(
+    order = recordings.RecordingOptions(
         load_head_model(args.head_model), args.out, args.people, args.frames, args.sensor, args.calibration,
         args.small, args.seed,
     )  # fmt: skip

@@ -10,14 +10,14 @@ from numpy.random import Generator
 from rich.progress import track
 
 from depthid.errors import DepthidError
+from depthid.sensors.formats.recording import write_clip
 from depthid.sensors.frame import FRAME_INTERVAL
-from depthid.sensors.recording import write_clip
 from depthid.vision.face import Pose
-from depthid_tools.simulate import clips, props
-from depthid_tools.simulate.body import Body
-from depthid_tools.simulate.head_model import HeadModel
-from depthid_tools.simulate.mesh import Mesh
-from depthid_tools.simulate.sensor import Sensor
+from depthid_tools.datasets.simulator import clips, props
+from depthid_tools.datasets.simulator.body import Body
+from depthid_tools.datasets.simulator.head_model import HeadModel
+from depthid_tools.datasets.simulator.mesh import Mesh
+from depthid_tools.datasets.simulator.sensor import SimulatedSensor
 
 _STREAM = 1  # keeps these people apart from training's, whatever the seeds
 _NAMES = ("ada", "ben", "cy")
@@ -26,7 +26,7 @@ _AHEAD = np.array([0, 0, 0.8])
 
 
 @dataclass(frozen=True)
-class Order:
+class RecordingOptions:
     model: HeadModel
     out: Path
     people: int
@@ -47,8 +47,8 @@ class Order:
         return np.random.default_rng([_STREAM, self.seed])
 
     @cached_property
-    def _sensor(self) -> Sensor:
-        sensor = Sensor.draw(self.rng, self.kind, calibration=self.calibration)
+    def _sensor(self) -> SimulatedSensor:
+        sensor = SimulatedSensor.draw(self.rng, self.kind, calibration=self.calibration)
         return sensor.around(_AHEAD, 0.21) if self.small else sensor
 
     @cached_property
@@ -59,7 +59,7 @@ class Order:
         for _ in track(range(count), "Simulating", transient=True):
             yield Body.draw(self.model, self.rng)
 
-    def staged(self, moments: Sequence[clips.Moment]) -> Iterator[list[Mesh]]:
+    def staged(self, moments: Sequence[clips.PosedBody]) -> Iterator[list[Mesh]]:
         """In a narrow view, people are moved to its middle."""
         shift = -self.small * np.mean([moment.pose.nose for moment in moments], 0) * [1, 1, 0]
         for moment in moments:
@@ -72,7 +72,7 @@ class Order:
         return write_clip(self.out / folder, frames, compression=9 if self.small else 1)
 
 
-def write_sets(order: Order) -> int:
+def write_sets(order: RecordingOptions) -> int:
     return sum(
         order.write(f"p{number:02}/{name}", order.staged(clips.thesis_set(body, name, order.rng, order.frames)))
         for number, body in enumerate(order.bodies(order.people), 1)
@@ -80,7 +80,7 @@ def write_sets(order: Order) -> int:
     )
 
 
-def write_visits(order: Order) -> int:
+def write_visits(order: RecordingOptions) -> int:
     """In `visit` they come one by one, the stranger last but one."""
     rng = order.rng
     *members, stranger = order.bodies(order.people + 1)
@@ -100,7 +100,7 @@ def write_visits(order: Order) -> int:
     return written + order.write("visit", coming_and_going())
 
 
-def write_no_faces(order: Order) -> int:
+def write_no_faces(order: RecordingOptions) -> int:
     rng = order.rng
     written = order.write("clutter", (props.tabletop(rng) for _ in range(order.frames)))
     for kind in props.DECOYS:
@@ -109,6 +109,6 @@ def write_no_faces(order: Order) -> int:
         written += order.write(kind.replace(" ", "-"), ([decoy.moved(pose.rotation, pose.nose)] for pose in poses))
     for number, body in enumerate(order.bodies(order.people), 1):
         turns = clips.wander(rng, order.frames, [25, 5, 3])
-        moments = [clips.Moment(body, Pose.from_angles(_AHEAD * 1.3, 180 + yaw, *rest)) for yaw, *rest in turns]
+        moments = [clips.PosedBody(body, Pose.from_angles(_AHEAD * 1.3, 180 + yaw, *rest)) for yaw, *rest in turns]
         written += order.write(f"facing-away-{number}", order.staged(moments))
     return written

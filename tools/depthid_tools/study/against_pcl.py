@@ -12,9 +12,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from depthid.kernels.arrays import F32x2
-from depthid.sensors.cloud import read_points
-from depthid_tools.bench.pcl import Pcl
-from depthid_tools.evaluate.report import Cell, Report, Share, Table
+from depthid.sensors.formats.cloud import read_points
+from depthid_tools.harness.pcl import Pcl
+from depthid_tools.reporting.report import Cell, Report, Share, Table
 from depthid_tools.study.clouds.esf import esf
 from depthid_tools.study.clouds.normals import normals_and_curvature
 from depthid_tools.study.clouds.pfh import pfh

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from depthid.cli.source_options import add_source_options
+from depthid.cli.options import add_source_options
 from depthid.errors import DepthidError
 
 if TYPE_CHECKING:
-    from depthid_tools.evaluate.report import Report
+    from depthid_tools.reporting.report import Report
     from depthid_tools.study.jobs import Cache
 
 Number = TypeVar("Number", int, float)
@@ -56,7 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not args.folder.is_dir():
         raise DepthidError(f"{args.folder} is not a folder. Give the one that holds the recordings or images.")
-    from depthid_tools.evaluate.report import Table, markdown
+    from depthid_tools.reporting.report import Table, markdown
     from depthid_tools.study.jobs import Cache, workers
 
     with workers(args.jobs, args.dask):
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _shot(args: argparse.Namespace, cache: "Cache") -> "Report":
-    from depthid_tools.evaluate.report import Report
+    from depthid_tools.reporting.report import Report
     from depthid_tools.study.shot.reading import read_corpus
     from depthid_tools.study.shot.study import run_study
 
@@ -82,8 +82,8 @@ def _shot(args: argparse.Namespace, cache: "Cache") -> "Report":
 
 
 def _kfld(args: argparse.Namespace, cache: "Cache") -> "Report":
-    from depthid_tools.evaluate.parallel import spread
-    from depthid_tools.evaluate.report import Report
+    from depthid_tools.harness.parallel import run_parallel
+    from depthid_tools.reporting.report import Report
     from depthid_tools.study.kfld import portraits
     from depthid_tools.study.kfld.eyes import read_eyes
     from depthid_tools.study.kfld.study import run_study
@@ -94,7 +94,7 @@ def _kfld(args: argparse.Namespace, cache: "Cache") -> "Report":
         if args.expert:
             raise DepthidError(f"--expert needs depth recordings, but {eyes} lists grey images. Leave it out.")
         marks = read_eyes(eyes, args.folder)
-        images = spread("Aligning images", portraits.from_image, [(mark,) for mark in marks])
+        images = run_parallel("Aligning images", portraits.from_image, [(mark,) for mark in marks])
         names, report.text = [mark.person for mark in marks], "Grey images, aligned by the eyes."
     else:
         from depthid_tools.study.recordings import read_recordings

@@ -10,7 +10,7 @@ from joblib import Memory, parallel_config
 
 from depthid import __version__
 from depthid.errors import DepthidError
-from depthid_tools.evaluate.parallel import spread
+from depthid_tools.harness.parallel import run_parallel
 
 Result = TypeVar("Result")
 
@@ -22,7 +22,7 @@ class Cache:
         self._memory = Memory(folder.resolve() / __version__, verbose=0)
 
     def spread(self, title: str, work: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]) -> list[Result]:
-        return spread(title, self._memory.cache(work), tasks)
+        return run_parallel(title, self._memory.cache(work), tasks)
 
 
 @contextmanager

@@ -12,12 +12,12 @@ from depthid.identity.encode import Encoder
 from depthid.kernels.arrays import F32x2
 from depthid.sensors.frame import Frame
 from depthid.vision.face import Face
-from depthid.vision.finder import Finder
-from depthid_tools.evaluate.folder import Take, read_folder
-from depthid_tools.evaluate.metrics import NO_ANSWER
-from depthid_tools.evaluate.parallel import spread
-from depthid_tools.evaluate.subjects import Views, matcher_of, nearest_face, views_from
-from depthid_tools.evaluate.variant import models_of
+from depthid.vision.face_detector import FaceDetector
+from depthid_tools.datasets.labelled_folder import LabelledClip, read_folder
+from depthid_tools.harness.parallel import run_parallel
+from depthid_tools.harness.subjects import Views, matcher_of, nearest_face, views_from
+from depthid_tools.harness.variant import models_of
+from depthid_tools.reporting.metrics import NO_ANSWER
 from depthid_tools.study.arrays import Indices
 
 Prepared = TypeVar("Prepared")
@@ -36,22 +36,26 @@ def read_recordings(
 ) -> list[Seen[Prepared]]:
     """Every frame, in order of person, set and time."""
     takes = sorted(read_folder(folder, camera), key=lambda take: (take.person, take.condition))
-    seen = [one for take in spread("Finding faces", _read, [(t, rotation, prepare) for t in takes]) for one in take]
+    seen = [
+        one for take in run_parallel("Finding faces", _read, [(t, rotation, prepare) for t in takes]) for one in take
+    ]
     if len({one.person for one in seen if one.prepared is not None}) < 2:
         raise DepthidError(f"{folder} has usable faces of fewer than two people. Lay it out as person/set/frames.")
     return seen
 
 
-def _read(take: Take, rotation: int, prepare: Callable[[Frame, Face | None], Prepared | None]) -> list[Seen[Prepared]]:
-    finder, seen = Finder(models_of().vision), []
+def _read(
+    take: LabelledClip, rotation: int, prepare: Callable[[Frame, Face | None], Prepared | None]
+) -> list[Seen[Prepared]]:
+    detector, seen = FaceDetector(models_of().vision), []
     for frame in take.clip.frames():
         upright = frame.turned(rotation)
-        face = nearest_face(upright, finder)
+        face = nearest_face(upright, detector)
         seen.append(Seen(take.person, take.condition, face, prepare(upright, face)))
     return seen
 
 
-class Daemon:
+class ShippedRecogniser:
     """Enrols people from some of the faces, as `depthid enroll` would, and matches single frames against them."""
 
     def __init__(self, faces: Sequence[Face | None], person: Indices) -> None:

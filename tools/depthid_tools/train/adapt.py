@@ -7,21 +7,21 @@ import numpy as np
 from rich.progress import track
 
 from depthid.errors import DepthidError
+from depthid.identity.decide import NAMING_ODDS, REAL_LIKENESS, stranger_score
 from depthid.identity.encode import Encoder, Probe
-from depthid.identity.enrol import Applicant, Enrolment, enrol_all
-from depthid.identity.judge import NAMING_ODDS, REAL_LIKENESS, stranger_score
+from depthid.identity.enrolment.enrol import EnrolmentRequest, ViewCollector, enrol_all
+from depthid.identity.index import CodeIndex
 from depthid.identity.models import Models
 from depthid.identity.people import REGIONS, View
-from depthid.identity.vote import Ballot
 from depthid.kernels.arrays import F32x1, F32x2
 from depthid.vision.face import Face
-from depthid.vision.finder import Finder
-from depthid_tools.evaluate.folder import Take
-from depthid_tools.evaluate.metrics import Rate
-from depthid_tools.evaluate.plan import by_person
-from depthid_tools.evaluate.report import Cell, Table
+from depthid.vision.face_detector import FaceDetector
+from depthid_tools.datasets.labelled_folder import LabelledClip
+from depthid_tools.datasets.plan import by_person
+from depthid_tools.reporting.metrics import Rate
+from depthid_tools.reporting.report import Cell, Table
 from depthid_tools.train.perceptron import Perceptron
-from depthid_tools.train.weighting import Trials, refine_weighting
+from depthid_tools.train.weighting import WeightingTrials, refine_weighting
 
 _PARTS = 3  # of each person's frames: to enrol from, to train on, and to test on
 _LEAST_FRAMES, _MOST_FRAMES = 3 * _PARTS, 600  # for each person
@@ -39,19 +39,22 @@ class Adaptation:
 
 
 @dataclass(frozen=True)
-class _Sitter:
+class _PersonSplit:
     views: tuple[View, ...]
     train: list[Probe]
     test: list[Probe]
 
 
-def adapt(models: Models, takes: Sequence[Take], rotation: int, seed: int) -> Adaptation:
+def adapt(models: Models, takes: Sequence[LabelledClip], rotation: int, seed: int) -> Adaptation:
     people = by_person(takes)
     if len(people) < 2:
         raise DepthidError("Adapting needs recordings of at least two people, each in a sub-folder.")
     sitters = [_sitter(models, name, own, rotation) for name, own in track(people.items(), "Finding faces")]
-    ballot, rng = _ballot(models, list(people), sitters), np.random.default_rng(seed)
-    train, test = Trials.of([s.train for s in sitters], ballot, rng), Trials.of([s.test for s in sitters], ballot, rng)
+    code_index, rng = _code_index(models, list(people), sitters), np.random.default_rng(seed)
+    train, test = (
+        WeightingTrials.of([s.train for s in sitters], code_index, rng),
+        WeightingTrials.of([s.test for s in sitters], code_index, rng),
+    )
     owners = [owner for owner, sitter in enumerate(sitters) for _ in sitter.test]
     shipped, adapted = (Perceptron.from_onnx(models.weighting.onnx) for _ in range(2))
     _lower(adapted, REAL_LIKENESS)  # as the judge does, so that training works where names are decided
@@ -66,20 +69,20 @@ def adapt(models: Models, takes: Sequence[Take], rotation: int, seed: int) -> Ad
     )
 
 
-def _ballot(models: Models, names: Sequence[str], sitters: Sequence[_Sitter]) -> Ballot:
+def _code_index(models: Models, names: Sequence[str], sitters: Sequence[_PersonSplit]) -> CodeIndex:
     """Look-alikes are forced in, since telling them apart is what adapting is for."""
-    applicants = [Applicant(name, sitter.views) for name, sitter in zip(names, sitters, strict=True)]
+    applicants = [EnrolmentRequest(name, sitter.views) for name, sitter in zip(names, sitters, strict=True)]
     entries = enrol_all(models, (), applicants, force=True)
-    return Ballot.of([[view.codes for view in entry.person.views] for entry in entries])
+    return CodeIndex.of([[view.codes for view in entry.person.views] for entry in entries])
 
 
-def _sitter(models: Models, name: str, takes: Sequence[Take], rotation: int) -> _Sitter:
+def _sitter(models: Models, name: str, takes: Sequence[LabelledClip], rotation: int) -> _PersonSplit:
     """Whole clips go to each part where there are enough, since neighbouring frames are nearly the same."""
     clips: list[list[Face]] = []
     for take in takes:
-        finder, faces = Finder(models.vision, rotation), []
+        detector, faces = FaceDetector(models.vision, rotation), []
         for frame in take.clip.frames():
-            found = finder.find(frame)
+            found = detector.find(frame)
             faces += [face for face in found if len(found) == 1 and not face.flaw]
             if len(faces) > max(_MOST_FRAMES // len(takes), _LEAST_FRAMES):
                 break
@@ -93,14 +96,14 @@ def _sitter(models: Models, name: str, takes: Sequence[Take], rotation: int) -> 
         [face for faces in clips[len(clips) * k // _PARTS : len(clips) * (k + 1) // _PARTS] for face in faces]
         for k in range(_PARTS)
     )
-    enrolment, encoder = Enrolment(models), Encoder(models)
+    enrolment, encoder = ViewCollector(models), Encoder(models)
     for face in enrol:
         enrolment.add([face])
     try:
         views = enrolment.usable_views()
     except DepthidError as error:
         raise DepthidError(f'"{name}": {error}') from error
-    return _Sitter(views, list(map(encoder.encode, train)), list(map(encoder.encode, test)))
+    return _PersonSplit(views, list(map(encoder.encode, train)), list(map(encoder.encode, test)))
 
 
 def _safe_bar(before: F32x1, after: F32x1) -> float:
@@ -117,18 +120,18 @@ def _lower(weighting: Perceptron, amount: float) -> None:
     weighting.parameters[-1][1] -= amount / REGIONS
 
 
-def _scores(trials: Trials, network: Perceptron) -> F32x2:
+def _scores(trials: WeightingTrials, network: Perceptron) -> F32x2:
     return trials.scores(network(trials.inputs()))
 
 
-def _loss(trials: Trials, scores: F32x2) -> float:
+def _loss(trials: WeightingTrials, scores: F32x2) -> float:
     """Bits lost to doubt, with a true match as likely as a false one."""
     odds = scores - REAL_LIKENESS
     false = (np.logaddexp(0, odds) * trials.shares).sum(1)
     return float(np.mean(np.logaddexp(0, -odds[:, 0]) + false) / np.log(4))
 
 
-def _measures(trials: Trials, scores: F32x2, owners: list[int]) -> dict[str, Cell]:
+def _measures(trials: WeightingTrials, scores: F32x2, owners: list[int]) -> dict[str, Cell]:
     own, other = scores[:, 0], np.where(trials.shares > 0, scores, -np.inf).max(1)
     return {
         "Closest to the right person": Rate.over_people(own > other, owners),

@@ -3,20 +3,20 @@
 import argparse
 from pathlib import Path
 
-from depthid.cli.source_options import add_source_options
+from depthid.cli.options import add_source_options
 from depthid.errors import DepthidError
-from depthid.identity.gallery_file import edit_gallery, read_gallery
-from depthid.identity.gallery_index import ADAPTATION
+from depthid.identity.gallery.manifest import ADAPTATION
+from depthid.identity.gallery.store import edit_gallery, read_gallery
 from depthid.identity.models import Models
-from depthid.service.remote.boards import gallery_path
-from depthid_tools.evaluate.folder import read_folder
-from depthid_tools.evaluate.report import markdown
-from depthid_tools.simulate.head_model import load_head_model
+from depthid_tools.datasets.labelled_folder import read_folder
+from depthid_tools.datasets.simulator.head_model import load_head_model
+from depthid_tools.remote.pairings import gallery_path
+from depthid_tools.reporting.report import markdown
 from depthid_tools.train.adapt import adapt
 from depthid_tools.train.detector import train_detector
 from depthid_tools.train.identity import IdentityTrainer
 from depthid_tools.train.shape import train_shape
-from depthid_tools.train.workshop import Workshop
+from depthid_tools.train.training_run import TrainingRun
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,8 +45,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _rebuild(args: argparse.Namespace) -> None:
     load_head_model(args.head_model)  # a bad one fails here, and not in every worker
-    workshop = Workshop(args.head_model, args.cache, args.seed, args.size, args.jobs)
-    trainer = IdentityTrainer(workshop, train_detector(workshop, train_shape(workshop)))
+    training = TrainingRun(args.head_model, args.cache, args.seed, args.size, args.jobs)
+    trainer = IdentityTrainer(training, train_detector(training, train_shape(training)))
     models = trainer.models()
     models.save(args.out)
     print(f"Wrote models {models.fingerprint} to {args.out}")

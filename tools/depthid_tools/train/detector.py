@@ -1,4 +1,4 @@
-"""Trains the forest, the aiming network and the verifier, each on the mistakes of those before it."""
+"""Trains the forest, the pose regressor and the verifier, each on the mistakes of those before it."""
 
 import math
 from collections.abc import Sequence
@@ -10,33 +10,33 @@ from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 
 from depthid.kernels.arrays import F32x2, F64x1
-from depthid.vision import aim, detect
+from depthid.vision import nose_forest, pose_regressor
 from depthid.vision.crop import crop
 from depthid.vision.face import Pose, line_of_sight
-from depthid.vision.finder import VisionModels
+from depthid.vision.face_detector import VisionModels
 from depthid.vision.grid import cell_centres
+from depthid.vision.height_map import height_map_of
 from depthid.vision.network import Network
 from depthid.vision.register import MorphableFace
-from depthid.vision.relief import relief_of
 from depthid.vision.verify import INPUTS, verifier_inputs
 from depthid_tools.train.perceptron import Gradient, Perceptron
 from depthid_tools.train.scenes import Scene, draw_scenes
-from depthid_tools.train.workshop import Workshop, stacked
+from depthid_tools.train.training_run import TrainingRun, stacked
 
 _NEAR_NOSE, _FAR_FROM_NOSE = 0.022, 0.04
 _TREES, _LEAVES = 6, 2200
 _BATCH = 256
 
 
-def train_detector(workshop: Workshop, shape: MorphableFace) -> VisionModels:
-    scenes = [scene for batch in workshop.batches("scenes", 70, draw_scenes) for scene in batch]
-    rng, steps = workshop.rng("detector"), max(300, round(16000 * workshop.scale))
-    forest = _train_forest(scenes[::2], rng, workshop.jobs)
-    aimer = _train_aimer(scenes, forest, rng, steps)
-    return VisionModels(forest, aimer, shape, _train_verifier(scenes, forest, aimer, shape, rng, steps // 3))
+def train_detector(training: TrainingRun, shape: MorphableFace) -> VisionModels:
+    scenes = [scene for batch in training.batches("scenes", 70, draw_scenes) for scene in batch]
+    rng, steps = training.rng("detector"), max(300, round(16000 * training.scale))
+    forest = _train_forest(scenes[::2], rng, training.jobs)
+    regressor = _train_pose_regressor(scenes, forest, rng, steps)
+    return VisionModels(forest, regressor, shape, _train_verifier(scenes, forest, regressor, shape, rng, steps // 3))
 
 
-def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> detect.Forest:
+def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> nose_forest.NoseForest:
     probes = (rng.standard_normal((240, 4)) * rng.uniform(0.015, 0.06, (240, 1))).astype(np.float32)
     probes[:100, 2:] = 0
     features, ways, near = stacked([_seed_examples(scene, probes, rng) for scene in track(scenes, "Seeds")])
@@ -52,17 +52,17 @@ def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> detect.
         hits = np.bincount(reached, near, tree.node_count)
         way = [np.bincount(reached, near * ways[:, axis], tree.node_count) / np.maximum(hits, 1) for axis in range(3)]
         table = np.column_stack([
-            tree.feature, np.rint(tree.threshold / detect.THRESHOLD_UNIT),
+            tree.feature, np.rint(tree.threshold / nose_forest.THRESHOLD_UNIT),
             tree.children_left + roots[-1], tree.children_right + roots[-1],
         ])  # fmt: skip
         table[is_leaf] = 0
-        table[is_leaf, 0], table[is_leaf, 1] = detect.LEAF, sum(map(len, leaves)) + np.arange(is_leaf.sum())
+        table[is_leaf, 0], table[is_leaf, 1] = nose_forest.LEAF, sum(map(len, leaves)) + np.arange(is_leaf.sum())
         nodes.append(table)
         leaves.append(
             np.column_stack([hits / np.maximum(np.bincount(reached, minlength=tree.node_count), 1), *way])[is_leaf]
         )
         roots.append(roots[-1] + tree.node_count)
-    return detect.Forest(
+    return nose_forest.NoseForest(
         probes, np.concatenate(nodes).astype(np.int32), np.array(roots[:-1], np.int32),
         np.concatenate(leaves).astype(np.float32),
     )  # fmt: skip
@@ -70,7 +70,7 @@ def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> detect.
 
 def _seed_examples(scene: Scene, probes: F32x2, rng: Generator) -> tuple[np.ndarray, ...]:
     frame, camera = scene.frame, scene.frame.camera
-    seeds = detect.seed_pixels(frame)
+    seeds = nose_forest.seed_pixels(frame)
     z = frame.metres[frame.values[seeds[:, 0], seeds[:, 1]]]
     points = np.column_stack([(seeds[:, 1] - camera.cx) * z / camera.fx, (seeds[:, 0] - camera.cy) * z / camera.fy, z])
     ways = (scene.pose.nose if scene.pose else np.zeros(3)) - points
@@ -80,13 +80,15 @@ def _seed_examples(scene: Scene, probes: F32x2, rng: Generator) -> tuple[np.ndar
     odds = np.where(gaps < 0.15, 0.07, 18 / max(len(seeds), 18))
     kept = near | ((gaps > _FAR_FROM_NOSE) & (rng.random(len(seeds)) < odds))
     features = np.empty((kept.sum(), len(probes)), np.float32)
-    detect.probe_seeds(frame.values, frame.metres, camera.fx, seeds[kept], probes, features)
+    nose_forest.probe_seeds(frame.values, frame.metres, camera.fx, seeds[kept], probes, features)
     return features, ways[kept], near[kept]
 
 
-def _train_aimer(scenes: Sequence[Scene], forest: detect.Forest, rng: Generator, steps: int) -> Network:
+def _train_pose_regressor(
+    scenes: Sequence[Scene], forest: nose_forest.NoseForest, rng: Generator, steps: int
+) -> Network:
     inputs, targets = stacked([_aim_examples(scene, forest, rng) for scene in track(scenes, "Candidates")])
-    sides = (aim.SIDE - 2, aim.SIDE // 2)
+    sides = (pose_regressor.SIDE - 2, pose_regressor.SIDE // 2)
     mirrored = np.concatenate(
         [np.arange(n * n).reshape(n, n)[:, ::-1].ravel() + k * sides[0] ** 2 for k, n in enumerate(sides)]
     )
@@ -108,32 +110,41 @@ def _train_aimer(scenes: Sequence[Scene], forest: detect.Forest, rng: Generator,
 
         return patches, gradient
 
-    perceptron = Perceptron.random([aim.INPUTS, 160, 96, 64, 7], rng)
+    perceptron = Perceptron.random([pose_regressor.INPUTS, 160, 96, 64, 7], rng)
     return Network(perceptron.fit("Aiming network", batch, steps, decay=0.1).to_onnx())
 
 
-def _aim_examples(scene: Scene, forest: detect.Forest, rng: Generator) -> tuple[np.ndarray, ...]:
+def _aim_examples(scene: Scene, forest: nose_forest.NoseForest, rng: Generator) -> tuple[np.ndarray, ...]:
     places = forest.candidates(scene.frame)[:6]
     if scene.pose and scene.has_face:
         spread = np.array([0.003, 0.004, 0.007, 0.01, 0.013, 0.016, 0.04])[:, None]
         places = np.vstack([places, scene.pose.nose + spread * rng.standard_normal((7, 3)) * [1, 1, 0.5]])
-    inputs, places = aim.patches(scene.frame, places)
+    inputs, places = pose_regressor.patches(scene.frame, places)
     targets, kept = np.zeros((len(places), 7), np.float32), np.ones(len(places), bool)
     if scene.pose:
         for index, place in enumerate(places):
             way = line_of_sight(place).T @ (scene.pose.nose - place)
             if scene.has_face and math.hypot(*way[:2]) < 0.03 and abs(way[2]) < 0.05:
-                targets[index] = [1, *way / aim.SHIFT_UNIT, *np.divide(scene.pose.angles(), aim.ANGLE_UNIT)]
+                targets[index] = [
+                    1,
+                    *way / pose_regressor.SHIFT_UNIT,
+                    *np.divide(scene.pose.angles(), pose_regressor.ANGLE_UNIT),
+                ]
             else:
                 kept[index] = math.hypot(*way) > 0.045
     return inputs[kept].astype(np.float16), targets[kept]
 
 
 def _train_verifier(
-    scenes: Sequence[Scene], forest: detect.Forest, aimer: Network, shape: MorphableFace, rng: Generator, steps: int
+    scenes: Sequence[Scene],
+    forest: nose_forest.NoseForest,
+    regressor: Network,
+    shape: MorphableFace,
+    rng: Generator,
+    steps: int,
 ) -> Network:
     examples = [
-        example for scene in track(scenes, "Fits") for example in _fit_examples(scene, forest, aimer, shape, rng)
+        example for scene in track(scenes, "Fits") for example in _fit_examples(scene, forest, regressor, shape, rng)
     ]
     inputs, right = np.array([inputs for inputs, _ in examples]), np.array([right for _, right in examples], np.float32)
 
@@ -155,10 +166,10 @@ def _train_verifier(
 
 
 def _fit_examples(
-    scene: Scene, forest: detect.Forest, aimer: Network, shape: MorphableFace, rng: Generator
+    scene: Scene, forest: nose_forest.NoseForest, regressor: Network, shape: MorphableFace, rng: Generator
 ) -> list[tuple[np.ndarray, bool]]:
     places = forest.candidates(scene.frame)
-    starts = aim.aim(aimer, scene.frame, places)[:2]
+    starts = pose_regressor.regress_poses(regressor, scene.frame, places)[:2]
     for place in rng.permutation(places[:5])[: 1 if scene.has_face else 3]:
         starts.append(Pose.from_angles(place, *rng.normal(0, 20, 3)))
     examples = []
@@ -166,7 +177,7 @@ def _fit_examples(
         pose, fitted, surface = shape.register(crop(scene.frame, start), start)
         error = _error(pose, scene.pose) if scene.pose else math.inf
         if error > 2 or (error < 1 and scene.has_face):
-            inputs = verifier_inputs(relief_of(surface, fitted), shape)[0]
+            inputs = verifier_inputs(height_map_of(surface, fitted), shape)[0]
             examples.append((inputs.astype(np.float16), error < 1))
     return examples
 

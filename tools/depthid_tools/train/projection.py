@@ -1,4 +1,4 @@
-"""The discriminant projection of each region, and the crowd of strangers."""
+"""The discriminant projection of each region, and the cohort of strangers."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,15 @@ from rich.progress import track
 from scipy.linalg import eigh
 
 from depthid.identity.encode import CODE_UNIT, LEAST_COVER, Projection, codes_of
+from depthid.identity.index import CodeIndex
 from depthid.identity.people import CODE_LENGTH, REGIONS
-from depthid.identity.vote import Ballot
 from depthid.vision.describe import LENGTH, SHOT_LENGTH, describe
-from depthid_tools.train.sittings import ENROLLED, LATER_DAYS
+from depthid_tools.train.households import ENROLLED, LATER_DAYS
 
 _RIDGE = 0.3  # of a bin's mean variance; real faces vary in ways that simulated ones do not
 _HEIGHT_RIDGE = 1.2e-4  # about (0.5 mm)^2, in the descriptor's units
 _DAYS_SHARE = 0.9  # fusion averages the frames' noise away, but not what changed since the day of enrolment
-_CROWD_GROUPS, _LEAST_GROUP = 8, 16  # a smaller group may have no view of some region
+_COHORT_GROUPS, _LEAST_GROUP = 8, 16  # a smaller group may have no view of some region
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +27,16 @@ class Scatter:
     between: np.ndarray
 
     @classmethod
-    def of(cls, reliefs: np.ndarray) -> "Scatter":
-        """`reliefs` are by person and frame."""
+    def of(cls, height_maps: np.ndarray) -> "Scatter":
+        """`height_maps` are by person and frame."""
         total = np.zeros((REGIONS, LENGTH))
         by_frame, by_day, between = np.zeros((3, REGIONS, LENGTH, LENGTH))
         people, freedom = np.zeros((2, REGIONS, 1, 1))
-        for start in track(range(0, len(reliefs), 64), "Projection"):
+        for start in track(range(0, len(height_maps), 64), "Projection"):
             # A person's mirror image is another person.
-            own = reliefs[start : start + 64].astype(np.float32)
+            own = height_maps[start : start + 64].astype(np.float32)
             batch = np.concatenate([own, own[..., ::-1]])
-            described = [describe(relief) for relief in batch.reshape(-1, *batch.shape[2:])]
+            described = [describe(height_map) for height_map in batch.reshape(-1, *batch.shape[2:])]
             for region in range(REGIONS):
                 values = np.array([each[region] for each, _ in described]).reshape(*batch.shape[:2], LENGTH)
                 seen = np.array([each[region, 0] >= LEAST_COVER for _, each in described]).reshape(len(batch), -1, 1)
@@ -54,7 +54,7 @@ class Scatter:
         mean, by_frame = total / people[:, 0], by_frame / freedom
         by_day *= (np.einsum("rii->r", by_frame) / np.einsum("rii->r", by_day))[:, None, None]
         # People's means are themselves noisy, by the frames that each was taken from.
-        between = between / people - mean[:, :, None] * mean[:, None] - by_frame / reliefs.shape[1]
+        between = between / people - mean[:, :, None] * mean[:, None] - by_frame / height_maps.shape[1]
         return cls(mean, _DAYS_SHARE * by_day + (1 - _DAYS_SHARE) * by_frame, between)
 
     def discriminant(self, inputs: slice = slice(None)) -> Projection:
@@ -81,13 +81,13 @@ class Scatter:
         )
 
 
-def gather_crowd(reliefs: np.ndarray, projection: Projection) -> Ballot:
+def gather_cohort(height_maps: np.ndarray, projection: Projection) -> CodeIndex:
     """One view of each person. It votes in groups, whose nearest views together make a steady measure."""
-    codes = np.array([codes_of(relief.astype(np.float32), projection) for relief in reliefs])
-    groups = min(_CROWD_GROUPS, len(codes) // _LEAST_GROUP)
+    codes = np.array([codes_of(height_map.astype(np.float32), projection) for height_map in height_maps])
+    groups = min(_COHORT_GROUPS, len(codes) // _LEAST_GROUP)
     # Neighbours share a sensor, and every group needs all kinds.
     mixed = codes[np.argsort(np.arange(len(codes)) % groups, kind="stable")]
-    return Ballot(mixed, np.linspace(0, len(codes), groups + 1).astype(np.int32))
+    return CodeIndex(mixed, np.linspace(0, len(codes), groups + 1).astype(np.int32))
 
 
 def _mean(values: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

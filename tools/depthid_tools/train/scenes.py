@@ -7,12 +7,12 @@ from numpy.random import Generator
 
 from depthid.sensors.frame import Frame
 from depthid.vision.face import Pose, line_of_sight, rotation_of
-from depthid_tools.simulate import props
-from depthid_tools.simulate.anatomy import draw_expression
-from depthid_tools.simulate.body import Body
-from depthid_tools.simulate.clips import somewhere
-from depthid_tools.simulate.head_model import NOSE_VERTEX, HeadModel
-from depthid_tools.simulate.sensor import Sensor
+from depthid_tools.datasets.simulator import props
+from depthid_tools.datasets.simulator.anatomy import draw_expression
+from depthid_tools.datasets.simulator.body import Body
+from depthid_tools.datasets.simulator.clips import somewhere
+from depthid_tools.datasets.simulator.head_model import NOSE_VERTEX, HeadModel
+from depthid_tools.datasets.simulator.sensor import SimulatedSensor
 
 FACE_TURN = 62.0  # a face turned less than this must be found
 AWAY_TURN = 80.0  # and one turned more must not; between them either will do
@@ -37,7 +37,7 @@ def draw_scenes(model: HeadModel, rng: Generator) -> list[Scene]:
 
 
 def _person(body: Body, rng: Generator, *, away: bool) -> Scene:
-    sensor = Sensor.draw(rng, calibration=0.015)
+    sensor = SimulatedSensor.draw(rng, calibration=0.015)
     nose = somewhere(rng, rng.uniform(0.45, 1.3) if rng.random() < 0.75 else rng.uniform(1.3, 1.9), 1.1)
     yaw, pitch, roll = np.clip(rng.normal(0, [27, 20, 17]), [-70, -52, -52], [70, 52, 52])
     if away:
@@ -61,7 +61,7 @@ def _person(body: Body, rng: Generator, *, away: bool) -> Scene:
 
 
 def _things(rng: Generator) -> Scene:
-    sensor, place = Sensor.draw(rng), somewhere(rng, rng.uniform(0.5, 1.9))
+    sensor, place = SimulatedSensor.draw(rng), somewhere(rng, rng.uniform(0.5, 1.9))
     if rng.random() < 0.2:
         return Scene(sensor.around(np.array([0, 0, 1.0]), 0.35).capture(props.tabletop(rng), rng), None)
     pose = Pose.from_angles(place, *rng.normal(0, [25, 25, 40]))

@@ -8,18 +8,18 @@ from sklearn.utils.extmath import randomized_svd
 from depthid.sensors.frame import Camera
 from depthid.vision import grid
 from depthid.vision.register import MODES, MorphableFace
-from depthid_tools.simulate.anatomy import Anatomy, draw_expression
-from depthid_tools.simulate.head_model import HeadModel
-from depthid_tools.simulate.mesh import Mesh, rasterise
-from depthid_tools.train.workshop import Workshop
+from depthid_tools.datasets.simulator.anatomy import Anatomy, draw_expression
+from depthid_tools.datasets.simulator.head_model import HeadModel
+from depthid_tools.datasets.simulator.mesh import Mesh, rasterise
+from depthid_tools.train.training_run import TrainingRun
 
 _DEEPEST = 0.1  # behind the nose; where a small head has ended, the map goes on at this depth
 _STEEPEST = 2.2  # cliffs at the outline become slopes, which a linear model can move
 _NOISE_M = 0.0011
 
 
-def train_shape(workshop: Workshop) -> MorphableFace:
-    heights = np.concatenate(workshop.batches("face shapes", 20, _height_maps))
+def train_shape(training: TrainingRun) -> MorphableFace:
+    heights = np.concatenate(training.batches("face shapes", 20, _height_maps))
     mean = heights.mean(0)
     y, x = grid.cell_centres(coarse=True)
     inside = np.clip((1 - np.hypot(x / 0.07, (y + 0.012) / 0.092)) / 0.15, 0, 1)

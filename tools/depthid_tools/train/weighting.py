@@ -8,9 +8,9 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from depthid.identity.encode import Probe
+from depthid.identity.index import CodeIndex
 from depthid.identity.people import REGIONS
-from depthid.identity.vote import Ballot
-from depthid.identity.weigh import FACTS, INPUTS, LEAD, PLACES, equal_votes, network_inputs
+from depthid.identity.weigh import FACTS, INPUTS, NORMALISED_SCORE, PLACES, equal_votes, network_inputs
 from depthid.kernels.arrays import F32x2, F32x3
 from depthid_tools.train.perceptron import Gradient, Perceptron
 
@@ -22,38 +22,38 @@ _INPUT_NOISE = 0.15  # keeps the network from leaning on fine points of the simu
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class WeightingTrials:
     """Each probe against its own person, first, and against impostors."""
 
     facts: np.ndarray  # probes x people x regions x facts
     shares: F32x2  # of all its impostors, how much each one stands for
 
     @classmethod
-    def of(cls, probes: Sequence[Sequence[Probe]], ballot: Ballot, rng: Generator) -> "Trials":
+    def of(cls, probes: Sequence[Sequence[Probe]], code_index: CodeIndex, rng: Generator) -> "WeightingTrials":
         """`probes[i]` are those of the ballot's person `i`."""
         facts, shares = [], []
         for owner, probe in ((owner, probe) for owner, own in enumerate(probes) for probe in own):
-            distances = ballot.nearest(probe.codes)
+            distances = code_index.nearest(probe.codes)
             totals = np.empty(len(distances), np.float32)
-            equal_votes(distances, probe.codes, probe.crowd, totals)
+            equal_votes(distances, probe.codes, probe.cohort, totals)
             impostors = [person for person in np.argsort(-totals) if person != owner]
             hardest, rest = impostors[:_HARDEST], impostors[_HARDEST:]
             people = np.resize([owner, *hardest, *rng.permutation(rest)[:1]], _HARDEST + 2).astype(np.int32)
             share = np.zeros(len(people), np.float32)
             share[1 : 1 + len(hardest)], share[-1] = 1, len(rest)
-            facts.append(network_inputs(probe, ballot, distances, people)[..., :FACTS].astype(np.float16))
+            facts.append(network_inputs(probe, code_index, distances, people)[..., :FACTS].astype(np.float16))
             shares.append(share / len(impostors))
         return cls(np.array(facts), np.array(shares))
 
     @classmethod
-    def joined(cls, parts: Sequence["Trials"]) -> "Trials":
+    def joined(cls, parts: Sequence["WeightingTrials"]) -> "WeightingTrials":
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def __len__(self) -> int:
         return len(self.facts)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Trials":
-        return Trials(self.facts[chosen], self.shares[chosen])
+    def __getitem__(self, chosen: np.ndarray | slice) -> "WeightingTrials":
+        return WeightingTrials(self.facts[chosen], self.shares[chosen])
 
     def inputs(self) -> F32x2:
         inputs = np.empty((*self.facts.shape[:-1], INPUTS), np.float32)
@@ -76,10 +76,10 @@ class Trials:
 
     def _terms(self, outputs: F32x2) -> tuple[F32x3, F32x3]:
         by_region = outputs.reshape(*self.facts.shape[:-1], 2)
-        return np.exp(by_region[..., 0]) * self.facts[..., LEAD], by_region[..., 1]
+        return np.exp(by_region[..., 0]) * self.facts[..., NORMALISED_SCORE], by_region[..., 1]
 
 
-def train_weighting(trials: Trials, rng: Generator, steps: int, *, blind: bool = False) -> Perceptron:
+def train_weighting(trials: WeightingTrials, rng: Generator, steps: int, *, blind: bool = False) -> Perceptron:
     """`blind` hides every input, which leaves equal weights with the best scale and bias."""
     perceptron = Perceptron.random([INPUTS, 48, 32, 2], rng)
     refine_weighting(perceptron, trials, rng, steps, rate=4e-3, decay=0.2, sight=0.0 if blind else 1.0)
@@ -89,7 +89,7 @@ def train_weighting(trials: Trials, rng: Generator, steps: int, *, blind: bool =
 
 def refine_weighting(
     perceptron: Perceptron,
-    trials: Trials,
+    trials: WeightingTrials,
     rng: Generator,
     steps: int,
     *,

@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from depthid.errors import DepthidError
-from depthid.service.remote.boards import add_board_options, chosen_boards
-from depthid_tools.ui.desk import Desk
+from depthid_tools.remote.pairings import add_board_options, chosen_boards
+from depthid_tools.ui.api import Api
 from depthid_tools.ui.server import Server
 
 
@@ -22,9 +22,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    with closing(Desk(chosen_boards(args))) as desk, TemporaryDirectory(prefix="depthid-ui-") as private:
+    with closing(Api(chosen_boards(args))) as api, TemporaryDirectory(prefix="depthid-ui-") as private:
         try:
-            server = Server(desk, args.port)
+            server = Server(api, args.port)
         except (OSError, OverflowError) as error:
             raise DepthidError(f"Cannot serve on port {args.port}: {error}. Choose another, or none.") from error
         print(f"{server.url}\nIf no page opens, paste this address into a browser. Ctrl-C ends it.", flush=True)

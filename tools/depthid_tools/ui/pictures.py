@@ -9,12 +9,12 @@ import numpy as np
 from PIL import Image
 
 from depthid.errors import DepthidError
-from depthid.identity.gallery_format import StoredView
-from depthid.identity.packing import unpack
-from depthid.service.remote.messages import Picture
+from depthid.identity.gallery.format import StoredView
+from depthid.identity.surface_format import unpack
+from depthid.service.rpc.messages import Picture
 from depthid.vision.grid import SPACING
 from depthid.vision.verify import FARTHEST_JUDGED
-from depthid_tools.relief import Floats, lit, smoothed
+from depthid_tools.reporting.shading import Floats, lit, smoothed
 
 NEAR_M, FAR_M = 0.5, FARTHEST_JUDGED  # a Kinect reads nothing nearer
 FACE_WIDTH_M = 0.19

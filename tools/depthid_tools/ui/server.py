@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from depthid.errors import DepthidError
-from depthid_tools.ui.desk import Ask, Desk
+from depthid_tools.ui.api import Api, ApiRequest
 
 ASSETS = {
     "/": ("index.html", "text/html; charset=utf-8"),
@@ -33,9 +33,9 @@ MAX_BODY_BYTES = 4096
 class Server(ThreadingHTTPServer):
     request_queue_size = 64
 
-    def __init__(self, desk: Desk, port: int) -> None:
+    def __init__(self, api: Api, port: int) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
-        self.desk = desk
+        self.api = api
         self.secret = secrets.token_urlsafe(24)
         self.hosts = (f"127.0.0.1:{self.server_port}", f"localhost:{self.server_port}")
         self.url = f"http://{self.hosts[0]}/#{self.secret}"
@@ -64,12 +64,12 @@ class _Handler(BaseHTTPRequestHandler):
         secret, length = self.headers.get("X-Secret", "").encode(), self.headers.get("Content-Length", "")
         if not self._from_here() or not secrets.compare_digest(secret, self.server.secret.encode()):
             return self._send(HTTPStatus.FORBIDDEN, 'Open the address that "depthid ui" printed, all of it.')
-        if not (action := self.server.desk.actions.get(self.path.removeprefix("/api/"))):
+        if not (action := self.server.api.actions.get(self.path.removeprefix("/api/"))):
             return self._send(HTTPStatus.NOT_FOUND, "There is no such action.")
         try:
             if not 0 <= int(length) <= MAX_BODY_BYTES:
                 raise ValueError("it is too long")
-            ask = msgspec.json.decode(self.rfile.read(int(length)), type=Ask)
+            ask = msgspec.json.decode(self.rfile.read(int(length)), type=ApiRequest)
         except (ValueError, RecursionError) as error:
             return self._send(HTTPStatus.BAD_REQUEST, f"The request cannot be read: {error}.")
         try:

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from depthid_tools.datasets.labelled_folder import LabelledClip
+from depthid_tools.datasets.plan import Plan
 from depthid_tools.evaluate.ablation import add_ablation
-from depthid_tools.evaluate.folder import Take
-from depthid_tools.evaluate.metrics import Rate
 from depthid_tools.evaluate.pairs import against
-from depthid_tools.evaluate.parallel import spread
-from depthid_tools.evaluate.plan import Plan
 from depthid_tools.evaluate.precision import add_precision
-from depthid_tools.evaluate.report import Cell, Report
+from depthid_tools.evaluate.simulated.dataset import ENROLMENT_FRAMES, SimulatedDataset
 from depthid_tools.evaluate.simulated.scripts import HOUSEHOLD
-from depthid_tools.evaluate.simulated.studio import ENROLMENT_FRAMES, Studio
-from depthid_tools.evaluate.subjects import Subject, matcher_of, observe
-from depthid_tools.evaluate.variant import Variant
-from depthid_tools.evaluate.visits import Tally, play
+from depthid_tools.harness.parallel import run_parallel
+from depthid_tools.harness.subjects import Subject, matcher_of, observe
+from depthid_tools.harness.variant import Variant
+from depthid_tools.harness.visits import Tally, play
+from depthid_tools.reporting.metrics import Rate
+from depthid_tools.reporting.report import Cell, Report
 
 PEOPLE = 100
 SCENES = {"enrolment": ENROLMENT_FRAMES, "visit": 30, "expression": 10, "occlusion": 10}  # frames of each
@@ -25,15 +25,15 @@ HARD = ("expression", "occlusion")
 OTHERS_LET_IN = 1e-4
 
 
-def ablation_in_simulation(report: Report, studio: Studio, variants: Sequence[Variant]) -> None:
-    people = max(2 * HOUSEHOLD, studio.count(PEOPLE, HOUSEHOLD))
+def ablation_in_simulation(report: Report, dataset: SimulatedDataset, variants: Sequence[Variant]) -> None:
+    people = max(2 * HOUSEHOLD, dataset.count(PEOPLE, HOUSEHOLD))
     clips = [
-        studio.script("sitter", n, scene, length=length) for n in range(people) for scene, length in SCENES.items()
+        dataset.script("sitter", n, scene, length=length) for n in range(people) for scene, length in SCENES.items()
     ]
     plan = Plan(tuple(SCENES), ("enrolment",))
-    takes = [Take(clip.person, clip.scene, clip) for clip in clips]
+    takes = [LabelledClip(clip.person, clip.scene, clip) for clip in clips]
     observed = observe(takes, plan, variants)
-    rows = spread("Ablation", _measure, [(subjects, variant) for variant, subjects in observed.items()])
+    rows = run_parallel("Ablation", _measure, [(subjects, variant) for variant, subjects in observed.items()])
     text = (
         f"Errors are of single frames in which a face was found, with {people} enrolled. Frames of expression "
         f"and occlusion are refused at the threshold that lets in one in {1 / OTHERS_LET_IN:,.0f} of their matches "

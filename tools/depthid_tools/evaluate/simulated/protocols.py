@@ -7,21 +7,21 @@ from itertools import permutations
 from typing import Any
 
 from depthid.sensors.frame import FRAME_INTERVAL
-from depthid_tools.evaluate.folder import Take
-from depthid_tools.evaluate.metrics import Rate
+from depthid_tools.datasets.labelled_folder import LabelledClip
+from depthid_tools.datasets.plan import Plan
+from depthid_tools.datasets.simulator.clips import SETS
+from depthid_tools.datasets.simulator.sensor import KINDS
 from depthid_tools.evaluate.pairs import pair_test
-from depthid_tools.evaluate.plan import Plan
-from depthid_tools.evaluate.report import Cell, Report, Share, Table
 from depthid_tools.evaluate.sections import add_pairs, add_visits
 from depthid_tools.evaluate.simulated import scripts
 from depthid_tools.evaluate.simulated.ablation import ablation_in_simulation
+from depthid_tools.evaluate.simulated.dataset import Household, SimulatedDataset
 from depthid_tools.evaluate.simulated.scripts import CHANGES, DOORS, HOUSEHOLD
-from depthid_tools.evaluate.simulated.studio import Home, Studio
-from depthid_tools.evaluate.subjects import Views, observe
-from depthid_tools.evaluate.variant import Variant
-from depthid_tools.evaluate.visits import Outcome, Tally
-from depthid_tools.simulate.clips import SETS
-from depthid_tools.simulate.sensor import KINDS
+from depthid_tools.harness.subjects import Views, observe
+from depthid_tools.harness.variant import Variant
+from depthid_tools.harness.visits import Tally, VisitOutcome
+from depthid_tools.reporting.metrics import Rate
+from depthid_tools.reporting.report import Cell, Report, Share, Table
 
 # At full size.
 SET_PEOPLE = 16
@@ -34,11 +34,13 @@ EVERYONE = "everyone"
 LISTED_ERRORS = 100
 
 
-def evaluate_simulated(studio: Studio, protocols: Collection[str], variants: Sequence[Variant] = ()) -> Report:
-    size = "full size" if studio.size == 1 else f"{studio.size:g} of full size"
-    text = f"All figures are simulated, on people that training never saw, at {size} and seed {studio.seed}."
-    report = Report("Recognition in simulation", text, {"size": studio.size, "seed": studio.seed})
-    run = _Run(studio, report, protocols)
+def evaluate_simulated(
+    dataset: SimulatedDataset, protocols: Collection[str], variants: Sequence[Variant] = ()
+) -> Report:
+    size = "full size" if dataset.size == 1 else f"{dataset.size:g} of full size"
+    text = f"All figures are simulated, on people that training never saw, at {size} and seed {dataset.seed}."
+    report = Report("Recognition in simulation", text, {"size": dataset.size, "seed": dataset.seed})
+    run = _Run(dataset, report, protocols)
     if protocols:
         report.add("Summary", "The sensor is a Kinect v1 unless said otherwise.", run.summary)
     for protocol in dict.fromkeys(protocols):
@@ -48,24 +50,24 @@ def evaluate_simulated(studio: Studio, protocols: Collection[str], variants: Seq
         report.results["calibration"] = add_visits(report, text, run.groups)
         report.add("Errors", f"At most {LISTED_ERRORS} of each kind.", *_errors(run.groups))
     if len(variants) > 1:
-        ablation_in_simulation(report, studio, variants)
+        ablation_in_simulation(report, dataset, variants)
     return report
 
 
 class _Run:
     """Each public method is a protocol. It adds its lines to the summary, and returns its results."""
 
-    def __init__(self, studio: Studio, report: Report, protocols: Collection[str]) -> None:
-        self._studio, self._report, self._with_everyone = studio, report, "thousand" in protocols
+    def __init__(self, dataset: SimulatedDataset, report: Report, protocols: Collection[str]) -> None:
+        self._dataset, self._report, self._with_everyone = dataset, report, "thousand" in protocols
         self._lines: list[Sequence[Cell]] = []
         self.summary = Table("Summary", ["Protocol", "Measure", "Result"], self._lines)
-        self.groups: dict[str, list[Outcome]] = {}
+        self.groups: dict[str, list[VisitOutcome]] = {}
 
     def sets(self) -> dict[str, Any]:
-        people = max(2, self._studio.count(SET_PEOPLE))
-        clips = [self._studio.script("sitter", number, name, door=0) for number in range(people) for name in SETS]
+        people = max(2, self._dataset.count(SET_PEOPLE))
+        clips = [self._dataset.script("sitter", number, name, door=0) for number in range(people) for name in SETS]
         plan = Plan(SETS, SETS)
-        takes, variant = [Take(clip.person, clip.scene, clip) for clip in clips], self._studio.variant
+        takes, variant = [LabelledClip(clip.person, clip.scene, clip) for clip in clips], self._dataset.variant
         pairs = pair_test(observe(takes, plan, [variant])[variant], plan, variant)
         self._lines.append(
             (f"The thesis's six sets, {people} people", "mean of 30 pairs", Share(pairs.mean_of_pairs()))
@@ -80,31 +82,33 @@ class _Run:
         return self._with_strangers(f"All {len(self._members):,} enrolled", [call[EVERYONE] for call in self._visits])
 
     def walk(self) -> Tally:
-        views = self._studio.enrol("walker", self._studio.count(WALKERS, HOUSEHOLD))
+        views = self._dataset.enrol("walker", self._dataset.count(WALKERS, HOUSEHOLD))
         homes = _households(views)
-        walks = [self._studio.script("walker", number, "walk", length=68) for number in range(len(views))]
+        walks = [self._dataset.script("walker", number, "walk", length=68) for number in range(len(views))]
         calls = [(walk, _own_and_next(walk.number, homes)) for walk in walks if walk.enters_view()]
         label = (
             f"Walking past a sensor {scripts.MOUNT_HEIGHT_M} m high, tilted up {scripts.MOUNT_TILT:g}\N{DEGREE SIGN}"
         )
-        tally = self._tally(label, _flat(self._studio.receive("Walking past", calls, homes)))
+        tally = self._tally(label, _flat(self._dataset.receive("Walking past", calls, homes)))
         self._say(label, named=tally.ever_named, wrong_names=tally.wrong, unknown_first=tally.unknown_first)
         return tally
 
     def changes(self) -> dict[str, Tally]:
-        views = self._studio.enrol("changer", self._studio.count(CHANGERS, HOUSEHOLD))
+        views = self._dataset.enrol("changer", self._dataset.count(CHANGERS, HOUSEHOLD))
         return {change: self._members_visit(f"With {change}", "changer", change, views) for change in CHANGES}
 
     def sensors(self) -> dict[str, Tally]:
-        people = self._studio.count(MOVERS, HOUSEHOLD)
-        by_kind = {kind: _households(self._studio.enrol("mover", people, kind=kind)) for kind in KINDS}
+        people = self._dataset.count(MOVERS, HOUSEHOLD)
+        by_kind = {kind: _households(self._dataset.enrol("mover", people, kind=kind)) for kind in KINDS}
         homes = {f"{kind} {key}": home for kind, own in by_kind.items() for key, home in own.items()}
-        outcomes: dict[tuple[str, str], list[Outcome]] = {pair: [] for pair in permutations(KINDS, 2)}
+        outcomes: dict[tuple[str, str], list[VisitOutcome]] = {pair: [] for pair in permutations(KINDS, 2)}
         for seen_on in KINDS:
-            visits = [self._studio.script("mover", n, "visit", kind=seen_on, miscalibrated=True) for n in range(people)]
+            visits = [
+                self._dataset.script("mover", n, "visit", kind=seen_on, miscalibrated=True) for n in range(people)
+            ]
             others = [kind for kind in KINDS if kind != seen_on]
             calls = [(v, [f"{k} {key}" for k in others for key in _own_and_next(v.number, by_kind[k])]) for v in visits]
-            for call in self._studio.receive(f"Seen on {seen_on}", calls, homes):
+            for call in self._dataset.receive(f"Seen on {seen_on}", calls, homes):
                 for key, outcome in call.items():
                     outcomes[key.split()[0], seen_on].append(outcome)
         label = "Enrolled on another kind of sensor, 2% calibration error"
@@ -117,42 +121,42 @@ class _Run:
         return {"all": tally, **pairs}
 
     def linger(self) -> Rate:
-        scale = math.sqrt(self._studio.size)  # of both the people and their time
+        scale = math.sqrt(self._dataset.size)  # of both the people and their time
         people, seconds = max(1, round(LINGERERS * scale)), max(1, round(LINGER_S * scale))
         length = round(seconds / FRAME_INTERVAL)
-        stays = [self._studio.script("stranger", STRANGERS + n, "linger", length=length) for n in range(people)]
+        stays = [self._dataset.script("stranger", STRANGERS + n, "linger", length=length) for n in range(people)]
         calls = [(stay, self._homes_for(stay.number, HOUSEHOLDS_PER_LINGERER)) for stay in stays]
         label = f"Strangers who linger {seconds} s"
-        named = self._tally(label, _flat(self._studio.receive("Lingering", calls, self._homes))).wrong
+        named = self._tally(label, _flat(self._dataset.receive("Lingering", calls, self._homes))).wrong
         self._say(label, named=named)
         return named
 
     def decoys(self) -> Rate:
-        count = self._studio.count(DECOYS_OF_EACH)
-        things = [self._studio.script(kind, number, kind) for kind in DECOYS for number in range(count)]
+        count = self._dataset.count(DECOYS_OF_EACH)
+        things = [self._dataset.script(kind, number, kind) for kind in DECOYS for number in range(count)]
         calls = [(thing, self._homes_for(thing.number, HOUSEHOLDS_PER_STRANGER)) for thing in things]
         label = "Boards, balls and hands"
-        named = self._tally(label, _flat(self._studio.receive(label, calls, self._homes))).wrong
+        named = self._tally(label, _flat(self._dataset.receive(label, calls, self._homes))).wrong
         self._say(label, named=named)
         return named
 
     @cached_property
     def _members(self) -> dict[str, Views]:
-        return self._studio.enrol("member", self._studio.count(MEMBERS, HOUSEHOLD))
+        return self._dataset.enrol("member", self._dataset.count(MEMBERS, HOUSEHOLD))
 
     @cached_property
-    def _homes(self) -> dict[str, Home]:
-        return _households(self._members) | {EVERYONE: Home.of(self._members)}
+    def _homes(self) -> dict[str, Household]:
+        return _households(self._members) | {EVERYONE: Household.of(self._members)}
 
     @cached_property
-    def _visits(self) -> list[dict[str, Outcome]]:
+    def _visits(self) -> list[dict[str, VisitOutcome]]:
         """Filmed once, for both the households and the gallery of everyone."""
-        studio, everyone = self._studio, [EVERYONE] * self._with_everyone
-        members = [studio.script("member", n, "visit") for n in range(studio.count(VISITING_MEMBERS, HOUSEHOLD))]
-        strangers = [studio.script("stranger", n, "visit") for n in range(studio.count(STRANGERS))]
+        dataset, everyone = self._dataset, [EVERYONE] * self._with_everyone
+        members = [dataset.script("member", n, "visit") for n in range(dataset.count(VISITING_MEMBERS, HOUSEHOLD))]
+        strangers = [dataset.script("stranger", n, "visit") for n in range(dataset.count(STRANGERS))]
         calls = [(visit, [str(visit.number // HOUSEHOLD), *everyone]) for visit in members]
         calls += [(visit, [*self._homes_for(visit.number, HOUSEHOLDS_PER_STRANGER), *everyone]) for visit in strangers]
-        return studio.receive("Visits", calls, self._homes)
+        return dataset.receive("Visits", calls, self._homes)
 
     def _homes_for(self, visitor: int, count: int) -> list[str]:
         """Households enrolled on the visitor's own device come first, as a shared device makes faces more alike."""
@@ -163,18 +167,18 @@ class _Run:
 
     def _members_visit(self, label: str, cast: str, scene: str, views: Mapping[str, Views]) -> Tally:
         homes = _households(views)
-        calls = [(self._studio.script(cast, n, scene), _own_and_next(n, homes)) for n in range(len(views))]
-        tally = self._tally(label, _flat(self._studio.receive(label, calls, homes)))
+        calls = [(self._dataset.script(cast, n, scene), _own_and_next(n, homes)) for n in range(len(views))]
+        tally = self._tally(label, _flat(self._dataset.receive(label, calls, homes)))
         self._say(label, named=tally.ever_named, named_at_the_end=tally.named, wrong_names=tally.wrong)
         return tally
 
-    def _with_strangers(self, label: str, outcomes: list[Outcome]) -> dict[str, Any]:
+    def _with_strangers(self, label: str, outcomes: list[VisitOutcome]) -> dict[str, Any]:
         tally = self._tally(label, outcomes)
         members = Tally.of([outcome for outcome in outcomes if outcome.member])
         unusual = {
             s.person
-            for n in range(self._studio.count(STRANGERS))
-            if (s := self._studio.script("stranger", n, "")).unusual
+            for n in range(self._dataset.count(STRANGERS))
+            if (s := self._dataset.script("stranger", n, "")).unusual
         }
         unseen = Tally.of([outcome for outcome in outcomes if outcome.person in unusual]).strangers_named
         self._say(
@@ -188,7 +192,7 @@ class _Run:
         )
         return {**vars(tally), "members_wrong": members.wrong, "unusual_strangers_named": unseen}
 
-    def _tally(self, label: str, outcomes: list[Outcome]) -> Tally:
+    def _tally(self, label: str, outcomes: list[VisitOutcome]) -> Tally:
         self.groups[label] = outcomes
         return Tally.of(outcomes)
 
@@ -196,7 +200,7 @@ class _Run:
         self._lines.extend((label, name.replace("_", " "), cell) for name, cell in measures.items())
 
 
-def _errors(groups: Mapping[str, Sequence[Outcome]]) -> list[Table]:
+def _errors(groups: Mapping[str, Sequence[VisitOutcome]]) -> list[Table]:
     visits = [(label, outcome) for label, group in groups.items() for outcome in group]
     wrong = [(label, visit.clip, *visit.wrong) for label, visit in visits if visit.wrong]
     unnamed = [(label, visit.clip, visit.ending) for label, visit in visits if visit.member and not visit.named_at]
@@ -206,11 +210,11 @@ def _errors(groups: Mapping[str, Sequence[Outcome]]) -> list[Table]:
     ]
 
 
-def _households(views: Mapping[str, Views]) -> dict[str, Home]:
+def _households(views: Mapping[str, Views]) -> dict[str, Household]:
     """By their number, as text."""
     people = list(views.items())
     starts = range(0, len(people), HOUSEHOLD)
-    return {str(home): Home.of(dict(people[start : start + HOUSEHOLD])) for home, start in enumerate(starts)}
+    return {str(home): Household.of(dict(people[start : start + HOUSEHOLD])) for home, start in enumerate(starts)}
 
 
 def _own_and_next(person: int, households: Collection[str]) -> list[str]:
@@ -218,5 +222,5 @@ def _own_and_next(person: int, households: Collection[str]) -> list[str]:
     return list(dict.fromkeys(str((person // HOUSEHOLD + step) % len(households)) for step in (0, 1)))
 
 
-def _flat(calls: Sequence[Mapping[str, Outcome]]) -> list[Outcome]:
+def _flat(calls: Sequence[Mapping[str, VisitOutcome]]) -> list[VisitOutcome]:
     return [outcome for call in calls for outcome in call.values()]

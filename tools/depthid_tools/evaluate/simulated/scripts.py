@@ -11,13 +11,13 @@ from numpy.random import Generator
 from depthid.sensors.clip import Frames
 from depthid.sensors.frame import FRAME_INTERVAL, Frame
 from depthid.vision.face import Pose, rotation_of
-from depthid_tools.simulate import clips, props
-from depthid_tools.simulate.anatomy import draw_expression
-from depthid_tools.simulate.body import Body
-from depthid_tools.simulate.clips import Moment
-from depthid_tools.simulate.head_model import load_head_model
-from depthid_tools.simulate.look import Look
-from depthid_tools.simulate.sensor import KINDS, Sensor
+from depthid_tools.datasets.simulator import clips, props
+from depthid_tools.datasets.simulator.anatomy import draw_expression
+from depthid_tools.datasets.simulator.appearance import Appearance
+from depthid_tools.datasets.simulator.body import Body
+from depthid_tools.datasets.simulator.clips import PosedBody
+from depthid_tools.datasets.simulator.head_model import load_head_model
+from depthid_tools.datasets.simulator.sensor import KINDS, SimulatedSensor
 
 _STREAM = 0xE7A1  # keeps these people apart from training's, whatever the seeds
 
@@ -82,9 +82,9 @@ class Script:
     def _rng(self, *purpose: object) -> Generator:
         return np.random.default_rng([_STREAM, self.seed, *(zlib.crc32(str(word).encode()) for word in purpose)])
 
-    def _sensor(self) -> Sensor:
+    def _sensor(self) -> SimulatedSensor:
         door = self.number // HOUSEHOLD % DOORS if self.door is None else self.door
-        sensor = Sensor.draw(self._rng("door", self.kind, door), self.kind, unusual=self.unusual)
+        sensor = SimulatedSensor.draw(self._rng("door", self.kind, door), self.kind, unusual=self.unusual)
         if not self.miscalibrated:
             return sensor
         error = 1 + CALIBRATION_ERROR * (-1) ** self.number
@@ -103,7 +103,7 @@ class Script:
             return replace(body, look=replace(body.look, beard_m=0.0, glasses=False, headscarf=False))
         return body
 
-    def _moments(self, rng: Generator) -> list[Moment]:
+    def _moments(self, rng: Generator) -> list[PosedBody]:
         body = self._body()
         if self.scene in clips.SETS:  # one sitting, as in the thesis
             return clips.thesis_set(body, self.scene, rng, self.length)
@@ -116,7 +116,7 @@ class Script:
             return [_hard_moment(body, self.scene, rng) for _ in range(self.length)]
         return clips.visit(body, rng, self.length)
 
-    def _linger(self, sensor: Sensor, rng: Generator) -> Iterator[Frame]:
+    def _linger(self, sensor: SimulatedSensor, rng: Generator) -> Iterator[Frame]:
         """One visit after another on the same spot, so that they show many sides, and few moments are held at once."""
         body, spot = self._body(), clips.somewhere(rng, rng.uniform(0.6, 1.2), 0.8)
         for start in range(0, self.length, STANCE_FRAMES):
@@ -126,7 +126,7 @@ class Script:
             for frame in clips.film(moved, sensor, rng, crop=True):
                 yield replace(frame, time=frame.time + start * FRAME_INTERVAL)
 
-    def _decoy(self, sensor: Sensor, rng: Generator) -> Iterator[Frame]:
+    def _decoy(self, sensor: SimulatedSensor, rng: Generator) -> Iterator[Frame]:
         thing, place = props.decoy(rng, self.scene), clips.somewhere(rng, rng.uniform(0.6, 1.2), 0.8)
         for number, step in enumerate(clips.wander(rng, self.length, [0.02, 0.02, 0.03, 12, 12, 12])):
             pose = Pose.from_angles(place + step[:3], *step[3:])
@@ -138,21 +138,21 @@ def _changed(body: Body, scene: str, rng: Generator) -> Body:
     if scene == "5% growth":
         return replace(body, anatomy=replace(body.anatomy, growth=1.05))
     looks = {
-        "new hair": replace(Look.draw(rng), beard_m=0.0, glasses=False, headscarf=False),
+        "new hair": replace(Appearance.draw(rng), beard_m=0.0, glasses=False, headscarf=False),
         "a beard": replace(body.look, beard_m=rng.uniform(0.004, 0.016)),
         "glasses": replace(body.look, glasses=True),
     }
     return replace(body, look=looks.get(scene, body.look))
 
 
-def _hard_moment(body: Body, scene: str, rng: Generator) -> Moment:
+def _hard_moment(body: Body, scene: str, rng: Generator) -> PosedBody:
     moment = clips.visit(body, rng, 1)[0]
     if scene == "expression":
         return replace(moment, expression=draw_expression(body.model, rng, rng.uniform(0.8, 1)))
     return replace(moment, props=(props.hand_before(moment.pose, rng),))
 
 
-def _walk(body: Body, height_m: float, rng: Generator) -> list[Moment]:
+def _walk(body: Body, height_m: float, rng: Generator) -> list[PosedBody]:
     """They look where they are going, not at the sensor. The room's axes are those of a level, unturned camera."""
     ahead = np.arange(WALK_FROM_M, WALK_TO_M, -WALK_SPEED * FRAME_INTERVAL)
     stride = 2 * np.pi * ahead / (0.42 * height_m) + rng.uniform(0, 4 * np.pi)  # a step is 42% of one's height
@@ -162,6 +162,6 @@ def _walk(body: Body, height_m: float, rng: Generator) -> list[Moment]:
     angles = rng.normal([0, -3, 0], [8, 6, 3]) + clips.wander(rng, len(ahead), [5, 3, 2])
     expressions = clips.chatter(body, rng, len(ahead), 0.5)
     return [
-        Moment(body, Pose(to_camera @ rotation_of(*turn), to_camera @ place), expression, to_camera)
+        PosedBody(body, Pose(to_camera @ rotation_of(*turn), to_camera @ place), expression, to_camera)
         for place, turn, expression in zip(np.column_stack([beside, below, ahead]), angles, expressions, strict=True)
     ]

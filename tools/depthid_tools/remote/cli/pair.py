@@ -8,13 +8,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from depthid.errors import DepthidError
-from depthid.service.broker import Broker, broker_from
-from depthid.service.connection import BrokerError, Connection, LoginError
-from depthid.service.remote.boards import Board, add_board_options, config_folder, edit_paired, paired
-from depthid.service.remote.keys import Pairing, read_key
-from depthid.service.remote.messages import Describe, Holding
-from depthid.service.topics import check_device
-from depthid_tools.remote.line import Line
+from depthid.service.mqtt.config import BrokerConfig, broker_from
+from depthid.service.mqtt.connection import BrokerError, Connection, LoginError
+from depthid.service.mqtt.topics import check_device
+from depthid.service.rpc.keys import Pairing, read_key
+from depthid.service.rpc.messages import Describe, GalleryInfo
+from depthid_tools.remote.pairings import Board, add_board_options, config_folder, edit_paired, paired
+from depthid_tools.remote.rpc_client import RpcClient
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +36,8 @@ def run(args: argparse.Namespace) -> None:
     edit_paired(lambda boards: boards.update({board.device: board}))
     print(f"Paired with {board}. Its gallery here is {board.gallery}.")
     try:
-        with Line(board) as line:
-            holds_people = bool(line.ask(Describe(), Holding).edition)
+        with RpcClient(board) as line:
+            holds_people = bool(line.ask(Describe(), GalleryInfo).edition)
     except DepthidError as error:
         print(f"It cannot be reached yet. {error}", file=sys.stderr)
         print("To change the address or login, pair again with --broker or --username.", file=sys.stderr)
@@ -67,7 +67,7 @@ def _asked_string() -> str:
     return getpass("Pairing string (hidden): ") if sys.stdin.isatty() else sys.stdin.readline()
 
 
-def _with_login(broker: Broker, known: dict[str, Board]) -> Broker:
+def _with_login(broker: BrokerConfig, known: dict[str, Board]) -> BrokerConfig:
     """Asks for what is missing. A second board on the same broker needs no login typed again."""
     if not (broker.username or broker.ca_file or broker.cert_file):
         broker = next((board.broker for board in known.values() if str(board.broker) == str(broker)), broker)

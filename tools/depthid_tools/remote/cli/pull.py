@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from depthid.identity.gallery_changes import summary
-from depthid.service.remote.boards import add_board_options, chosen_board
+from depthid.identity.gallery.diff import summary
 from depthid_tools.remote.cli.terminal import progress_bar
-from depthid_tools.remote.line import Line
+from depthid_tools.remote.pairings import add_board_options, chosen_board
 from depthid_tools.remote.pull import other_gallery, pull
+from depthid_tools.remote.rpc_client import RpcClient
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     board = chosen_board(args)
-    with Line(board) as line, progress_bar("Pulling") as show:
+    with RpcClient(board) as line, progress_bar("Pulling") as show:
         pulled = pull(line, Path(board.gallery), show, force=args.force)
     print(f"{board.gallery}: {summary(pulled.changes) or 'no changes'}", *pulled.notes, sep="\n")
     if own := other_gallery(board.device, Path(board.gallery)):

@@ -3,8 +3,8 @@
 import argparse
 
 from depthid.errors import DepthidError
-from depthid.service.remote.boards import add_board_options, chosen_board, chosen_boards
 from depthid_tools.remote.cli.terminal import push_and_tell
+from depthid_tools.remote.pairings import add_board_options, chosen_board, chosen_boards
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import msgspec
 
 from depthid.errors import DepthidError
-from depthid.service.broker import broker_from
-from depthid.service.remote.boards import NONE_PAIRED, add_board_options, paired
-from depthid_tools.remote.fleet import Fleet, Standing, revision_of
+from depthid.service.mqtt.config import broker_from
+from depthid_tools.remote.fleet import DeviceStatus, Fleet, revision_of
+from depthid_tools.remote.pairings import NONE_PAIRED, add_board_options, paired
 
 COLUMNS = ("board", "status", "sensor", "fps", "ms", "MB", "people", "gallery", "version", "")
 
@@ -25,27 +25,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     standings = list(_standings(args))
     if args.json:
-        print(msgspec.json.encode([standing for standing, _ in standings]).decode())
+        print(msgspec.json.encode([status for status, _ in standings]).decode())
     else:
-        _print_table([standing for standing, _ in standings])
-    return int(any(expected and standing.status != "online" for standing, expected in standings))
+        _print_table([status for status, _ in standings])
+    return int(any(expected and status.status != "online" for status, expected in standings))
 
 
-def _print_table(standings: list[Standing]) -> None:
+def _print_table(standings: list[DeviceStatus]) -> None:
     if not standings:
         raise DepthidError("No board has been heard of on that broker. Check the address, and the broker's ACL.")
     rows = [COLUMNS, *map(_row, standings)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
-    for standing in standings:
-        for note in standing.notes:
-            print(f"{standing.device}: {_printable(note)}")
-    if any(standing.lags for standing in standings):
+    for status in standings:
+        for note in status.notes:
+            print(f"{status.device}: {_printable(note)}")
+    if any(status.lags for status in standings):
         print('A board that lags has another revision than the gallery here: "depthid push --all", or pull.')
 
 
-def _standings(args: argparse.Namespace) -> Iterator[tuple[Standing, bool]]:
+def _standings(args: argparse.Namespace) -> Iterator[tuple[DeviceStatus, bool]]:
     """With each, whether it should be online. A device that is only known from the broker need not be."""
     known, named = paired(), broker_from(args)
     if not known and not named:
@@ -60,25 +60,25 @@ def _standings(args: argparse.Namespace) -> Iterator[tuple[Standing, bool]]:
                 raise
             for device in galleries:
                 if args.device in (None, device):
-                    yield Standing(device, "unheard of", None, False, [str(error)]), True
+                    yield DeviceStatus(device, "unheard of", None, False, [str(error)]), True
             continue
         with fleet.connection:
             fleet.await_heartbeats()
         for device in [args.device] if args.device else sorted({*galleries, *fleet.devices()}):
             expected = device in galleries or (device == args.device and len(brokers) == 1)
-            yield fleet.standing(device, revision_of(args.gallery or galleries.get(device))), expected
+            yield fleet.status(device, revision_of(args.gallery or galleries.get(device))), expected
 
 
-def _row(standing: Standing) -> tuple[str, ...]:
-    health = standing.health
+def _row(status: DeviceStatus) -> tuple[str, ...]:
+    health = status.health
     if health is None:
-        return standing.device, standing.status, *["-"] * (len(COLUMNS) - 3), ""
+        return status.device, status.status, *["-"] * (len(COLUMNS) - 3), ""
     live = (health.sensor, health.fps, health.latency_ms, health.memory_mb)
-    flags = ["LAGS"] * standing.lags + ["watched"] * health.preview + ["enrolling"] * health.enrolling
+    flags = ["LAGS"] * status.lags + ["watched"] * health.preview + ["enrolling"] * health.enrolling
     cells = (
-        standing.device,
-        standing.status,
-        *(live if standing.status == "online" else [None] * len(live)),
+        status.device,
+        status.status,
+        *(live if status.status == "online" else [None] * len(live)),
         health.people,
         health.gallery_revision or health.gallery,
         health.version,

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from depthid.errors import DepthidError
-from depthid.service.remote.boards import Board, edit_paired, paired
+from depthid_tools.remote.pairings import Board, edit_paired, paired
 from depthid_tools.remote.push import push_all
 
 

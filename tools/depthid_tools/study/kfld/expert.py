@@ -15,21 +15,21 @@ from sklearn.metrics import euclidean_distances
 from depthid.errors import DepthidError
 from depthid.kernels.arrays import F32x2, F32x3
 from depthid.vision.face import Face
-from depthid.vision.finder import Finder
-from depthid_tools.evaluate.metrics import Rate
-from depthid_tools.evaluate.parallel import spread
-from depthid_tools.evaluate.report import Report, Table
-from depthid_tools.evaluate.subjects import nearest_face
-from depthid_tools.evaluate.variant import models_of
-from depthid_tools.simulate import clips
-from depthid_tools.simulate.body import Body
-from depthid_tools.simulate.head_model import load_head_model
-from depthid_tools.simulate.sensor import KINDS, Sensor
+from depthid.vision.face_detector import FaceDetector
+from depthid_tools.datasets.simulator import clips
+from depthid_tools.datasets.simulator.body import Body
+from depthid_tools.datasets.simulator.head_model import load_head_model
+from depthid_tools.datasets.simulator.sensor import KINDS, SimulatedSensor
+from depthid_tools.harness.parallel import run_parallel
+from depthid_tools.harness.subjects import nearest_face
+from depthid_tools.harness.variant import models_of
+from depthid_tools.reporting.metrics import Rate
+from depthid_tools.reporting.report import Report, Table
 from depthid_tools.study.arrays import Floats, Indices
 from depthid_tools.study.kfld.karklin import Karklin
 from depthid_tools.study.kfld.portraits import eye_patches, from_surface
 from depthid_tools.study.kfld.subspaces import fisher, gaussian, principal_components, squared_distances
-from depthid_tools.study.recordings import Daemon, Seen, best_of
+from depthid_tools.study.recordings import Seen, ShippedRecogniser, best_of
 
 VIEWS = 6  # of each simulated person
 TUNING_SHARE = 1 / 3  # of them choose the settings and the weight; the rest train the discriminant
@@ -40,7 +40,7 @@ BATCH = 20  # people to a job
 
 
 @dataclass(frozen=True)
-class Trials:
+class ExpertScores:
     """A row for each probe and gallery."""
 
     daemon: F32x2
@@ -48,11 +48,11 @@ class Trials:
     truth: Indices
 
     @classmethod
-    def across(cls, faces: Sequence[Face | None], person: Indices, group: Indices) -> "Trials":
+    def across(cls, faces: Sequence[Face | None], person: Indices, group: Indices) -> "ExpertScores":
         """Everyone is enrolled from each group in turn, and sought in the others."""
         pairs = [(np.flatnonzero(group == one), np.flatnonzero(group != one)) for one in np.unique(group)]
         pairs = [(own, others[np.isin(person[others], person[own])]) for own, others in pairs]
-        daemon = Daemon(faces, person)
+        daemon = ShippedRecogniser(faces, person)
         scores = np.concatenate([daemon.scores(*pair) for pair in pairs])
         return cls(scores, pairs, np.concatenate([person[probes] for _, probes in pairs]))
 
@@ -93,7 +93,7 @@ def add_expert(report: Report, seen: Sequence[Seen[F32x2]], head_model: Path, pe
     if not group.any():
         raise DepthidError("--expert needs two sets of frames: one to enrol from, one to test. Use person/set/frames.")
     batches = [(head_model, range(start, min(start + BATCH, people)), seed) for start in range(0, people, BATCH)]
-    simulated = [face for batch in spread("Simulating", _simulate, batches) for face in batch]
+    simulated = [face for batch in run_parallel("Simulating", _simulate, batches) for face in batch]
     who, first_tuning = np.arange(len(simulated)) // VIEWS, VIEWS * round(people * (1 - TUNING_SHARE))
     tuning, real = slice(first_tuning, len(simulated)), slice(len(simulated), None)
     tuning_who = who[tuning] - who[first_tuning]
@@ -107,7 +107,7 @@ def add_expert(report: Report, seen: Sequence[Seen[F32x2]], head_model: Path, pe
     eyes = [Karklin.learn(eye[training], seed) for eye in eye_patches(images)]
     squares = squared_distances(images) + squared_distances(_causes(eyes, images))
 
-    practice = Trials.across(simulated[tuning], tuning_who, np.arange(len(tuning_who)) % VIEWS)
+    practice = ExpertScores.across(simulated[tuning], tuning_who, np.arange(len(tuning_who)) % VIEWS)
     embeddings = {}
     for sigma in SIGMAS:
         components = principal_components(gaussian(squares, sigma), training)
@@ -119,7 +119,7 @@ def add_expert(report: Report, seen: Sequence[Seen[F32x2]], head_model: Path, pe
     sigma, count = min(practised, key=lambda settings: practice.errors(practised[settings]).count)
     weight = np.float32(practice.weight(practised[sigma, count]))
 
-    test = Trials.across(faces[real], person, group)
+    test = ExpertScores.across(faces[real], person, group)
     expert = test.expert(embeddings[sigma, count][real], person)
     cases = (test, expert), (practice, practised[sigma, count])
     errors = {
@@ -153,12 +153,12 @@ def add_expert(report: Report, seen: Sequence[Seen[F32x2]], head_model: Path, pe
 
 def _simulate(head_model: Path, people: range, seed: int) -> list[Face | None]:
     """Each person's views come from different visits to one sensor."""
-    model, finder, faces = load_head_model(head_model), Finder(models_of().vision), []
+    model, detector, faces = load_head_model(head_model), FaceDetector(models_of().vision), []
     for person in people:
         random = np.random.default_rng([SIMULATION, seed, person])
-        body, sensor = Body.draw(model, random), Sensor.draw(random, KINDS[person % len(KINDS)])
+        body, sensor = Body.draw(model, random), SimulatedSensor.draw(random, KINDS[person % len(KINDS)])
         moments = [clips.visit(body, random, 1)[0] for _ in range(VIEWS)]
-        faces += [nearest_face(frame, finder) for frame in clips.film(moments, sensor, random, crop=True)]
+        faces += [nearest_face(frame, detector) for frame in clips.film(moments, sensor, random, crop=True)]
     return faces
 
 

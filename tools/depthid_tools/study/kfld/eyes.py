@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from depthid.errors import DepthidError
-from depthid_tools.evaluate.sheet import pixels, read_sheet
+from depthid_tools.datasets.landmark_table import pixels, read_landmark_table
 
 COLUMNS = ("file", "person", "eye1_x", "eye1_y", "eye2_x", "eye2_y")
 
@@ -21,7 +21,7 @@ class Marked:
 def read_eyes(path: Path, folder: Path) -> list[Marked]:
     """In order of file name. The names in the list start from `folder`."""
     marks: dict[Path, Marked] = {}
-    for where, (file, person, *numbers) in read_sheet(path, COLUMNS):
+    for where, (file, person, *numbers) in read_landmark_table(path, COLUMNS):
         x1, y1, x2, y2 = (pixels(text, column, where) for text, column in zip(numbers, COLUMNS[2:], strict=True))
         left, right = sorted([(x1, y1), (x2, y2)])
         image = folder / file.replace("\\", "/")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import euclidean_distances
 
-from depthid_tools.evaluate.metrics import cmc, ranks
+from depthid_tools.reporting.metrics import cmc, ranks
 from depthid_tools.study.arrays import Floats, Indices
 from depthid_tools.study.kfld.karklin import Karklin
 from depthid_tools.study.kfld.subspaces import fisher, gaussian, linear, principal_components, squared_distances

@@ -7,9 +7,9 @@ import numpy as np
 
 from depthid.errors import DepthidError
 from depthid.kernels.arrays import F32x2
-from depthid_tools.evaluate.chart import Chart, Line
-from depthid_tools.evaluate.parallel import spread
-from depthid_tools.evaluate.report import Report, Share, Table
+from depthid_tools.harness.parallel import run_parallel
+from depthid_tools.reporting.chart import Chart, Series
+from depthid_tools.reporting.report import Report, Share, Table
 from depthid_tools.study.arrays import Floats
 from depthid_tools.study.jobs import Cache
 from depthid_tools.study.kfld.feret import COMPONENTS, FEWEST_PEOPLE, METHODS, RANKS, Split, compare, curves, eye_causes
@@ -47,7 +47,7 @@ def run_study(
 
     causes = cache.spread("Karklin's model", eye_causes, [(patches, draw.training, seed) for draw in draws])
     tasks = [(squares, v, people, draw, counts, sigma) for v, draw in zip(causes, draws, strict=True)]
-    rates = np.array(spread("Splits", compare, tasks))
+    rates = np.array(run_parallel("Splits", compare, tasks))
 
     first = draws[0]
     report.results |= {"people": len(everyone), "images": len(kept), "single_images": len(names) - len(kept)}
@@ -61,7 +61,9 @@ def run_study(
     widths = {sigma: rates[:, METHODS.index("KFLD")]}
     for width in sigma * np.array(SIGMA_FACTORS):
         kernel = gaussian(squares, width)
-        widths[width] = np.array(spread(f"Sigma {width:g}", curves, [(kernel, people, draw, counts) for draw in draws]))
+        widths[width] = np.array(
+            run_parallel(f"Sigma {width:g}", curves, [(kernel, people, draw, counts) for draw in draws])
+        )
     best = {float(width): Share(widths[width][..., 0].mean(axis=0).max()) for width in sorted(widths)}
     report.results["sigma"] = best
     report.add(
@@ -108,5 +110,5 @@ def _add_rates(report: Report, rates: Floats, counts: list[int]) -> None:
     )
 
 
-def _lines(x: Sequence[int], by_method: Floats) -> dict[str, Line]:
-    return {method: Line(list(x), y) for method, y in zip(METHODS, by_method, strict=True)}
+def _lines(x: Sequence[int], by_method: Floats) -> dict[str, Series]:
+    return {method: Series(list(x), y) for method, y in zip(METHODS, by_method, strict=True)}

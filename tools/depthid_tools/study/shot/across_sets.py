@@ -5,8 +5,8 @@ from itertools import permutations
 
 import numpy as np
 
-from depthid_tools.evaluate.metrics import NO_ANSWER, confusion, f1_scores
-from depthid_tools.evaluate.report import Cell, Matrix, Report, Share, Table
+from depthid_tools.reporting.metrics import NO_ANSWER, confusion, f1_scores
+from depthid_tools.reporting.report import Cell, Matrix, Report, Share, Table
 from depthid_tools.study.arrays import Indices
 from depthid_tools.study.jobs import Cache
 from depthid_tools.study.shot.corpus import Corpus, Labels

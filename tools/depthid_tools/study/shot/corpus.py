@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.model_selection import KFold
 
-from depthid_tools.evaluate.metrics import Rate, confusion, f1_scores
-from depthid_tools.evaluate.report import Share
+from depthid_tools.reporting.metrics import Rate, confusion, f1_scores
+from depthid_tools.reporting.report import Share
 from depthid_tools.study.arrays import Floats, Indices
 from depthid_tools.study.jobs import Cache
 from depthid_tools.study.shot.features import Features, Recipe, Samples, describe
-from depthid_tools.study.shot.preparation import Cloud
+from depthid_tools.study.shot.preparation import StudyCloud
 
 SMALL_FRAMES = 152  # as in chapter 3
 BATCH = 16  # frames to a job, and to an entry of the cache
 
-Daemon = Callable[[Indices, Indices], Indices]  # enrols the first frames, and answers for the second
+ShippedAnswers = Callable[[Indices, Indices], Indices]  # enrols the first frames, and answers for the second
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ class Labels:
 @dataclass(frozen=True)
 class Corpus:
     labels: Labels
-    clouds: Sequence[Cloud]
-    daemon: Daemon
+    clouds: Sequence[StudyCloud]
+    daemon: ShippedAnswers
 
     def features(self, recipes: Sequence[Recipe], frames: Indices, cache: Cache) -> dict[Recipe, Features]:
         batches = [frames[start : start + BATCH] for start in range(0, len(frames), BATCH)]
@@ -80,7 +80,7 @@ class Corpus:
         }
 
 
-def _describe_all(clouds: Sequence[Cloud], recipes: Sequence[Recipe]) -> list[list[Samples]]:
+def _describe_all(clouds: Sequence[StudyCloud], recipes: Sequence[Recipe]) -> list[list[Samples]]:
     # A cloud remembers its normals. Left on the caller's, they would change its key in the cache.
-    fresh = (Cloud(cloud.points, cloud.viewpoint) for cloud in clouds)
+    fresh = (StudyCloud(cloud.points, cloud.viewpoint) for cloud in clouds)
     return [[describe(cloud, recipe) for recipe in recipes] for cloud in fresh]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from depthid.kernels.arrays import F32x2
-from depthid_tools.evaluate.metrics import NO_ANSWER
+from depthid_tools.reporting.metrics import NO_ANSWER
 from depthid_tools.study.arrays import Floats, Indices
 from depthid_tools.study.shot.features import Features
 from depthid_tools.study.shot.neighbours import Metric, Pool, nearest
@@ -42,8 +42,8 @@ class Votes:
         return winners(self.support(frames, neighbours).sum(axis=1))
 
     def majority(self, frames: Indices, neighbours: int = NEIGHBOURS) -> Indices:
-        ballots = winners(self.posteriors(neighbours))[:, None] == np.arange(self.shape[1])
-        return winners(self._summed(frames, ballots.astype(np.float64)).sum(axis=1))
+        code_indexes = winners(self.posteriors(neighbours))[:, None] == np.arange(self.shape[1])
+        return winners(self._summed(frames, code_indexes.astype(np.float64)).sum(axis=1))
 
     def _summed(self, frames: Indices, shares: Floats) -> Floats:
         total, asked = np.zeros((len(frames), *self.shape)), np.isin(self.frames, frames)

@@ -15,7 +15,7 @@ from depthid_tools.study.clouds.occupancy import occupancy
 from depthid_tools.study.clouds.pfh import pfh
 from depthid_tools.study.clouds.sampling import grid_patches, voxel_centroids
 from depthid_tools.study.clouds.shot import shot
-from depthid_tools.study.shot.preparation import Cloud
+from depthid_tools.study.shot.preparation import StudyCloud
 
 Descriptor = Literal["SHOT", "PFH", "ESF", "occupancy"]
 Samples = tuple[F32x2, F32x2]  # one frame's positions and vectors
@@ -70,7 +70,7 @@ class Features:
         return replace(self, vectors=StandardScaler().fit_transform(self.vectors))
 
 
-def describe(cloud: Cloud, recipe: Recipe) -> Samples:
+def describe(cloud: StudyCloud, recipe: Recipe) -> Samples:
     """Samples with too few neighbours to describe are left out."""
     surface = cloud.thinned if recipe.descriptor == "PFH" else cloud
     points, normals = surface.points, surface.planes[0]
@@ -86,7 +86,7 @@ def describe(cloud: Cloud, recipe: Recipe) -> Samples:
     return positions[described], vectors[described]
 
 
-def _keypoints(cloud: Cloud, recipe: Recipe) -> F32x2:
+def _keypoints(cloud: StudyCloud, recipe: Recipe) -> F32x2:
     if recipe.sampling == "voxels":
         return voxel_centroids(cloud.points, recipe.spacing)
     return cloud.sift if recipe.sampling == "SIFT" else cloud.points.mean(axis=0, keepdims=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from depthid_tools.evaluate.report import Cell, Report, Share, Table
+from depthid_tools.reporting.report import Cell, Report, Share, Table
 from depthid_tools.study.arrays import Indices
 from depthid_tools.study.jobs import Cache
 from depthid_tools.study.shot.corpus import Corpus, Labels

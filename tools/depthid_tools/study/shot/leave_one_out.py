@@ -5,8 +5,8 @@ from typing import get_args
 
 import numpy as np
 
-from depthid_tools.evaluate.chart import Chart, Line
-from depthid_tools.evaluate.report import Cell, Report, Share, Table
+from depthid_tools.reporting.chart import Chart, Series
+from depthid_tools.reporting.report import Cell, Report, Share, Table
 from depthid_tools.study.arrays import Floats, Indices
 from depthid_tools.study.jobs import Cache
 from depthid_tools.study.shot.corpus import Corpus, Labels
@@ -61,7 +61,7 @@ def add_patches(report: Report, corpus: Corpus, cache: Cache, seed: int) -> None
     rows: list[list[Cell]] = [[name, f"{100 * size:g} cm", *map(Share, row)] for (name, size), row in scores.items()]
     sizes = sorted(REGION_COUNTS)
     lines = {
-        str(name): Line([100 * size for size in sizes], [scores[name, size][0] for size in sizes])
+        str(name): Series([100 * size for size in sizes], [scores[name, size][0] for size in sizes])
         for name in descriptors
     }
 

@@ -28,7 +28,7 @@ THIN_LEAF = 0.003  # PFH's time grows with the square of the density
 
 
 @dataclass(frozen=True)
-class Cloud:
+class StudyCloud:
     """An aligned face. The origin is the low corner of the template's box, as in the thesis's equation 2.3."""
 
     points: F32x2
@@ -44,18 +44,18 @@ class Cloud:
         return sift_keypoints(self.points, self.planes[1])
 
     @cached_property
-    def thinned(self) -> "Cloud":
-        return Cloud(voxel_centroids(self.points, THIN_LEAF), self.viewpoint)
+    def thinned(self) -> "StudyCloud":
+        return StudyCloud(voxel_centroids(self.points, THIN_LEAF), self.viewpoint)
 
 
-def from_scene(points: F32x2, pose: Pose, template: F32x2) -> Cloud | None:
+def from_scene(points: F32x2, pose: Pose, template: F32x2) -> StudyCloud | None:
     """The face at `pose` among a frame's points, or None if ICP rejects it. `template` is in the face's frame."""
     inside = np.abs(points - (pose.rotation @ CROP_CENTRE + pose.nose)).max(axis=1) < CROP_HALF_EDGE
     face = main_clusters((points[inside] - pose.nose) @ pose.rotation)
     return _aligned(face, -pose.nose @ pose.rotation, template)
 
 
-def from_crop(points: F32x2, template: F32x2) -> Cloud | None:
+def from_crop(points: F32x2, template: F32x2) -> StudyCloud | None:
     """The same for a face that was cropped and turned to the front already, as the thesis stored them."""
     face = main_clusters(points.astype(np.float64))
     return _aligned(face - face.mean(axis=0) + template.mean(axis=0), np.array([0, 0, -1.0]), template)
@@ -92,10 +92,10 @@ def rigid_icp(points: Floats, template: F32x2, target_mse: float = TARGET_MSE) -
     return rotation, shift
 
 
-def _aligned(points: Floats, viewpoint: Floats, template: F32x2) -> Cloud | None:
+def _aligned(points: Floats, viewpoint: Floats, template: F32x2) -> StudyCloud | None:
     motion = rigid_icp(points, template) if len(points) > 3 else None
     if motion is None:
         return None
     rotation, shift = motion[0], motion[1] - template.min(axis=0)
     x, y, z = (rotation @ viewpoint + shift).tolist()
-    return Cloud((points @ rotation.T + shift).astype(np.float32), (x, y, z))
+    return StudyCloud((points @ rotation.T + shift).astype(np.float32), (x, y, z))

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from depthid.kernels.arrays import F32x2
-from depthid.sensors.cloud import read_points
+from depthid.sensors.formats.cloud import read_points
 from depthid.sensors.frame import Frame
 from depthid.vision.face import Face
 from depthid.vision.grid import cell_centres
-from depthid_tools.evaluate.report import Report
-from depthid_tools.evaluate.variant import models_of
-from depthid_tools.study.recordings import Daemon, read_recordings
+from depthid_tools.harness.variant import models_of
+from depthid_tools.reporting.report import Report
+from depthid_tools.study.recordings import ShippedRecogniser, read_recordings
 from depthid_tools.study.shot.corpus import Corpus, Labels
-from depthid_tools.study.shot.preparation import Cloud, from_crop, from_scene
+from depthid_tools.study.shot.preparation import StudyCloud, from_crop, from_scene
 
 WIDEST_CROP_M = 0.4  # a PCD that spans more is a scene, in which the face must be found
 
@@ -36,10 +36,10 @@ def read_corpus(report: Report, folder: Path, camera: str | None, rotation: int)
     )
     labels = Labels(people.tolist(), sets.tolist(), person, in_set, turn)
     clouds = [one.prepared for one in kept if one.prepared]
-    return Corpus(labels, clouds, Daemon([one.face for one in kept], person).answers)
+    return Corpus(labels, clouds, ShippedRecogniser([one.face for one in kept], person).answers)
 
 
-def _prepare(frame: Frame, face: Face | None) -> Cloud | None:
+def _prepare(frame: Frame, face: Face | None) -> StudyCloud | None:
     if frame.name.lower().endswith(".pcd"):
         stored = read_points(frame.name)
         if len(stored) and np.ptp(stored, axis=0).max() < WIDEST_CROP_M:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from depthid_tools.evaluate.report import Report
+from depthid_tools.reporting.report import Report
 from depthid_tools.study.jobs import Cache
 from depthid_tools.study.shot.across_sets import RECIPES, add_folds, add_pairs, answer_all
 from depthid_tools.study.shot.corpus import Corpus

@@ -40,15 +40,15 @@ class Machines:
     def answers(self, box: float, sigma: float) -> Indices:
         # The floor keeps clear of denormal numbers, which are slow.
         gram = np.exp(np.maximum(self._squares / np.float32(-2 * sigma**2), -60))
-        ballots = np.zeros((self._frames, self._people.max() + 1))
+        code_indexes = np.zeros((self._frames, self._people.max() + 1))
         for fold in np.unique(self._folds):
             test, train = np.flatnonzero(self._folds == fold), np.flatnonzero(self._folds != fold)
             if len(np.unique(self._people[train])) > 1:
                 with config_context(assume_finite=True):
                     svc = SVC(C=box, kernel="precomputed", tol=KKT_TOLERANCE)
                     svc.fit(gram[train][:, train], self._people[train])
-                    np.add.at(ballots, (self._places[test], svc.predict(gram[test][:, train])), 1)
-        return winners(ballots)
+                    np.add.at(code_indexes, (self._places[test], svc.predict(gram[test][:, train])), 1)
+        return winners(code_indexes)
 
     def tune(self, truth: Indices, seed: int) -> Tuned:
         def accuracy(logarithms: Floats) -> float:

@@ -1,0 +1,93 @@
+"""`depthid doctor`"""
+
+import argparse
+import sys
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from depthid.cli.commands.run import add_settings_options
+from depthid.cli.doctor.bug_report import BugReport
+from depthid.cli.doctor.checks import check_source, examine, run_check
+from depthid.cli.doctor.look import check_look, check_look_directly
+from depthid.errors import DepthidError
+from depthid.finding import Finding, Severity
+from depthid.service.monitor.sample import LONGEST_LOOK_S, LOOK_S, SHORTEST_LOOK_S
+from depthid.service.settings import INSTALLED_SETTINGS, Settings, installed_files, load_settings
+
+_PATH_FLAGS = ("config", "source", "camera", "gallery", "key", "password_file", "ca_file", "cert_file", "cert_key_file")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "With no flags it checks every installed service. Exits 1 if something must be mended."
+    parser.add_argument(
+        "--look",
+        nargs="?",
+        const=LOOK_S,
+        type=_seconds,
+        metavar="SECONDS",
+        help=f"also sample the sensor while someone stands before it, and judge its placement (default: {LOOK_S:g} s)",
+    )
+    parser.add_argument("--json", action="store_true", help="a report to attach to a bug, without secrets or names")
+    add_settings_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    installed = [file for file in installed_files() if not args.broker and args.device in (None, file.stem)]
+    report, faults = BugReport(), 0
+    for file in [args.config] if args.config or not installed else installed:
+        settings, findings = _examine(file, args)
+        found = list(findings if args.json else _printed(findings))
+        faults += sum(finding.verdict is Severity.MEND for finding in found)
+        if args.json:
+            report.add(found, settings, [file, *(getattr(args, flag) for flag in _PATH_FLAGS)])
+    print(report.json() if args.json else f"{faults} to mend." if faults else "Nothing to mend.")
+    return int(faults > 0)
+
+
+def _examine(file: Path | None, args: argparse.Namespace) -> tuple[Settings | None, Iterable[Finding]]:
+    if args.look and not (file or args.broker):
+        return None, _sensor_findings(args)
+    try:
+        settings = load_settings(file, vars(args))
+    except DepthidError as error:
+        return None, [Finding(Severity.MEND, "settings", str(error))]
+    return settings, _findings(settings, file, args.look)
+
+
+def _findings(settings: Settings, file: Path | None, look_s: float | None) -> Iterator[Finding]:
+    yield Finding(Severity.OK, "settings", f'Device "{settings.device}", from {file or "the flags"}.')
+    yield from examine(settings, installed=file is not None and file.absolute().parent == INSTALLED_SETTINGS)
+    if look_s:
+        _announce_look(look_s)
+        yield from run_check("look", partial(check_look, settings, look_s))
+
+
+def _sensor_findings(args: argparse.Namespace) -> Iterator[Finding]:
+    """A sensor can be tried before there is a broker."""
+    source = args.source or "kinect"
+    yield Finding(Severity.NOTE, "settings", "No broker is given, so only the sensor is checked.")
+    yield from run_check("sensor", partial(check_source, source, args.camera))
+    _announce_look(args.look)
+    yield from run_check("look", partial(check_look_directly, source, args.camera, args.rotation or 0, args.look))
+
+
+def _printed(findings: Iterable[Finding]) -> Iterator[Finding]:
+    for finding in findings:
+        text = "".join(letter if letter.isprintable() else " " for letter in finding.text)  # some is from the broker
+        print(f"{finding.verdict:5} {finding.subject:12} {text}", flush=True)
+        yield finding
+    print()
+
+
+def _announce_look(seconds: float) -> None:
+    print(f"Looking for {seconds:g} s. Stand where people will be, and look where they will look.", file=sys.stderr)
+
+
+def _seconds(text: str) -> float:
+    try:
+        if SHORTEST_LOOK_S <= float(text) <= LONGEST_LOOK_S:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"give a number of seconds from {SHORTEST_LOOK_S:g} to {LONGEST_LOOK_S:g}")

@@ -1,0 +1,69 @@
+"""`depthid enroll`"""
+
+import argparse
+import sys
+
+from depthid.cli.options import SOURCE_HELP, add_source_options
+from depthid.errors import DepthidError
+from depthid.identity.enrolment.enrol import EnrolmentRequest, ViewCollector
+from depthid.identity.enrolment.save import check_before_posing, enrol_into
+from depthid.identity.gallery.manifest import check_name
+from depthid.identity.models import Models
+from depthid.identity.people import View
+from depthid.sensors.sources import open_clips
+from depthid_tools.remote.pairings import add_board_options, gallery_path
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("sources", metavar="SOURCE", nargs="*", help=f"{SOURCE_HELP}; with none, a paired board")
+    parser.add_argument("--replace", action="store_true", help="drop the person's earlier views")
+    parser.add_argument("--force", action="store_true", help="enrol even if the face does not fit the name")
+    parser.add_argument("--never-name", action="store_true", help="a look-alike, who is always reported as unknown")
+    add_source_options(parser)
+    add_board_options(parser)
+
+
+def run(args: argparse.Namespace) -> int | None:
+    name = check_name(args.name)
+    if not args.sources:
+        return _enrol_remotely(args)
+    path, models = gallery_path(args.gallery), Models.load()
+    check_before_posing(path, name, never_name=args.never_name)
+    views, summary = _views(args, models)
+    enrolled = enrol_into(
+        path, models, EnrolmentRequest(name, views, args.never_name), replace=args.replace, force=args.force
+    )
+    count = len(enrolled.person.views)
+    print(f"{enrolled.person.member.name}: {count} view{'s' * (count > 1)} in {path}{summary}")
+    for notice in enrolled.notices:
+        print(notice, file=sys.stderr)
+    return None
+
+
+def _views(args: argparse.Namespace, models: Models) -> tuple[tuple[View, ...], str]:
+    clips = [clip for source in args.sources for clip in open_clips(source, args.camera)]
+    if any(clip.live for clip in clips):
+        if len(clips) > 1:
+            raise DepthidError("A live sensor must be the only source. Enrol from the others afterwards.")
+        from depthid.identity.enrolment.guide import guided_views
+
+        return guided_views(models, clips[0], args.rotation), ""
+    enrolment = ViewCollector(models)
+    enrolment.watch(clips, args.rotation)
+    try:
+        return enrolment.usable_views(), f"; {enrolment.summary()}"
+    except DepthidError as error:
+        error.args = (f"{', '.join(args.sources)}: {error}",)
+        raise
+
+
+def _enrol_remotely(args: argparse.Namespace) -> int | None:
+    from importlib.metadata import entry_points
+
+    try:
+        enrol_remotely = entry_points(group="depthid.enrol")["remote"].load()
+    except ModuleNotFoundError as error:
+        raise DepthidError('Name a SOURCE, or install depthid\'s "tools" extra to enrol through a board.') from error
+    status: int | None = enrol_remotely(args)
+    return status

@@ -1,0 +1,150 @@
+"""`depthid gallery`. A listing starts from the index alone, so whatever needs numpy is imported when it runs."""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from depthid.cli.commands import gallery_import
+from depthid.identity.gallery.diff import summary
+from depthid.identity.gallery.format import read_manifest
+from depthid.identity.gallery.manifest import Manifest, check_name
+from depthid_tools.remote.pairings import add_gallery_option, gallery_path, held_elsewhere
+
+if TYPE_CHECKING:
+    from depthid.identity.gallery.model import Gallery
+    from depthid.identity.gallery.restore import Restored
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(metavar="ACTION", required=True)
+
+    importing = actions.add_parser(
+        "import", aliases=["export"], help="enrol everyone in a folder that has one sub-folder per person"
+    )
+    gallery_import.configure(importing)
+
+    listing = actions.add_parser("list", help="show who is enrolled")
+    listing.add_argument("--json", action="store_true")
+
+    remove = actions.add_parser("remove", help="forget people for good")
+    remove.add_argument("names", nargs="+", metavar="NAME")
+
+    rename = actions.add_parser("rename", help="change a person's name")
+    rename.add_argument("old", metavar="NAME")
+    rename.add_argument("new", metavar="NEW_NAME")
+
+    never_name = actions.add_parser("never-name", help="stop naming a person, or start again")
+    never_name.add_argument("name", metavar="NAME")
+    never_name.add_argument("state", choices=["on", "off"])
+
+    undo = actions.add_parser("undo", help="take back the last change that dropped people or views without naming them")
+
+    restore = actions.add_parser("restore", help="bring back the people in a copy of the gallery")
+    restore.add_argument("backup", type=Path, metavar="BACKUP")
+    restore.add_argument("names", nargs="*", metavar="NAME", help="default: everyone in it")
+
+    for action, carry_out in (
+        (importing, _import),
+        (listing, _list),
+        (remove, _remove),
+        (rename, _rename),
+        (never_name, _never_name),
+        (undo, _undo),
+        (restore, _restore),
+    ):
+        add_gallery_option(action)
+        action.set_defaults(carry_out=carry_out)
+
+
+def run(args: argparse.Namespace) -> None:
+    args.carry_out(gallery_path(args.gallery), args)
+
+
+def _import(path: Path, args: argparse.Namespace) -> None:
+    print(_totals(path, gallery_import.run(path, args)))
+
+
+def _list(path: Path, args: argparse.Namespace) -> None:
+    index = read_manifest(path)
+    entries = sorted(index.people, key=lambda entry: entry.name.casefold())
+    if notice := index.set_aside(index.models):
+        print(notice, file=sys.stderr)
+    if args.json:
+        people = [{"id": e.id, "name": e.name, "views": e.view_count, "never_name": e.never_name} for e in entries]
+        listing = {"revision": index.revision, "models": index.models, "people": people}
+        print(msgspec.json.encode(listing).decode())
+        return
+    width = max((len(entry.name) for entry in entries), default=0)
+    for entry in entries:
+        views = f"{entry.view_count:3} view{'s' * (entry.view_count > 1)}"
+        print(f"{entry.name:{width}} {views}{'  never named' * entry.never_name}")
+    print(_totals(path, index), flush=True)
+    _point_out_faults(path)
+
+
+def _point_out_faults(path: Path) -> None:
+    from depthid.identity.enrolment.audit import QUICK, audit
+    from depthid.identity.gallery.store import read_gallery
+
+    people = read_gallery(path, None).people
+    if thin := [person.member.name for person in people if person.thin and not person.member.never_name]:
+        advice = 'Run "depthid enroll NAME" again while they turn their head.'
+        print(f"Thin, with too few views or directions: {summary(thin)}. {advice}", file=sys.stderr)
+    for finding in audit(people, limit=QUICK):
+        print(finding, file=sys.stderr)
+
+
+def _remove(path: Path, args: argparse.Namespace) -> None:
+    from depthid.identity.gallery.store import remove_people
+
+    removed = remove_people(path, args.names)
+    print(f"Removed {', '.join(args.names)}. A board with its own copy forgets them at the next push.")
+    for notice in held_elsewhere(path, {member.id: member.name for member in removed}):
+        print(notice)
+
+
+def _rename(path: Path, args: argparse.Namespace) -> None:
+    from depthid.identity.gallery.store import edit_gallery
+
+    edit_gallery(path, None, lambda gallery: gallery.renamed(gallery.named(args.old), args.new))
+    print(f"Renamed {args.old} to {check_name(args.new)}.")
+
+
+def _never_name(path: Path, args: argparse.Namespace) -> None:
+    from depthid.identity.gallery.store import edit_gallery
+
+    def change(gallery: "Gallery") -> "Gallery":
+        person = gallery.named(args.name)
+        return gallery.with_person(replace(person, member=replace(person.member, never_name=args.state == "on")))
+
+    member = edit_gallery(path, None, change).named(args.name).member
+    effect = "is never named, and counts as unknown" if member.never_name else "is named when recognised"
+    print(f"{member.name} {effect}. A board with its own copy follows at the next push.")
+
+
+def _undo(path: Path, args: argparse.Namespace) -> None:
+    from depthid.identity.gallery.restore import undo
+
+    _report(path, undo(path))
+
+
+def _restore(path: Path, args: argparse.Namespace) -> None:
+    from depthid.identity.gallery.restore import restore
+
+    _report(path, restore(path, args.backup, args.names))
+
+
+def _report(path: Path, restored: "Restored") -> None:
+    changes = summary(restored.changes) or "nobody was missing here"
+    print(f"Restored: {changes}. A board with its own copy follows at the next push.", *restored.notes, sep="\n")
+    print(_totals(path, restored.manifest), flush=True)
+    _point_out_faults(path)  # someone may have been enrolled again under another name
+
+
+def _totals(path: Path, index: Manifest) -> str:
+    count = len(index.people)
+    return f"{path}: {count:,} {'person' if count == 1 else 'people'}, revision {index.revision}"

@@ -1,0 +1,108 @@
+"""What `depthid doctor` looks at. Nothing here disturbs a running daemon or sets off an automation."""
+
+import stat
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+
+from depthid.cli.doctor.broker import check_broker
+from depthid.cli.doctor.daemon import check_daemon
+from depthid.errors import DepthidError
+from depthid.finding import Finding, Severity
+from depthid.identity.enrolment.audit import audit
+from depthid.identity.gallery.format import read_manifest
+from depthid.identity.gallery.store import read_gallery
+from depthid.identity.models import Models
+from depthid.kernels.kernel import ahead_of_time_build
+from depthid.sensors.checks import check_sensor
+from depthid.sensors.sources import is_live, open_clips
+from depthid.service.mqtt.connection import TIMEOUT_S
+from depthid.service.rpc.keys import read_key
+from depthid.service.settings import Settings
+
+AUDITED = 50  # suspect entries of each kind, at about 50 ms each
+
+
+def examine(settings: Settings, *, installed: bool = False) -> Iterator[Finding]:
+    """`installed` says that the settings are a service's, which runs in a sandbox."""
+    yield from run_check("sensor", partial(check_source, settings.source, settings.camera))
+    yield from run_check("kernels", partial(_kernels, installed=installed))
+    yield from run_check("gallery", partial(_gallery, settings))
+    yield from run_check("key", partial(_key, settings))
+    yield from run_check("clock", _clock)
+    yield from run_check("broker", partial(_broker, settings))
+
+
+def run_check(subject: str, check: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
+    """An error becomes a finding, so that the other checks still run."""
+    try:
+        yield from check()
+    except PermissionError as error:
+        yield Finding(Severity.MEND, subject, f"May not read {error.filename}. Run doctor with sudo.")
+    except (DepthidError, OSError) as error:
+        yield Finding(Severity.MEND, subject, str(error))
+
+
+def check_source(source: str, camera: str | None) -> Iterator[Finding]:
+    clips = open_clips(source, camera)
+    if is_live(source):
+        yield from check_sensor(source)
+        return
+    with closing(clips[0].frames()) as frames:
+        next(frames, None)
+    yield Finding(Severity.OK, "sensor", f"{source} is a recording that can be played.")
+
+
+def _kernels(*, installed: bool) -> Iterator[Finding]:
+    if ahead_of_time_build():
+        yield Finding(Severity.OK, "kernels", "Compiled for this processor.")
+    elif installed:
+        fault = "Not compiled for this release and processor, so the service cannot start."
+        yield Finding(Severity.MEND, "kernels", f'{fault} Run "sudo depthid compile".')
+    else:
+        yield Finding(Severity.NOTE, "kernels", 'Not compiled, so the start is slow. Run "depthid compile".')
+
+
+def _gallery(settings: Settings) -> Iterator[Finding]:
+    path = settings.gallery
+    if not path.exists():
+        yield Finding(Severity.NOTE, "gallery", f'None at {path}, so everyone is unknown. Run "depthid enroll".')
+        return
+    index = read_manifest(path)
+    yield Finding(Severity.OK, "gallery", f"{len(index.people)} enrolled, revision {index.revision}.")
+    models = Models.load()
+    if notice := index.set_aside(models.fingerprint):
+        yield Finding(Severity.NOTE, "gallery", notice)
+    if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+        yield Finding(Severity.MEND, "gallery", f"Other users can reach the faces in it. Run: chmod 600 {path}")
+    for fault in audit(read_gallery(path, None).people, models, limit=AUDITED):
+        # Two entries of one face may be twins, whom nothing would mend. Two faces in one entry give a wrong name.
+        yield Finding(Severity.MEND if fault.kind == "mixed" else Severity.NOTE, "gallery", str(fault))
+
+
+def _key(settings: Settings) -> Iterator[Finding]:
+    if settings.key:
+        read_key(settings.key)
+        yield Finding(Severity.OK, "key", "A paired laptop can enrol and push.")
+    else:
+        yield Finding(Severity.NOTE, "key", 'None, so no laptop can enrol or push. Make one with "depthid keygen".')
+
+
+def _clock() -> Iterator[Finding]:
+    answer = ""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        question = ["timedatectl", "show", "--property=NTPSynchronized", "--value"]
+        answer = subprocess.run(question, capture_output=True, text=True, timeout=TIMEOUT_S).stdout.strip()
+    reading = time.strftime("%Y-%m-%d %H:%M:%S %Z")
+    if answer == "yes":
+        yield Finding(Severity.OK, "clock", f"{reading}, synchronised.")
+    else:
+        advice = "Automations ignore events from a wrong clock. Run: sudo timedatectl set-ntp true"
+        yield Finding(Severity.NOTE, "clock", f"{reading}, not known to be synchronised. {advice}")
+
+
+def _broker(settings: Settings) -> Iterator[Finding]:
+    yield from check_broker(settings)
+    yield from check_daemon(settings)

@@ -1,0 +1,161 @@
+"""Leads a person through a slow turn of the head, and gathers their views meanwhile."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from depthid.errors import DepthidError
+from depthid.identity.enrolment.enrol import ViewCollector
+from depthid.identity.enrolment.errors import WrongSizeError
+from depthid.identity.people import Roster, View
+from depthid.identity.pipeline import Pipeline
+from depthid.identity.sighting import Sighting
+from depthid.service.rpc.messages import Progress
+from depthid.vision.face import Face, Reason
+
+if TYPE_CHECKING:
+    from depthid.identity.models import Models
+    from depthid.sensors.clip import Clip
+
+# In the order asked for. Left and right are the person's own.
+DIRECTIONS = {
+    "front": "look at the sensor",
+    "left": "turn left, slowly",
+    "right": "turn right, slowly",
+    "up": "tilt your head up",
+    "down": "tilt your head down",
+}
+ADVICE = {
+    "no face": "face the sensor, an arm's length away",
+    "two faces in view": "two faces in view: one person at a time",
+    Reason.TOO_FAR: "closer",
+    Reason.TOO_TURNED: "turn back a little",
+    Reason.TOO_COVERED: "uncover your face",
+    Reason.WRONG_SIZE: "the face has an impossible size: check the camera file",
+}
+YAW_DEGREES, PITCH_DEGREES = 15.0, 10.0  # from which a pose counts as turned
+FRAMES_EACH = 3  # that cover a direction
+FAR_M = 1.1  # beyond it a face is usable but coarse, and worth a step forward
+ARRIVAL_S = 30.0  # to walk from the laptop to the sensor
+TURN_S = 12.0  # from the first usable frame; with the push, within 20 s
+
+
+@dataclass(slots=True)
+class _GuidedTrack:
+    """One track's frames. A new track may be another person, so it starts its own."""
+
+    track: int
+    enrolment: ViewCollector
+    frames: Counter[str] = field(default_factory=Counter)
+
+
+class Guide:
+    """Feed it every frame until it is `over`. The views are those of whoever gave the most usable frames."""
+
+    def __init__(self, begin: Callable[[], ViewCollector], now: float) -> None:
+        self.progress = Progress(ADVICE["no face"], ())
+        self._begin = begin
+        self._best = self._sitter = _GuidedTrack(-1, begin())
+        self._deadline = now + ARRIVAL_S
+        self._troubles: Counter[str] = Counter()
+
+    def see(self, sightings: Sequence[Sighting], now: float) -> None:
+        if len(sightings) == 1 and sightings[0].track != self._sitter.track:
+            self._sitter = _GuidedTrack(sightings[0].track, self._begin())
+        sitter = self._sitter
+        trouble = sitter.enrolment.add([sighting.face for sighting in sightings])
+        if trouble:
+            self._troubles[trouble] += 1
+        else:
+            if not self._best.frames:
+                self._deadline = now + TURN_S
+            sitter.frames[_direction(sightings[0].face)] += 1
+            self._best = max(self._best, sitter, key=lambda one: (len(_covered(one)), one.frames.total()))
+        covered = _covered(sitter)
+        if trouble:
+            hint = ADVICE.get(trouble, trouble)
+        elif sightings[0].face.pose.distance > FAR_M:
+            hint = ADVICE[Reason.TOO_FAR]
+        else:
+            hint = next((ask for direction, ask in DIRECTIONS.items() if direction not in covered), "done")
+        self.progress = Progress(hint, covered)
+
+    def over(self, now: float) -> bool:
+        return now >= self._deadline or len(_covered(self._best)) == len(DIRECTIONS)
+
+    def views(self) -> tuple[View, ...]:
+        if not _covered(self._best):
+            cause = max(self._troubles, key=self._troubles.__getitem__, default="too few frames")
+            if cause == Reason.WRONG_SIZE:
+                raise WrongSizeError
+            raise DepthidError(f"Nobody was enrolled: {cause}. Stand alone, 0.6 to 1 m from the sensor, and face it.")
+        return self._best.enrolment.views()
+
+    @property
+    def covered(self) -> tuple[str, ...]:
+        return _covered(self._best)
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[Progress], None]]:
+    """Shows coverage and the hint on stderr: on one line of a terminal, or else a line for each change."""
+    shown = ""
+
+    def show(progress: Progress) -> None:
+        nonlocal shown
+        marks = "  ".join(f"[{'x' if direction in progress.covered else ' '}] {direction}" for direction in DIRECTIONS)
+        if (line := f"{marks}  {progress.hint}") != shown:
+            # Padded rather than erased, which Windows' console would print as text.
+            text = f"\r{line:{len(shown)}}" if sys.stderr.isatty() else f"{line}\n"
+            print(text, end="", file=sys.stderr, flush=True)
+            shown = line
+
+    try:
+        yield show
+    finally:
+        if shown and sys.stderr.isatty():
+            print(file=sys.stderr)
+
+
+def shortfall(covered: Sequence[str]) -> str | None:
+    """What to say after an enrolment that ran out of time."""
+    missing = [direction for direction in DIRECTIONS if direction not in covered]
+    return f"Not seen: {', '.join(missing)}. Enrol again to add those views." if missing else None
+
+
+def guided_views(models: Models, clip: Clip, rotation: int = 0) -> tuple[View, ...]:
+    """Guides someone in front of this machine's own sensor."""
+    pipeline, guide = Pipeline(models, Roster.of(), rotation=rotation), None
+    with progress_line() as show:
+        for frame in clip.frames():
+            sightings = pipeline.observe(frame)
+            guide = guide or Guide(lambda: ViewCollector(models), frame.time)
+            guide.see(sightings, frame.time)
+            show(guide.progress)
+            if guide.over(frame.time):
+                break
+    if guide is None:
+        raise DepthidError(f"{clip.name} gave no frames.")
+    views = guide.views()
+    if notice := shortfall(guide.covered):
+        print(notice, file=sys.stderr)
+    return views
+
+
+def _direction(face: Face) -> str:
+    yaw, pitch, _ = face.pose.angles()
+    across, upward = yaw / YAW_DEGREES, pitch / PITCH_DEGREES
+    if max(abs(across), abs(upward)) < 1:
+        return "front"
+    if abs(across) > abs(upward):
+        return "left" if across > 0 else "right"  # the image's right is the left of someone facing the sensor
+    return "up" if upward > 0 else "down"
+
+
+def _covered(sitter: _GuidedTrack) -> tuple[str, ...]:
+    return tuple(direction for direction in DIRECTIONS if sitter.frames[direction] >= FRAMES_EACH)

@@ -1,0 +1,33 @@
+"""A second record of who was removed, beside the gallery, so that damage to the gallery cannot bring anyone back."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from depthid.atomic_file import AtomicFile
+from depthid.errors import DepthidError
+from depthid.identity.gallery.format import read_manifest, read_manifest_alone, write
+from depthid.identity.gallery.manifest import Manifest
+
+
+def record_removals(path: Path, index: Manifest, writer: str = "new") -> None:
+    """The record is a gallery without people. A caller without the lock names itself as `writer`."""
+    record = _record(path)
+    if not index.removed:
+        record.unlink(missing_ok=True)
+        return
+    with AtomicFile(record, writer) as draft:
+        write(draft.file, Manifest(removed=index.removed), ())
+        draft.commit()
+
+
+def surviving_manifest(path: Path) -> Manifest:
+    """What is still known of a damaged gallery: its index, or else its removals, or else nothing."""
+    with suppress(DepthidError), path.open("rb") as file:
+        return read_manifest_alone(file, str(path))
+    with suppress(DepthidError):
+        return read_manifest(_record(path))
+    return Manifest()
+
+
+def _record(path: Path) -> Path:
+    return AtomicFile.location(path, "removed")

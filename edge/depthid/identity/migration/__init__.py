@@ -1,0 +1,1 @@
+"""Corrects stored views that an earlier release measured at a wrong scale."""

@@ -1,0 +1,167 @@
+"""The sensor's thread. It hands the frame loop the newest frame, and reopens a sensor that stops."""
+
+import logging
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from enum import Enum, auto
+
+from depthid.errors import DepthidError
+from depthid.sensors.frame import FRAME_INTERVAL, Frame
+from depthid.sensors.live import problems_of
+from depthid.sensors.sources import Clip
+from depthid.service.mqtt.payloads import SensorState
+
+HUNG_S = 10.0  # at least twice what a source waits for a frame before it gives up by itself
+HUNG_OPENING_S = 20.0  # a RealSense can take 15 s to admit that it is gone
+FIRST_RETRY_S = 0.5
+LAST_RETRY_S = 5.0
+STEADY_S = 10.0  # a stream that dies sooner does not reset the back-off
+MAX_LAG_S = 0.1  # a recording that falls further behind carries on from there, instead of racing to catch up
+
+log = logging.getLogger(__name__)
+
+
+class StreamMark(Enum):
+    BREAK = auto()  # the next frame, if any, does not continue the last
+    END = auto()  # the recordings are over
+
+
+class CaptureThread:
+    """A live frame that is not taken in time is dropped. A recording waits, so it gives the same events anywhere."""
+
+    def __init__(self, clips: Sequence[Clip], *, loop: bool = False) -> None:
+        self.problem: str | None = None  # why a live sensor is absent
+        self.failure: Exception | None = None  # why the recordings ended early
+        self._clips = clips
+        self._endless = loop or any(clip.live for clip in clips)
+        self._state = SensorState.STARTING
+        self._hung_at = math.inf
+        self._paused = self._closed = False
+        self._handed: deque[tuple[Frame | StreamMark, float]] = deque()
+        self._change = threading.Condition(threading.Lock())
+        self._thread = threading.Thread(target=self._run, name="sensor", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def take(self, timeout_s: float) -> tuple[Frame | StreamMark, float] | None:
+        """The next frame or mark, and when it arrived."""
+        with self._change:
+            if not self._handed:
+                self._change.wait(timeout_s)
+            self._change.notify()
+            return self._handed.popleft() if self._handed else None
+
+    def state(self) -> SensorState:
+        return SensorState.HUNG if time.monotonic() > self._hung_at else self._state
+
+    def notices(self) -> list[str]:
+        """What the driver finds wrong although it streams, such as a tilt that did nothing."""
+        return problems_of(self._clips)
+
+    def pause(self, paused: bool) -> None:
+        """Paused, the device is closed. The state says so only once it is."""
+        with self._change:
+            self._paused = paused
+            if paused and not self._thread.is_alive():
+                self._state = SensorState.PAUSED
+            self._change.notify_all()
+
+    def close(self) -> None:
+        with self._change:
+            self._closed = True
+            self._change.notify_all()
+
+    def join(self, timeout_s: float) -> bool:
+        """False if the driver is stuck."""
+        if self._thread.is_alive():
+            self._thread.join(timeout_s)
+        return not self._thread.is_alive()
+
+    def _run(self) -> None:
+        delay = FIRST_RETRY_S
+        while self._await_turn():
+            began = time.monotonic()
+            try:
+                for clip in self._clips:
+                    self._play(clip)
+            except Exception as error:  # a driver may raise anything
+                if not any(clip.live for clip in self._clips):
+                    self.failure = error
+                    break
+                self._note_absence(error)
+                delay = FIRST_RETRY_S if time.monotonic() - began > STEADY_S else delay
+                self._sleep(delay)
+                delay = min(2 * delay, LAST_RETRY_S)
+            if not (self._endless or self._paused):
+                break
+        self._hand(StreamMark.END)
+
+    def _await_turn(self) -> bool:
+        with self._change:
+            if self._paused:
+                self._state, self.problem = SensorState.PAUSED, None
+                self._change.wait_for(lambda: self._closed or not self._paused)
+                self._state = SensorState.STARTING
+            return not self._closed
+
+    def _play(self, clip: Clip) -> None:
+        if self._interrupted():
+            return
+        self._hung_at = time.monotonic() + HUNG_OPENING_S if clip.live else math.inf
+        try:
+            with closing(clip.frames()) as frames:
+                (self._stream if clip.live else self._replay)(frames)
+        finally:
+            self._hung_at = math.inf
+            self._hand(StreamMark.BREAK)
+
+    def _stream(self, frames: Iterator[Frame]) -> None:
+        for frame in frames:
+            self._hung_at = time.monotonic() + HUNG_S  # covers the next frame, and closing too
+            if self._interrupted():
+                return
+            self._hand(frame)
+        raise DepthidError("The sensor stopped sending frames. Check its cable and power.")
+
+    def _replay(self, frames: Iterator[Frame]) -> None:
+        start = -math.inf
+        for frame in frames:
+            now = time.monotonic()
+            if start + frame.time < now - MAX_LAG_S:
+                start = now - frame.time
+            self._sleep(start + frame.time - now)
+            with self._change:
+                self._change.wait_for(lambda: self._interrupted() or not self._handed)
+            if self._interrupted():
+                return
+            self._hand(frame)
+        self._sleep(FRAME_INTERVAL)  # the last frame lasts as long as any
+
+    def _hand(self, item: Frame | StreamMark) -> None:
+        if isinstance(item, Frame) and self._state is not SensorState.STREAMING:
+            self._state, self.problem = SensorState.STREAMING, None
+            log.info("The sensor is streaming, %d x %d.", *item.values.shape[::-1])
+        with self._change:
+            last = self._handed[-1][0] if self._handed else None
+            if last is item or (isinstance(last, Frame) and isinstance(item, Frame)):
+                self._handed.pop()
+            self._handed.append((item, time.monotonic()))
+            self._change.notify()
+
+    def _note_absence(self, error: Exception) -> None:
+        problem = str(error) if isinstance(error, DepthidError) else f"The sensor's driver failed: {error!r}."
+        if problem != self.problem:
+            log.warning("%s", problem)
+        self._state, self.problem = SensorState.ABSENT, problem
+
+    def _sleep(self, seconds: float) -> None:
+        with self._change:
+            self._change.wait_for(self._interrupted, seconds)
+
+    def _interrupted(self) -> bool:
+        return self._paused or self._closed

@@ -1,0 +1,1 @@
+"""Makes the daemon appear in Home Assistant, through MQTT discovery."""

@@ -1,0 +1,1 @@
+"""Watches what the sensor sees, and says why it shows nobody."""

@@ -1,0 +1,1 @@
+"""Encrypted requests from a paired laptop, and the board's answers."""

@@ -1,0 +1,139 @@
+"""What a laptop may ask and a board may answer, in MessagePack. Fields that a release does not know are passed over."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct, msgpack, structs
+
+from depthid.identity.gallery.format import StoredView
+
+CHUNK_BYTES = 120 << 10  # the most data in a message: with its seal and topic, under the 128 KB that AWS IoT takes
+
+Count = Annotated[int, Meta(ge=0, le=1 << 40)]
+
+
+class Request(Struct, frozen=True, tag=True):
+    pass
+
+
+class Answer(Struct, frozen=True, tag=True):
+    pass
+
+
+class Refused(Answer, frozen=True):
+    cause: str
+
+
+class Done(Answer, frozen=True):
+    pass
+
+
+class Wait(Answer, frozen=True):
+    """Ask the same again."""
+
+
+class Challenge(Answer, frozen=True):
+    """The answer to any request that lacks the current challenge. Nothing was done."""
+
+    challenge: bytes
+
+
+class Offer(Request, frozen=True):
+    """Opens a push, which goes on with its chunks and a commit."""
+
+    size: Count
+    format: int
+    revision: str
+    models: str
+
+
+class Wanted(Answer, frozen=True):
+    chunks: bool  # False if the board has this gallery already
+    guarded: bool = False  # whether the board runs `check_push`; 0.1.0 does not
+
+
+class Chunk(Request, frozen=True):
+    data: bytes
+
+
+class Commit(Request, frozen=True):
+    force: bool
+
+
+class Stored(Answer, frozen=True):
+    revision: str
+    changes: list[str]
+    notice: str = ""
+
+
+class Describe(Request, frozen=True):
+    pass
+
+
+class GalleryInfo(Answer, frozen=True, tag="Holding"):
+    size: Count  # 0 if there is no gallery
+    edition: str  # differs once the file has been replaced
+
+
+class Fetch(Request, frozen=True):
+    edition: str
+    offset: Count
+    size: Annotated[int, Meta(ge=1, le=128 << 10)] = 128 << 10  # 0.1.0 neither sends nor heeds it
+
+
+class Part(Answer, frozen=True):
+    data: bytes
+
+
+class PreviewRequest(Request, frozen=True, tag="Peek"):
+    pass
+
+
+class SeenFace(Struct, frozen=True):
+    nose: tuple[float, float, float]
+    name: str | None
+    stranger: bool
+    reason: str | None
+
+
+class Picture(Answer, frozen=True):
+    """The upright depth image, thinned, and the intrinsics to match."""
+
+    depth_mm: bytes  # little-endian uint16, deflated
+    shape: tuple[int, int]
+    camera: tuple[float, float, float, float]  # fx, fy, cx, cy
+    faces: list[SeenFace]
+
+
+class BeginEnrolment(Request, frozen=True):
+    pass
+
+
+class FollowEnrolment(Request, frozen=True):
+    pass
+
+
+class EndEnrolment(Request, frozen=True):
+    """Gives up. A board also does so when it is no longer asked."""
+
+
+class Progress(Answer, frozen=True):
+    hint: str
+    covered: tuple[str, ...]  # of `guidance.DIRECTIONS`
+
+
+class Captured(Answer, frozen=True):
+    models: str
+    views: list[tuple[bytes, StoredView]]  # each with its codes
+    covered: tuple[str, ...]
+
+    def fitted(self) -> "Captured":
+        """Without its last views, if their surfaces are so noisy that they do not all fit one message."""
+        if len(msgpack.encode(self)) <= CHUNK_BYTES or not self.views:
+            return self
+        return structs.replace(self, views=self.views[:-1]).fitted()
+
+
+AnyRequest = (
+    Offer | Chunk | Commit | Describe | Fetch | PreviewRequest | BeginEnrolment | FollowEnrolment | EndEnrolment
+)
+AnyAnswer = Refused | Done | Wait | Challenge | Wanted | Stored | GalleryInfo | Part | Picture | Progress | Captured

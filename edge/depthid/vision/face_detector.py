@@ -1,0 +1,142 @@
+"""Stages 1 to 3 together: follows the faces that it knows of, and searches for others when that can be worth it."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from depthid.sensors.frame import Frame
+from depthid.vision.change import ChangeDetector
+from depthid.vision.crop import crop
+from depthid.vision.face import Face, Pose
+from depthid.vision.height_map import height_map_of
+from depthid.vision.network import Network
+from depthid.vision.nose_forest import NoseForest
+from depthid.vision.pose_regressor import regress_poses
+from depthid.vision.proportions import ProportionsEstimator
+from depthid.vision.register import MorphableFace
+from depthid.vision.verify import flaw_of, verifier_inputs
+
+LEAST_SCORE = 2.0  # the verifier's log odds
+SURE_SCORE = 6.0  # below this a followed face is also tried from a fresh aim
+_ONE_HEAD_M = 0.12  # no two noses are closer
+_MOST_FAILURES = 3  # of fits in one search, which takes the likeliest first; one, once there is a face
+_SAME_THING_M, _REJECTED_MEMORY = 0.02, 4  # beside a followed face, what has just failed is not fitted again
+_NOWHERE = Pose(np.eye(3), np.zeros(3))
+_NEWCOMER_FRAMES = 8  # between searches while a face is followed
+_NEWCOMER_ODDS_MARGIN = 3.0  # such a search soon comes again, so it passes over doubtful candidates
+_IDLE_FRAMES = 64  # searches of an unchanged scene back off to this
+
+
+@dataclass(frozen=True, eq=False)
+class VisionModels:
+    forest: NoseForest
+    pose_regressor: Network
+    shape: MorphableFace
+    verifier: Network
+
+    @cached_property
+    def proportions(self) -> ProportionsEstimator:
+        return ProportionsEstimator(self.shape.mean, self.shape.modes, self.shape.trust)
+
+
+class FaceDetector:
+    def __init__(self, models: VisionModels, rotation: int = 0, *, thorough: bool = False) -> None:
+        """`rotation` turns frames upright, clockwise in degrees. `thorough` searches every frame."""
+        self._models, self._rotation, self._thorough = models, rotation, thorough
+        self.reset()
+
+    def reset(self) -> None:
+        self._watch = ChangeDetector()
+        self._followed: list[tuple[Pose, np.ndarray]] = []  # each with its nose's last movement
+        self._recently_rejected: deque[Pose] = deque(maxlen=_REJECTED_MEMORY)
+        self._waited = self._patience = 0
+
+    def find(self, frame: Frame) -> list[Face]:
+        """The faces in the next frame of a clip."""
+        if not (self._followed or self._search_is_due(frame, lost=False, following=False)):
+            return []
+        faces: list[Face] = []
+        followed = []
+        upright = frame.turned(self._rotation)
+        for pose, movement in self._followed:
+            face = self._follow(upright, Pose(pose.rotation, pose.nose + movement))
+            if face and _apart(face.pose, faces):
+                faces.append(face)
+                followed.append((face.pose, face.pose.nose - pose.nose))
+        if not self._followed or self._search_is_due(
+            frame, lost=len(faces) < len(self._followed), following=bool(faces)
+        ):
+            newcomers = self.search(upright, faces)
+            followed += [(face.pose, np.zeros(3)) for face in newcomers]
+            faces += newcomers
+        self._followed = followed
+        return faces
+
+    def search(self, frame: Frame, known: Sequence[Face] = ()) -> list[Face]:
+        """Every face in this upright frame alone, other than those `known`."""
+        places = self._models.forest.candidates(frame)
+        for face in known:
+            places = places[np.linalg.norm(places - face.pose.nose, axis=1) > _ONE_HEAD_M]
+        faces: list[Face] = []
+        failed: list[Pose] = []
+        for start in regress_poses(self._models.pose_regressor, frame, places, _NEWCOMER_ODDS_MARGIN if known else 0.0):
+            if len(failed) >= (1 if known or faces else _MOST_FAILURES):
+                break
+            # Several candidates are often aimed at one spot, and a fit that failed there would fail again.
+            if _apart(start, [*known, *faces]) and all(math.dist(start.nose, other.nose) > 0.005 for other in failed):
+                if known and any(
+                    math.dist(start.nose, other.nose) < _SAME_THING_M for other in self._recently_rejected
+                ):
+                    continue
+                face = self.examine(frame, start)
+                if face.score > LEAST_SCORE and _apart(face.pose, [*known, *faces]):
+                    faces.append(face)
+                else:
+                    failed.append(start)
+        self._recently_rejected.append(failed[0] if failed else _NOWHERE)
+        return faces
+
+    def examine(self, frame: Frame, start: Pose, *, close: bool = False) -> Face:
+        """Registers whatever is at `start`; its `score` says whether it is a face."""
+        shape = self._models.shape
+        pose, fitted, surface = shape.register(crop(frame, start), start, close=close)
+        inputs, cover = verifier_inputs(height_map_of(surface, fitted), shape)
+        score = float(self._models.verifier(inputs[None])[0, 0])
+        pixel = float(pose.nose[2]) / frame.camera.fx
+        proportions = self._models.proportions.measure(fitted)
+        flaw = flaw_of(pose, cover, proportions)
+        return Face(pose, surface, fitted, pixel, frame.camera.sensor, score, flaw, cover, proportions)
+
+    def _follow(self, frame: Frame, expected: Pose) -> Face | None:
+        face = self.examine(frame, expected, close=True)
+        # The crop was made round the expected place, so after a long move a part of the face is missing from it.
+        if face.score < SURE_SCORE or math.dist(face.pose.nose, expected.nose) > 0.015:
+            for start in regress_poses(self._models.pose_regressor, frame, expected.nose[None]):
+                face = max(self.examine(frame, start), face, key=lambda tried: tried.score)
+        return face if face.score > LEAST_SCORE else None
+
+    def _search_is_due(self, frame: Frame, *, lost: bool, following: bool) -> bool:
+        if self._thorough:
+            return True
+        self._waited += 1
+        if self._patience == _IDLE_FRAMES and self._waited % 2 and not (following or lost):
+            return False  # in a room that has long been still, every other frame is enough to notice someone
+        if following and not lost and self._waited < _NEWCOMER_FRAMES:
+            return False
+        if self._watch.changed(frame) or lost:
+            self._patience = 1
+        elif self._waited >= self._patience:
+            self._patience = min(2 * self._patience + 1, _IDLE_FRAMES)
+        else:
+            return False
+        self._watch.settle()
+        self._waited = 0
+        return True
+
+
+def _apart(pose: Pose, faces: Sequence[Face]) -> bool:
+    return all(math.dist(pose.nose, face.pose.nose) > _ONE_HEAD_M for face in faces)

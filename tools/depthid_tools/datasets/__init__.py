@@ -1,0 +1,1 @@
+"""Labelled frames, recorded or simulated."""

@@ -1,0 +1,1 @@
+"""Renders simulated people and rooms as depth sensors see them."""

@@ -1,0 +1,1 @@
+"""Runs the pipeline, a broker or a daemon so that it can be measured."""

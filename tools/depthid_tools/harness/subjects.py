@@ -1,0 +1,165 @@
+"""Runs each person's frames through the stages that no gallery changes, once, and keeps what the protocols need."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+from depthid.errors import DepthidError
+from depthid.identity.encode import Encoder, Probe
+from depthid.identity.enrolment.enrol import EnrolmentRequest, ViewCollector, enrol_all
+from depthid.identity.match import Matcher
+from depthid.identity.models import Models
+from depthid.identity.people import Member, Roster, View
+from depthid.identity.track import Tracker
+from depthid.sensors.frame import Camera, Frame
+from depthid.vision.face import Face, Pose
+from depthid.vision.face_detector import FaceDetector
+from depthid_tools.datasets.labelled_folder import LabelledClip
+from depthid_tools.datasets.plan import Plan, by_person
+from depthid_tools.harness.parallel import run_parallel
+from depthid_tools.harness.variant import SHIPPED, Variant, models_of
+from depthid_tools.harness.visits import Trace, observations_in
+
+Views = tuple[View, ...]
+
+
+@dataclass(frozen=True)
+class Still:
+    """One frame, searched alone. Without a face, the last two are None."""
+
+    take: LabelledClip
+    number: int  # in its clip
+    name: str
+    camera: Camera
+    pose: Pose | None
+    probe: Probe | None
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    views: dict[str, Views] = field(default_factory=dict)  # enrolled from each condition alone
+    household_views: Views = ()
+    shot_views: Views = ()
+    stills: list[Still] = field(default_factory=list)
+    visits: list[tuple[LabelledClip, Trace]] = field(default_factory=list)
+
+
+def observe(
+    takes: Sequence[LabelledClip], plan: Plan, variants: Sequence[Variant] = (SHIPPED,)
+) -> dict[Variant, list[Subject]]:
+    """Everyone, as each variant of the models sees them. The first variant finds the faces for all."""
+    tasks = [(own, plan, variants) for own in by_person(takes).values()]
+    people = run_parallel("Finding faces", _observe_person, tasks)
+    return {variant: [person[variant] for person in people] for variant in variants}
+
+
+def matcher_of(views: Mapping[str, Views], variant: Variant = SHIPPED) -> Matcher:
+    """Whoever has no view is left out, as enrolling would refuse them."""
+    return Matcher(models_of(variant), roster_of(views))
+
+
+def roster_of(views: Mapping[str, Views]) -> Roster:
+    """Forced, as a user would force look-alikes in: the protocols are there to count their confusions."""
+    applicants = [EnrolmentRequest(label, own) for label, own in views.items() if own]
+    numbered = [replace(applicant, name=str(number)) for number, applicant in enumerate(applicants)]
+    entries = enrol_all(models_of(SHIPPED), (), numbered, force=True)
+    # Results are keyed by the folders' labels, which need not be valid names.
+    members = (Member(f"{number:x}", applicant.name) for number, applicant in enumerate(applicants))
+    return Roster.of([replace(entry.person, member=member) for entry, member in zip(entries, members, strict=True)])
+
+
+def views_from(frames_faces: Iterable[Sequence[Face]], models: Models) -> Views:
+    enrolment = ViewCollector(models)
+    for faces in frames_faces:
+        enrolment.add(faces)
+    return _views_of(enrolment)
+
+
+def enrolled(clips: Iterable[Iterable[Frame]], models: Models) -> Views:
+    """As `depthid enroll` would."""
+    detectors = ((FaceDetector(models.vision, thorough=True), clip) for clip in clips)
+    return views_from((detector.find(frame) for detector, clip in detectors for frame in clip), models)
+
+
+def nearest_face(frame: Frame, detector: FaceDetector) -> Face | None:
+    return min(detector.search(frame), key=lambda face: face.pose.distance, default=None)
+
+
+def _views_of(enrolment: ViewCollector) -> Views:
+    """A refusal is a result like any other: that person's trials all fail."""
+    try:
+        return enrolment.views()
+    except DepthidError:
+        return ()
+
+
+def _observe_person(takes: Sequence[LabelledClip], plan: Plan, variants: Sequence[Variant]) -> dict[Variant, Subject]:
+    observers = {variant: _Observer(takes[0].person, plan, models_of(variant)) for variant in variants}
+    vision = models_of(variants[0]).vision
+    for take in takes:
+        detector, enrolling = FaceDetector(vision), FaceDetector(vision, thorough=True)
+        for observer in observers.values():
+            observer.begin(take)
+        for number, recorded in enumerate(take.clip.frames()):
+            frame = recorded.turned(plan.rotation)
+            alone, to_enrol = nearest_face(frame, detector), enrolling.find(frame)
+            followed = None if take.condition in plan.enrol else detector.find(frame)
+            for observer in observers.values():
+                observer.see(take, number, frame, alone, to_enrol, followed)
+    shot = _one_shot_faces(takes, plan, FaceDetector(vision, plan.rotation))
+    return {variant: observer.finish(shot) for variant, observer in observers.items()}
+
+
+def _one_shot_faces(takes: Sequence[LabelledClip], plan: Plan, detector: FaceDetector) -> list[Face]:
+    take = next((take for take in takes if take.condition == plan.shot), None)
+    names = [Path(frame.name).name for frame in take.clip.frames()] if take else []
+    if not (take and names):
+        return []
+    number = names.index(plan.shot_frame) if plan.shot_frame in names else (len(names) - 1) // 2
+    return detector.find(next(islice(take.clip.frames(), number, None)))
+
+
+class _Observer:
+    """Builds a `Subject` frame by frame, so that no surface is held for longer than enrolment holds it."""
+
+    def __init__(self, name: str, plan: Plan, models: Models) -> None:
+        self._subject, self._plan, self._models = Subject(name), plan, models
+        self._encoder, self._tracker = Encoder(models), Tracker(models)
+        self._enrolments: dict[tuple[str, ...], ViewCollector] = defaultdict(
+            lambda: ViewCollector(models)
+        )  # by conditions
+
+    def begin(self, take: LabelledClip) -> None:
+        self._tracker.reset()
+        if take.condition not in self._plan.enrol:
+            self._subject.visits.append((take, []))
+
+    def see(
+        self,
+        take: LabelledClip,
+        number: int,
+        frame: Frame,
+        alone: Face | None,
+        to_enrol: list[Face],
+        visit: list[Face] | None,
+    ) -> None:
+        """The frame's faces as found by itself, by enrolment, and by the daemon if this take is a visit."""
+        seen = (alone.pose, self._encoder.encode(alone)) if alone else (None, None)
+        self._subject.stills.append(Still(take, number, frame.name, frame.camera, *seen))
+        for conditions in {(take.condition,), self._plan.enrol}:
+            if take.condition in conditions:
+                self._enrolments[conditions].add(to_enrol)
+        if visit is not None:
+            self._subject.visits[-1][1].append(observations_in(visit, frame.time, self._tracker))
+
+    def finish(self, shot: list[Face]) -> Subject:
+        views = {conditions: _views_of(enrolment) for conditions, enrolment in self._enrolments.items()}
+        return replace(
+            self._subject,
+            views={conditions[0]: own for conditions, own in views.items() if len(conditions) == 1},
+            household_views=views.get(self._plan.enrol, ()),
+            shot_views=views_from([shot], self._models),
+        )

@@ -1,0 +1,1 @@
+"""Rates, tables and charts, and the page that shows them."""

@@ -1,0 +1,170 @@
+"""One description of the results, written as a self-contained page, as JSON, and as text for the terminal."""
+
+import base64
+import io
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from depthid import __version__
+from depthid_tools.reporting.chart import Chart
+from depthid_tools.reporting.metrics import Rate, percent
+
+Cell = str | int | float | Rate | None
+
+
+class Share(float):
+    """A number from 0 to 1 that has no count behind it, shown as a percentage."""
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Headline numbers."""
+
+    values: Mapping[str, Cell]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A table shaded by value: a rate or share by itself, a count by its part of the row."""
+
+    title: str
+    row_labels: Sequence[str]
+    column_labels: Sequence[str]
+    cells: Sequence[Sequence[Cell]]
+    corner: str = ""  # what the rows and columns are
+
+    @classmethod
+    def of_confusion(cls, title: str, people: Sequence[str], counts: NDArray[np.int64]) -> "Matrix":
+        return cls(title, people, [*people, "no face"], counts.tolist(), "true \N{RIGHTWARDS ARROW} answer")
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Grey 8-bit images with captions. The JSON holds the captions alone."""
+
+    title: str
+    pictures: Sequence[tuple[str, NDArray[np.uint8]]]
+
+
+ReportBlock = Figures | Table | Matrix | Chart | Pictures
+
+
+@dataclass(frozen=True)
+class ReportSection:
+    title: str
+    text: str
+    blocks: Sequence[ReportBlock]
+
+
+@dataclass
+class Report:
+    """`results` holds what scripts look up by key: rates, arrays, dataclasses and plain values, nested freely."""
+
+    title: str
+    text: str = ""
+    results: dict[str, Any] = field(default_factory=dict)
+    sections: list[ReportSection] = field(default_factory=list)
+
+    def add(self, title: str, text: str, *blocks: ReportBlock) -> None:
+        self.sections.append(ReportSection(title, text, blocks))
+
+    def write(self, folder: Path) -> Path:
+        """Writes `report.html` and `results.json`, and returns the page's path."""
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # the page may show faces
+        content = {"title": self.title, "version": __version__, **self.results, "sections": self.sections}
+        (folder / "results.json").write_bytes(msgspec.json.format(msgspec.json.encode(_plain(content)), indent=1))
+        page = folder / "report.html"
+        page.write_text(self._html(), encoding="utf-8")
+        return page
+
+    def summary(self) -> str:
+        """For the terminal: the first section, and each table that bears its section's title."""
+        tables = [
+            Table(section.title, ["Measure", "Result"], list(block.values.items()))
+            if isinstance(block, Figures)
+            else block
+            for section in self.sections
+            for block in section.blocks
+            if (isinstance(block, Figures) and section is self.sections[0])
+            or (isinstance(block, Table) and block.title == section.title)
+        ]
+        return "\n".join([f"{self.title}. {self.text}\n", *map(markdown, tables)])
+
+    def _html(self) -> str:
+        import jinja2  # here, since `depthid bench` prints tables on boards that have no "tools" extra
+
+        pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+        pages.filters |= {"shown": shown, "png": _png, "shades": _shades, "kind": lambda block: type(block).__name__}
+        template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+        return pages.from_string(template).render(report=self, version=__version__)
+
+
+def shown(cell: Cell) -> str:
+    """A cell as text, without a rate's counts."""
+    match cell:
+        case None:
+            return ""
+        case Rate():
+            return percent(cell.value)
+        case Share():
+            return percent(cell)
+        case int() | np.integer():
+            return f"{cell:,}"
+        case float() | np.floating():
+            return "n/a" if math.isnan(cell) else f"{cell:,.0f}" if abs(cell) >= 100 else f"{cell:.3g}"
+    return cell
+
+
+def markdown(table: Table) -> str:
+    """A table that reads well in a terminal and can be pasted into a document."""
+    cells = [[str(cell) if isinstance(cell, Rate) else shown(cell) for cell in row] for row in table.rows]
+    rows = [list(table.columns), *cells]
+    widths = [max(len(row[column]) for row in rows) for column in range(len(table.columns))]
+    rows.insert(1, ["-" * width for width in widths])
+    lines = (" | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows)
+    return f"{table.title}\n\n" + "".join(f"| {line} |\n" for line in lines)
+
+
+def _shades(row: Sequence[Cell]) -> list[float]:
+    total = sum(cell for cell in row if isinstance(cell, int)) or 1
+    shares = [cell.value if isinstance(cell, Rate) else cell / total if isinstance(cell, int) else cell for cell in row]
+    return [round(share, 2) if isinstance(share, float) and share > 0 else 0.0 for share in shares]
+
+
+def _png(image: NDArray[np.uint8]) -> str:
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "PNG")
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case Rate():
+            return {"value": value.value, **asdict(value)}
+        case Pictures():
+            return {"title": value.title, "captions": [caption for caption, _ in value.pictures]}
+        case np.ndarray() | np.generic():
+            return value.tolist()
+        case Share():
+            return float(value)
+        case Mapping():
+            return {str(key): _plain(item) for key, item in value.items()}
+        case list() | tuple() | range():
+            return [_plain(item) for item in value]
+    return _plain(vars(value)) if hasattr(value, "__dataclass_fields__") else value

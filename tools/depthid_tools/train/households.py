@@ -1,0 +1,86 @@
+"""Registered faces of simulated people, each enrolled on one day and seen again on others."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from depthid.sensors.frame import Frame
+from depthid.vision.crop import crop
+from depthid.vision.face import Pose, rotation_of
+from depthid.vision.height_map import height_map_of
+from depthid.vision.register import MorphableFace
+from depthid_tools.datasets.simulator import clips, props
+from depthid_tools.datasets.simulator.anatomy import Anatomy, draw_expression
+from depthid_tools.datasets.simulator.appearance import Appearance
+from depthid_tools.datasets.simulator.body import Body
+from depthid_tools.datasets.simulator.head_model import HeadModel
+from depthid_tools.datasets.simulator.sensor import SimulatedSensor
+
+HOUSEHOLD_SIZE = 16  # people who share a sensor, and often a family likeness: each other's hardest impostors
+ENROLLED, GLIMPSES, VISIT = slice(0, 7), slice(7, 13), slice(13, 20)  # each person's frames
+FRAMES = VISIT.stop
+_DAILY = (GLIMPSES.stop - GLIMPSES.start) // 2  # the glimpses are from two days
+LATER_DAYS = (slice(GLIMPSES.start, GLIMPSES.start + _DAILY), slice(GLIMPSES.start + _DAILY, GLIMPSES.stop), VISIT)
+
+
+def draw_household(model: HeadModel, rng: Generator, shape: MorphableFace) -> tuple[np.ndarray, ...]:
+    """By person and frame: height maps, and yaw, pitch and the width of a pixel."""
+    sensor, ancestor = SimulatedSensor.draw(rng, calibration=0.007), Anatomy.draw(rng)
+    likeness = rng.choice([0, 0.4, 0.65])
+    height_maps, conditions = [], []
+    for _ in range(HOUSEHOLD_SIZE):
+        body = Body.draw(model, rng)
+        body = replace(body, anatomy=replace(ancestor.relative(rng, likeness), youth=body.anatomy.youth))
+        for moments, device in _days(body, sensor, rng):
+            for moment in moments:
+                frame = device.around(moment.pose.nose, 0.14).capture(moment.meshes(), rng)
+                height_map, pose = _registered(frame, device, moment.pose, shape, rng)
+                height_maps.append(height_map)
+                conditions.append([*pose.angles()[:2], pose.nose[2] / frame.camera.fx])
+    return (
+        np.array(height_maps, np.float16).reshape(HOUSEHOLD_SIZE, FRAMES, *height_maps[0].shape),
+        np.array(conditions, np.float32).reshape(HOUSEHOLD_SIZE, FRAMES, 3),
+    )
+
+
+def _days(
+    body: Body, sensor: SimulatedSensor, rng: Generator
+) -> list[tuple[Sequence[clips.PosedBody], SimulatedSensor]]:
+    def later() -> tuple[Body, SimulatedSensor]:
+        changed, other = body.another_day(rng), Appearance.draw(rng)
+        look = replace(body.look, hair_seed=other.hair_seed) if rng.random() < 0.75 else other
+        look = replace(look, glasses=look.glasses != (rng.random() < 0.15))
+        anatomy = replace(body.anatomy, growth=rng.uniform(1.01, 1.06)) if rng.random() < 0.25 else body.anatomy
+        device = SimulatedSensor.draw(rng, calibration=0.012) if rng.random() < 0.35 else sensor
+        return replace(changed, look=look, anatomy=anatomy), device
+
+    first, second, third = later(), later(), later()
+    daring = rng.choice([0.6, 0.6, 0.9])
+    return [
+        ([_glimpse(body, rng, daring, rng.uniform(0.55, 1.0)) for _ in range(ENROLLED.stop)], sensor),
+        *(
+            ([_glimpse(who, rng, 1, rng.uniform(0.5, 1.4)) for _ in range(_DAILY)], device)
+            for who, device in (first, second)
+        ),
+        (clips.visit(third[0], rng, 21, rng.uniform(0.55, 1.5))[::3], third[1]),
+    ]
+
+
+def _glimpse(body: Body, rng: Generator, daring: float, distance: float) -> clips.PosedBody:
+    angles = np.clip(rng.normal(0, [23, 15, 12]) * np.sqrt(daring), -48, 48)
+    expression = draw_expression(body.model, rng, rng.random() ** (0.7 / daring**2))
+    moment = clips.act(body, clips.somewhere(rng, distance)[None], angles[None], [expression])[0]
+    return replace(moment, props=(props.hand_before(moment.pose, rng),)) if rng.random() < 0.2 * daring**4 else moment
+
+
+def _registered(
+    frame: Frame, sensor: SimulatedSensor, truth: Pose, shape: MorphableFace, rng: Generator
+) -> tuple[np.ndarray, Pose]:
+    """From a start about as wrong as the pose regressor's."""
+    start = Pose(
+        truth.rotation @ rotation_of(*rng.normal(0, 4, 3)), sensor.apparent(truth.nose) + rng.normal(0, 0.002, 3)
+    )
+    pose, fitted, surface = shape.register(crop(frame, start), start)
+    return height_map_of(surface, fitted), pose
