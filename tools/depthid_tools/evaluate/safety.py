@@ -133,7 +133,7 @@ def _record(takes: Sequence[LabelledClip], plan: Plan, variant: Variant, errors:
 def _swaps(faces: dict[str, list[list[Face]]], homes: dict[str, Matcher], models: Models) -> Rate:
     """A stranger appears exactly where a member was in the frame before, in the same condition."""
     named, visitors = [], []
-    for number, (member, stranger) in enumerate(permutations(faces, 2)):
+    for number, (member, stranger) in enumerate(permutations([name for name in faces if faces[name]], 2)):
         for first in _SWAP_AFTER:
             before, after = (faces[who][(number + first) % len(faces[who])] for who in (member, stranger))
             placed = [replace(f, pose=Pose(f.pose.rotation, _SAME_PLACE)) for f in (*before[:first], *after)]

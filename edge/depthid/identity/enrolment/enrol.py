@@ -78,6 +78,8 @@ class ViewCollector:
             raise WrongSizeError
         if not candidates:
             return ()
+        if all(one.face.proportions.distorted for one in candidates):
+            raise WrongSizeError  # a face too far out of scale is fitted wrongly, and then seems of a possible size
         group = self._largest_group()
         if counts[group].sum() < _MAJORITY * counts.sum():
             # Poses far apart may fail to link up. Frames that are merely in doubt are left out, but are nobody else's.

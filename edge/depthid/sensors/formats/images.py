@@ -3,6 +3,7 @@
 import io
 import re
 import struct
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,10 @@ def decode_npy(data: bytes) -> NDArray[Any]:
 
     stream = io.BytesIO(data)
     read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    shape, by_columns, dtype = read_header(stream)
+    try:
+        shape, by_columns, dtype = read_header(stream)
+    except (TypeError, SyntaxError, TokenError) as error:  # numpy lets these out of a damaged header
+        raise ValueError("its header cannot be read") from error
     if len(shape) < 2 or shape[2:] not in ((), (1,)) or dtype.kind not in "uif":
         raise ValueError(f"it holds {dtype} of shape {shape}, not one image of numbers")
     check_size(shape[1], shape[0])
