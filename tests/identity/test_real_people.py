@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from depthid.errors import DepthidError
-from depthid.identity.enrolment.enrol import ViewCollector, enrol
+from depthid.identity.enrolment.collect import ViewCollector
+from depthid.identity.enrolment.enrol import enrol
 from depthid.identity.people import Roster
 from depthid.identity.recogniser import Recogniser
 from depthid.sensors.sources import open_clips

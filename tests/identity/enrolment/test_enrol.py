@@ -4,12 +4,9 @@ from dataclasses import replace
 import pytest
 
 from depthid.errors import DepthidError
+from depthid.identity.enrolment.collect import NO_FACE, TWO_FACES, UNLIKE_THE_REST, ViewCollector
 from depthid.identity.enrolment.enrol import (
-    NO_FACE,
-    TWO_FACES,
-    UNLIKE_THE_REST,
     EnrolmentRequest,
-    ViewCollector,
     enrol,
     enrol_all,
 )

@@ -6,16 +6,16 @@ from pathlib import Path
 from unicodedata import normalize
 
 from depthid.errors import DepthidError
-from depthid.identity.enrolment.enrol import Enrolled, EnrolmentRequest, ViewCollector, enrol_all
+from depthid.identity.enrolment.collect import ViewCollector
+from depthid.identity.enrolment.enrol import Enrolled, EnrolmentRequest, enrol_all
 from depthid.identity.enrolment.errors import RefusalsError
 from depthid.identity.enrolment.same_face import FaceComparer
 from depthid.identity.gallery.manifest import MAX_PEOPLE, check_name
 from depthid.identity.models import Models
 from depthid.identity.people import Person
-from depthid.sensors.formats.folder import natural_order
+from depthid.sensors.formats.folder import natural_order, person_folders
 from depthid.sensors.sources import open_clips
 
-_SYSTEM_FOLDERS = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 _SAMPLED_FOLDERS, _SAMPLED_VIEWS = 9, 6  # enough to tell one person's recordings from several people
 
 
@@ -39,16 +39,7 @@ class FolderImport:
     """A folder of people. `read` is the slow step and needs no gallery, so the gallery is locked only for `enrol`."""
 
     def __init__(self, models: Models, folder: Path) -> None:
-        if not folder.is_dir():
-            raise DepthidError(f"{folder} is not a folder. Give one that has a sub-folder for each person.")
-        found = (entry for entry in folder.iterdir() if entry.is_dir() and not entry.name.startswith(_SYSTEM_FOLDERS))
-        self._models, self._top = models, folder
-        self.folders = sorted(found, key=lambda entry: natural_order(entry.name))
-        if not self.folders:
-            raise DepthidError(
-                f"{folder} has no sub-folders. Put each person's frames in one that is named after them. "
-                "If this is one person's folder, import the folder above it."
-            )
+        self._models, self._top, self.folders = models, folder, person_folders(folder)
         if len(self.folders) > MAX_PEOPLE:
             raise DepthidError(f"{folder} has more sub-folders than the {MAX_PEOPLE:,} people that a gallery holds.")
         self._read: list[_ReadFolder] = []

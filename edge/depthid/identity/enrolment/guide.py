@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from depthid.errors import DepthidError
-from depthid.identity.enrolment.enrol import ViewCollector
+from depthid.identity.enrolment.collect import ViewCollector
 from depthid.identity.enrolment.errors import WrongSizeError
 from depthid.identity.people import Roster, View
 from depthid.identity.pipeline import Pipeline

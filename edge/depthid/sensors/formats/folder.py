@@ -19,7 +19,8 @@ from depthid.sensors.realsense import RECORDING_ENDINGS, RealSenseRecording
 FAKENECT_INDEX = "INDEX.txt"
 TIMES_FILE = "frame-times.txt"  # a line per frame: its file's name, then seconds
 _COMPANIONS = {CAMERA_FILE, BIWI_FILE, DEVICE_FILE, FAKENECT_INDEX, TIMES_FILE}
-_SYSTEM_PREFIXES = (".", "__MACOSX", "@eaDir")  # what file managers, zip tools and NAS boxes leave behind
+# What file managers, zip tools, NAS boxes and Windows leave behind.
+_SYSTEM_PREFIXES = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 _FAKENECT_NAME = re.compile(r"d-(\d+\.\d+)-\d+\.pgm")
 
 
@@ -74,6 +75,19 @@ def search_folder(top: Path, profile: Calibration | None) -> tuple[list[Clip], l
         clips += recordings
         waiting += [(below, (*above, real)) for below in reversed(folders)]
     return clips, strays
+
+
+def person_folders(top: Path) -> list[Path]:
+    """The sub-folders, in natural order, of a folder that has one for each person."""
+    if not top.is_dir():
+        raise DepthidError(f"{top} is not a folder. Give one that has a sub-folder for each person.")
+    folders = [entry for entry in top.iterdir() if entry.is_dir() and not entry.name.startswith(_SYSTEM_PREFIXES)]
+    if not folders:
+        raise DepthidError(
+            f"{top} has no sub-folders. Put each person's frames in one that is named after them. "
+            "If this is one person's folder, give the folder above it."
+        )
+    return sorted(folders, key=lambda folder: natural_order(folder.name))
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
