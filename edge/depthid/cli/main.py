@@ -12,13 +12,13 @@ from depthid.errors import DepthidError
 
 # name: (module, summary). A module has `configure(parser)` and `run(args) -> int | None`.
 COMMANDS = {
-    "enroll": ("depthid.cli.commands.enrol", "add a person to a gallery, or more views of one"),
+    "enroll": ("depthid.cli.commands.enrol", "add a person, or more views of one (also spelt enrol)"),
     "gallery": ("depthid.cli.commands.gallery", "export, list, remove or rename the people of a gallery"),
     "identify": ("depthid.cli.commands.identify", "print who is in every frame of a source"),
     "run": ("depthid.cli.commands.run", "run the daemon"),
     "record": ("depthid.cli.commands.record", "save a source's frames to a folder"),
     "watch": ("depthid.cli.commands.watch", "show events as they happen"),
-    "doctor": ("depthid.cli.commands.doctor", "check the set-up and say how to mend it"),
+    "doctor": ("depthid.cli.commands.doctor", "check the set-up and say how to fix any problem"),
     "retire": ("depthid.cli.commands.retire", "clear a board that is gone or renamed from the broker"),
     "keygen": ("depthid.cli.commands.keygen", "make a device's key"),
     "compile": ("depthid.cli.commands.compile", "build the kernels ahead of time for this processor"),
@@ -44,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(words: list[str]) -> int | None:
+    if words[:1] == ["enrol"]:
+        words[0] = "enroll"
     asked = words[0] if words else ""
     commands = COMMANDS if asked in COMMANDS else COMMANDS | _added_commands()
     parser = argparse.ArgumentParser(prog="depthid", description=sys.modules["depthid"].__doc__)

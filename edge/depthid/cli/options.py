@@ -1,6 +1,10 @@
-"""The options of every command that reads a SOURCE."""
+"""The options that several commands share."""
 
 import argparse
+from pathlib import Path
+
+from depthid.cli.remote import load_remote
+from depthid.service.mqtt.config import PASSWORD_VARIABLE, BrokerConfig
 
 SOURCE_HELP = "kinect, realsense, a frame file, a recording or a folder"
 
@@ -18,3 +22,55 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         default=0,
         help="the clockwise turn, in degrees, that makes the sensor's image upright",
     )
+
+
+def add_broker_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("broker")
+    group.add_argument(
+        "--broker", metavar="URL", help="mqtt://[USER@]HOST[:PORT], or mqtts:// for TLS; also ws:// and wss://"
+    )
+    group.add_argument("--username", metavar="NAME")
+    group.add_argument("--password-file", metavar="FILE", help=f"or set {PASSWORD_VARIABLE}")
+    group.add_argument("--ca-file", metavar="FILE", help="the authority that signed the broker's certificate")
+    group.add_argument("--cert-file", metavar="FILE", help="a client certificate")
+    group.add_argument("--cert-key-file", metavar="FILE", help="its private key")
+
+
+def broker_from(args: argparse.Namespace) -> BrokerConfig | None:
+    """The broker that the options of `add_broker_options` name, if any."""
+    if not args.broker:
+        return None
+    return BrokerConfig.at(
+        args.broker,
+        username=args.username,
+        password_file=args.password_file,
+        ca_file=args.ca_file,
+        cert_file=args.cert_file,
+        cert_key_file=args.cert_key_file,
+    )
+
+
+def add_settings_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="the settings file")
+    parser.add_argument("--source", help=f"{SOURCE_HELP} (default: kinect)")
+    parser.add_argument("--gallery", metavar="FILE", help="read again whenever it changes; need not exist yet")
+    parser.add_argument("--device", metavar="NAME", help="topics go under depthid/NAME (default: the host's name)")
+    parser.add_argument("--key", metavar="FILE", help="from `depthid keygen`; without one, no request is taken")
+    add_source_options(parser)
+    parser.set_defaults(rotation=None)
+    add_broker_options(parser)
+
+
+def add_gallery_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--gallery", type=Path, metavar="FILE", help="default: that of the paired boards")
+
+
+def add_board_options(parser: argparse.ArgumentParser) -> None:
+    add_gallery_option(parser)
+    parser.add_argument("--device", metavar="NAME", help="the board; may be left out if only one is paired")
+    parser.add_argument("--key", type=Path, metavar="FILE", help="its key, if it is not paired")
+    add_broker_options(parser)
+
+
+def gallery_from(args: argparse.Namespace) -> Path:
+    return args.gallery or load_remote().gallery_path(None)

@@ -1,6 +1,5 @@
-"""The boards that this laptop is paired with, and the flags that choose among them or stand in for them."""
+"""The boards that this laptop is paired with, stored in boards.json."""
 
-import argparse
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -10,12 +9,10 @@ import msgspec
 from depthid.atomic_file import AtomicFile, locked
 from depthid.errors import DepthidError
 from depthid.identity.gallery.format import read_manifest
-from depthid.service.mqtt.config import BrokerConfig, add_broker_options, broker_from
-from depthid.service.mqtt.topics import check_device
-from depthid.service.rpc.keys import Key, read_key
+from depthid.service.mqtt.config import BrokerConfig
+from depthid.service.rpc.keys import Key
 
 FORMAT = 1
-NONE_PAIRED = 'No board is paired. Run the "depthid pair" line that its installer printed'
 
 
 class Board(msgspec.Struct, frozen=True):
@@ -62,15 +59,9 @@ def edit_paired(change: Callable[[dict[str, Board]], object]) -> None:
         draft.commit()
 
 
-def add_gallery_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--gallery", type=Path, metavar="FILE", help="default: that of the paired boards")
-
-
-def add_board_options(parser: argparse.ArgumentParser) -> None:
-    add_gallery_option(parser)
-    parser.add_argument("--device", metavar="NAME", help="the board; may be left out if only one is paired")
-    parser.add_argument("--key", type=Path, metavar="FILE", help="its key, if it is not paired")
-    add_broker_options(parser)
+def paired_broker(device: str | None) -> BrokerConfig | None:
+    """The broker of that board or, with no name, of the first."""
+    return next((board.broker for board in paired() if device in (None, board.device)), None)
 
 
 def gallery_path(flag: Path | str | None) -> Path:
@@ -100,36 +91,6 @@ def held_elsewhere(path: Path, people: Mapping[str, str]) -> Iterator[str]:
             continue
         if held := [entry.name for entry in entries if entry.id in people or entry.name.casefold() in names]:
             yield f"{where} still holds {', '.join(held)}. Remove them there too, with --gallery."
-
-
-def chosen_boards(args: argparse.Namespace) -> list[Board]:
-    """The one that `--device` names, or else all that are paired. Flags win over what is remembered."""
-    known = {board.device: board for board in paired()}
-    flags: dict[str, object] = {}
-    if broker := broker_from(args):
-        flags["broker"] = broker
-    elif args.username or args.password_file or args.ca_file or args.cert_file:
-        raise DepthidError("A login is given without its broker. Add --broker URL.")
-    if args.key:
-        flags["key"] = read_key(args.key)
-    if args.gallery:
-        flags["gallery"] = str(Path(args.gallery).absolute())
-    if not args.device and not known:
-        raise DepthidError(f"{NONE_PAIRED}, or give --broker, --device and --key.")
-    if not args.device or args.device in known:
-        boards = [known[args.device]] if args.device else known.values()
-        return [msgspec.structs.replace(board, **flags) for board in boards]
-    if not broker or not args.key:
-        others = f" (these are: {', '.join(known)})" if known else ""
-        raise DepthidError(f"{check_device(args.device)} is not paired{others}. Pair it, or give --broker and --key.")
-    return [Board(check_device(args.device), broker, read_key(args.key), str(gallery_path(args.gallery).absolute()))]
-
-
-def chosen_board(args: argparse.Namespace) -> Board:
-    boards = chosen_boards(args)
-    if len(boards) > 1:
-        raise DepthidError(f"Say which board, with --device: {', '.join(board.device for board in boards)}.")
-    return boards[0]
 
 
 def _store_file() -> Path:

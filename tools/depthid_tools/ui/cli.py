@@ -8,8 +8,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from depthid.cli.options import add_board_options
 from depthid.errors import DepthidError
-from depthid_tools.remote.pairings import add_board_options, chosen_boards
+from depthid_tools.remote.cli.boards import chosen_boards
 from depthid_tools.ui.api import Api
 from depthid_tools.ui.server import Server
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from depthid.cli.commands.run import add_settings_options
 from depthid.cli.doctor.bug_report import BugReport
 from depthid.cli.doctor.checks import check_source, examine, run_check
 from depthid.cli.doctor.look import check_look, check_look_directly
+from depthid.cli.options import add_settings_options
 from depthid.errors import DepthidError
 from depthid.finding import Finding, Severity
 from depthid.service.monitor.sample import LONGEST_LOOK_S, LOOK_S, SHORTEST_LOOK_S

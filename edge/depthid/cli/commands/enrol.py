@@ -3,7 +3,9 @@
 import argparse
 import sys
 
-from depthid.cli.options import SOURCE_HELP, add_source_options
+from depthid.cli.options import SOURCE_HELP, add_board_options, add_source_options, gallery_from
+from depthid.cli.progress import guided_views
+from depthid.cli.remote import load_remote
 from depthid.errors import DepthidError
 from depthid.identity.enrolment.enrol import EnrolmentRequest, ViewCollector
 from depthid.identity.enrolment.save import check_before_posing, enrol_into
@@ -11,7 +13,6 @@ from depthid.identity.gallery.manifest import check_name
 from depthid.identity.models import Models
 from depthid.identity.people import View
 from depthid.sensors.sources import open_clips
-from depthid_tools.remote.pairings import add_board_options, gallery_path
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,11 +25,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_board_options(parser)
 
 
-def run(args: argparse.Namespace) -> int | None:
+def run(args: argparse.Namespace) -> None:
     name = check_name(args.name)
     if not args.sources:
-        return _enrol_remotely(args)
-    path, models = gallery_path(args.gallery), Models.load()
+        load_remote().enrol(args)
+        return
+    path, models = gallery_from(args), Models.load()
     check_before_posing(path, name, never_name=args.never_name)
     views, summary = _views(args, models)
     enrolled = enrol_into(
@@ -38,7 +40,6 @@ def run(args: argparse.Namespace) -> int | None:
     print(f"{enrolled.person.member.name}: {count} view{'s' * (count > 1)} in {path}{summary}")
     for notice in enrolled.notices:
         print(notice, file=sys.stderr)
-    return None
 
 
 def _views(args: argparse.Namespace, models: Models) -> tuple[tuple[View, ...], str]:
@@ -46,8 +47,6 @@ def _views(args: argparse.Namespace, models: Models) -> tuple[tuple[View, ...], 
     if any(clip.live for clip in clips):
         if len(clips) > 1:
             raise DepthidError("A live sensor must be the only source. Enrol from the others afterwards.")
-        from depthid.identity.enrolment.guide import guided_views
-
         return guided_views(models, clips[0], args.rotation), ""
     enrolment = ViewCollector(models)
     enrolment.watch(clips, args.rotation)
@@ -56,14 +55,3 @@ def _views(args: argparse.Namespace, models: Models) -> tuple[tuple[View, ...], 
     except DepthidError as error:
         error.args = (f"{', '.join(args.sources)}: {error}",)
         raise
-
-
-def _enrol_remotely(args: argparse.Namespace) -> int | None:
-    from importlib.metadata import entry_points
-
-    try:
-        enrol_remotely = entry_points(group="depthid.enrol")["remote"].load()
-    except ModuleNotFoundError as error:
-        raise DepthidError('Name a SOURCE, or install depthid\'s "tools" extra to enrol through a board.') from error
-    status: int | None = enrol_remotely(args)
-    return status

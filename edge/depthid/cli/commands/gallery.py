@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from depthid.cli.commands import gallery_import
+from depthid.cli.options import add_gallery_option, gallery_from
+from depthid.cli.remote import load_remote
+from depthid.cli.table import format_table
 from depthid.identity.gallery.diff import summary
 from depthid.identity.gallery.format import read_manifest
 from depthid.identity.gallery.manifest import Manifest, check_name
-from depthid_tools.remote.pairings import add_gallery_option, gallery_path, held_elsewhere
 
 if TYPE_CHECKING:
     from depthid.identity.gallery.model import Gallery
@@ -61,7 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    args.carry_out(gallery_path(args.gallery), args)
+    args.carry_out(gallery_from(args), args)
 
 
 def _import(path: Path, args: argparse.Namespace) -> None:
@@ -78,10 +80,11 @@ def _list(path: Path, args: argparse.Namespace) -> None:
         listing = {"revision": index.revision, "models": index.models, "people": people}
         print(msgspec.json.encode(listing).decode())
         return
-    width = max((len(entry.name) for entry in entries), default=0)
-    for entry in entries:
-        views = f"{entry.view_count:3} view{'s' * (entry.view_count > 1)}"
-        print(f"{entry.name:{width}} {views}{'  never named' * entry.never_name}")
+    rows = [
+        (e.name, f"{e.view_count:3} view{'s' * (e.view_count > 1)}{'  never named' * e.never_name}") for e in entries
+    ]
+    if rows:
+        print(format_table(rows, gap=" "))
     print(_totals(path, index), flush=True)
     _point_out_faults(path)
 
@@ -103,7 +106,7 @@ def _remove(path: Path, args: argparse.Namespace) -> None:
 
     removed = remove_people(path, args.names)
     print(f"Removed {', '.join(args.names)}. A board with its own copy forgets them at the next push.")
-    for notice in held_elsewhere(path, {member.id: member.name for member in removed}):
+    for notice in load_remote().held_elsewhere(path, {member.id: member.name for member in removed}):
         print(notice)
 
 

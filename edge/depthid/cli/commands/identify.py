@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from depthid.cli.options import SOURCE_HELP, add_source_options
+from depthid.cli.table import format_row
 from depthid.identity.gallery.store import read_roster
 from depthid.identity.models import Models
 from depthid.identity.people import Member, Roster
@@ -13,7 +14,7 @@ from depthid.identity.pipeline import Pipeline
 from depthid.identity.sighting import Sighting
 from depthid.sensors.sources import open_clips
 
-_ROW = "{:<{width}}  {:>6}  {:>5}  {:>6}  {:>4}  {:>5}  {:>10}  {:<12}  {}"
+COLUMNS = ("frame", "ms", "track", "metres", "yaw", "pitch", "confidence", "best", "person")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
     pipeline = Pipeline(
         models, read_roster(args.gallery, models) if args.gallery else Roster.of(), args.rotation, skip_best=False
     )
-    width = 0
+    widths: list[int] = []
     for clip in clips:
         pipeline.reset()
         for frame in clip.frames():
@@ -40,15 +41,21 @@ def run(args: argparse.Namespace) -> None:
                 line = {"frame": frame.name, "ms": round(ms, 3), "faces": [_fields(s) for s in sightings]}
                 print(json.dumps(line), flush=clip.live)
                 continue
-            if not width:
-                width = max(len(frame.name) + 2, *(len(other.name) for other in clips))
-                print(
-                    _ROW.format(
-                        "frame", "ms", "track", "metres", "yaw", "pitch", "confidence", "best", "person", width=width
-                    )
-                )
+            if not widths:
+                widths = [
+                    max(len(frame.name) + 2, *(len(other.name) for other in clips)),
+                    -6,
+                    -5,
+                    -6,
+                    -4,
+                    -5,
+                    -10,
+                    12,
+                    0,
+                ]
+                print(format_row(COLUMNS, widths))
             for cells in [_cells(sighting) for sighting in sightings] or [("",) * 6 + ("(no face)",)]:
-                print(_ROW.format(frame.name, f"{ms:.1f}", *cells, width=width), flush=clip.live)
+                print(format_row((frame.name, f"{ms:.1f}", *cells), widths), flush=clip.live)
 
 
 def _fields(sighting: Sighting) -> dict[str, object]:

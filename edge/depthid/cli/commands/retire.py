@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
+from depthid.cli.options import add_broker_options, broker_from
+from depthid.cli.remote import load_remote
 from depthid.errors import DepthidError
-from depthid.service.mqtt.config import BrokerConfig, add_broker_options, broker_from
+from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.mqtt.topics import DEFAULT_PREFIX, check_device, check_prefix
 from depthid.service.retirement import retire
 from depthid.service.settings import installed_files, load_settings
-from depthid_tools.remote.pairings import paired
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +37,7 @@ def _broker_and_prefix(args: argparse.Namespace) -> tuple[BrokerConfig, str]:
     broker = broker_from(args)
     if not broker and (args.username or args.password_file):
         raise DepthidError("A login is given without its broker. Add --broker URL.")
-    broker = broker or next((board.broker for board in paired() if board.device == args.device), None)
+    broker = broker or load_remote().paired_broker(args.device)
     if not broker:
         raise DepthidError(f"The broker of {args.device} is not known. Give --broker mqtt://HOST, or --config FILE.")
     return broker, check_prefix(args.discovery_prefix or DEFAULT_PREFIX)

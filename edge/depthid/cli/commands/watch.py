@@ -11,13 +11,14 @@ from queue import Empty, SimpleQueue
 
 import msgspec
 
+from depthid.cli.options import add_broker_options, broker_from
+from depthid.cli.remote import load_remote
 from depthid.errors import DepthidError
-from depthid.service.mqtt.config import BrokerConfig, add_broker_options, broker_from
+from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.mqtt.connection import BrokerError, Connection, Message
 from depthid.service.mqtt.payloads import Event, EventType, Health, State
 from depthid.service.mqtt.topics import ANY_DEVICE, LIFETIME_S, OFFLINE, ONLINE, check_device, topic
 from depthid.service.settings import installed_files, load_settings
-from depthid_tools.remote.pairings import paired
 
 KINDS = ("status", "health", "state", "event", "missed")
 SILENCE_S = 3.0  # retained messages come at once, so by now there are none
@@ -68,9 +69,8 @@ def _broker(args: argparse.Namespace) -> BrokerConfig:
     files = sorted(installed_files(), key=lambda file: file.stem != args.device)
     if file := args.config or next(iter(files), None):
         return load_settings(file, vars(args)).broker
-    for board in paired():
-        if args.device in (None, board.device):
-            return board.broker
+    if broker := load_remote().paired_broker(args.device):
+        return broker
     raise DepthidError("No broker to watch. Give --broker mqtt://HOST, or pair with a board.")
 
 

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from depthid.cli.options import add_board_options, broker_from
 from depthid.errors import DepthidError
-from depthid.service.mqtt.config import BrokerConfig, broker_from
+from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.mqtt.connection import BrokerError, Connection, LoginError
 from depthid.service.mqtt.topics import check_device
 from depthid.service.rpc.keys import Pairing, read_key
 from depthid.service.rpc.messages import Describe, GalleryInfo
-from depthid_tools.remote.pairings import Board, add_board_options, config_folder, edit_paired, paired
+from depthid_tools.remote.pairings import Board, config_folder, edit_paired, paired
 from depthid_tools.remote.rpc_client import RpcClient
 
 

@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
+from depthid.cli.options import add_board_options
 from depthid.identity.gallery.diff import summary
-from depthid_tools.remote.cli.terminal import progress_bar
-from depthid_tools.remote.pairings import add_board_options, chosen_board
+from depthid_tools.remote.cli.boards import chosen_board
+from depthid_tools.remote.cli.progress_bar import progress_bar
 from depthid_tools.remote.pull import other_gallery, pull
 from depthid_tools.remote.rpc_client import RpcClient
 

@@ -1,10 +1,17 @@
 """`depthid push`"""
 
 import argparse
+import sys
+from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from depthid.cli.options import add_board_options
 from depthid.errors import DepthidError
-from depthid_tools.remote.cli.terminal import push_and_tell
-from depthid_tools.remote.pairings import add_board_options, chosen_board, chosen_boards
+from depthid_tools.remote.cli.boards import chosen_board, chosen_boards
+from depthid_tools.remote.cli.progress_bar import progress_bar
+from depthid_tools.remote.pairings import Board, edit_paired, paired
+from depthid_tools.remote.push import push_all
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,4 +23,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.all and args.device:
         raise DepthidError("Give either --all or --device.")
-    push_and_tell(chosen_boards(args) if args.all else [chosen_board(args)], force=args.force)
+    push_and_report(chosen_boards(args) if args.all else [chosen_board(args)], force=args.force)
+
+
+def push_and_report(boards: Sequence[Board], *, force: bool = False) -> None:
+    with progress_bar("Pushing") as show:
+        outcomes = push_all(boards, force=force, report=show)
+    if len(outcomes) == 1 and not outcomes[0].stored:
+        raise DepthidError(outcomes[0].text)
+    for outcome in outcomes:
+        print(outcome.text, file=sys.stdout if outcome.stored else sys.stderr)
+    _remember_galleries([board for board, outcome in zip(boards, outcomes, strict=True) if outcome.stored])
+    missed = [outcome.device + " (offline)" * outcome.offline for outcome in outcomes if not outcome.stored]
+    if missed:
+        raise DepthidError(f'Not pushed to {", ".join(missed)}. "depthid push --all" tries again.')
+
+
+def _remember_galleries(boards: Sequence[Board]) -> None:
+    """A paired board goes on with the gallery that was last pushed to it."""
+    known = {(board.device, board.key): board for board in paired()}
+    moved = {
+        board.device: replace(old, gallery=board.gallery)
+        for board in boards
+        if (old := known.get((board.device, board.key))) and old.gallery != board.gallery
+    }
+    if moved:
+        edit_paired(lambda remembered: remembered.update(moved))
+    for board in moved.values():
+        print(f"{board.device}: its gallery here is now {board.gallery}")

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 import msgspec
 
+from depthid.cli.options import add_board_options, broker_from
+from depthid.cli.table import format_table
 from depthid.errors import DepthidError
-from depthid.service.mqtt.config import broker_from
+from depthid_tools.remote.cli.boards import NONE_PAIRED
 from depthid_tools.remote.fleet import DeviceStatus, Fleet, revision_of
-from depthid_tools.remote.pairings import NONE_PAIRED, add_board_options, paired
+from depthid_tools.remote.pairings import paired
 
 COLUMNS = ("board", "status", "sensor", "fps", "ms", "MB", "people", "gallery", "version", "")
 
@@ -34,10 +36,7 @@ def run(args: argparse.Namespace) -> int:
 def _print_table(standings: list[DeviceStatus]) -> None:
     if not standings:
         raise DepthidError("No board has been heard of on that broker. Check the address, and the broker's ACL.")
-    rows = [COLUMNS, *map(_row, standings)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(format_table([COLUMNS, *map(_row, standings)]))
     for status in standings:
         for note in status.notes:
             print(f"{status.device}: {_printable(note)}")
