@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 from depthid.errors import DepthidError
-from depthid.identity.enrolment.enrol import ViewCollector, enrol
+from depthid.identity.enrolment.collect import ViewCollector
+from depthid.identity.enrolment.enrol import enrol
 from depthid.identity.models import Models
 from depthid.identity.people import Roster
 from depthid.identity.pipeline import Pipeline

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from depthid.errors import DepthidError
-from depthid.identity.enrolment.enrol import ViewCollector
+from depthid.identity.enrolment.collect import ViewCollector
 from depthid.identity.enrolment.guide import DIRECTIONS, Guide, shortfall
 from depthid.identity.models import Models
 from depthid.identity.people import Roster, View

@@ -7,7 +7,8 @@ from depthid.cli.options import SOURCE_HELP, add_board_options, add_source_optio
 from depthid.cli.progress import guided_views
 from depthid.cli.remote import load_remote
 from depthid.errors import DepthidError
-from depthid.identity.enrolment.enrol import EnrolmentRequest, ViewCollector
+from depthid.identity.enrolment.collect import ViewCollector
+from depthid.identity.enrolment.enrol import EnrolmentRequest
 from depthid.identity.enrolment.save import check_before_posing, enrol_into
 from depthid.identity.gallery.manifest import check_name
 from depthid.identity.models import Models
