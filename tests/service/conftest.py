@@ -1,3 +1,4 @@
+import json
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -37,9 +38,8 @@ class Hall:
         (self.folder / "next").write_text(str(clips.get(scene, scene)))
         (self.folder / "next").replace(self.folder / "scene")
 
-    def start(self, broker, *arguments, constants="", env=None, device="hall"):
-        """`constants` shortens waits and queues: "module:NAME:value ..."."""
-        env = {"FAKE_SENSOR_SCENE": str(self.folder / "scene"), "FAKE_SENSOR_CONSTANTS": constants, **(env or {})}
+    def start(self, broker, *arguments, env=None, device="hall", **timings):
+        env = {"FAKE_SENSOR_SCENE": str(self.folder / "scene"), "FAKE_TIMINGS": json.dumps(timings), **(env or {})}
         options = ("--config", self.settings, "--gallery", self.gallery, *arguments)
         daemon = Daemon(broker, *options, device=device, env=env, program=[Path(__file__).with_name("fake_sensor.py")])
         return self._cleanup.enter_context(daemon)

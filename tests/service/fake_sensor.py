@@ -1,7 +1,8 @@
-"""The real `depthid run`, whose live sensor shows what the file $FAKE_SENSOR_SCENE names: a clip, or a fault."""
+"""The real daemon, whose live sensor shows what the file $FAKE_SENSOR_SCENE names: a clip, or a fault."""
 
-import importlib
+import argparse
 import itertools
+import json
 import os
 import threading
 import time
@@ -10,11 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
-from depthid.cli.main import main
+from depthid.cli.commands import run
 from depthid.errors import DepthidError
+from depthid.identity.models import Models
 from depthid.sensors.frame import FRAME_INTERVAL, Camera, Frame, linear_metres
 from depthid.sensors.sources import open_clips
-from depthid.service import process
+from depthid.service.memory import protect_memory
+from depthid.service.process import Process
+from depthid.service.settings import load_settings
+from depthid.service.systemd import start_logging
+from depthid.service.timings import Timings
 
 SCENE = Path(os.environ["FAKE_SENSOR_SCENE"])
 
@@ -49,7 +55,7 @@ def frames_of(scene):
 
 
 class FakeSensor:
-    name, live = "puppet", True
+    name, live = "fake", True
 
     @property
     def problems(self):
@@ -76,14 +82,16 @@ class FakeSensor:
             print("sensor closed", flush=True)
 
 
-def jumpy_time(true_time=time.time):
+def wall_clock():
     jump = SCENE.with_name("clock-jump")
-    return true_time() + (float(jump.read_text() or 0) if jump.exists() else 0)
+    return time.time() + (float(jump.read_text() or 0) if jump.exists() else 0)
 
 
-for assignment in os.environ["FAKE_SENSOR_CONSTANTS"].split():
-    module, name, value = assignment.split(":")
-    setattr(importlib.import_module(f"depthid.service.{module}"), name, int(value))
-time.time = jumpy_time
-process.open_clips = lambda source, camera: [FakeSensor()]
-raise SystemExit(main())
+parser = argparse.ArgumentParser()
+parser.add_argument("command")
+run.configure(parser)
+flags, timings = vars(parser.parse_args()), Timings(**json.loads(os.environ["FAKE_TIMINGS"]), wall_clock=wall_clock)
+options = {"loop": False, "timings": timings, "open_source": lambda *_: [FakeSensor()]}
+protect_memory()
+start_logging()
+Process(lambda: load_settings(flags["config"], flags), Models.load(), **options).run()

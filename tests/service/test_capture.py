@@ -1,10 +1,13 @@
 import threading
+import time
+from types import SimpleNamespace
 
 import numpy as np
 
 from depthid.sensors.frame import Camera, Frame, linear_metres
 from depthid.service.capture import CaptureThread, StreamMark
-from tests.broker import TIMEOUT_S
+from depthid.service.timings import Timings
+from tests.broker import TIMEOUT_S, until
 
 
 class Numbered:
@@ -29,7 +32,7 @@ def taken(capture, count):
     while len(items) < count:
         if handed := capture.take(TIMEOUT_S):
             items.append(handed)
-    return [item if isinstance(item, StreamMark) else item.name for item, _ in items], [time for _, time in items]
+    return [item if isinstance(item, StreamMark) else item.name for item, _ in items], [at for _, at in items]
 
 
 def test_the_newest_live_frame_wins():
@@ -50,6 +53,18 @@ def test_recordings_play_whole_at_their_own_pace_with_a_break_between():
     items, times = taken(capture, 14)
     assert items == [*"0123456789", StreamMark.BREAK, "0", StreamMark.BREAK, StreamMark.END]
     assert times[10] - times[0] > 0.05
+
+
+def test_a_failing_sensor_is_retried_at_doubling_intervals_up_to_a_limit():
+    opened = []
+    sensor = SimpleNamespace(live=True, frames=lambda: opened.append(time.monotonic()) or 1 / 0)
+    capture = CaptureThread([sensor], timings=Timings(first_sensor_retry_s=0.02, last_sensor_retry_s=0.08))
+    capture.start()
+    until(lambda: len(opened) > 8)
+    capture.close()
+    waits = np.diff(opened[:9])
+    assert all(waits >= [0.02, 0.04, *[0.08] * 6])
+    assert waits[-1] < 2  # it would be 2.56 s without the limit
 
 
 def test_a_loop_starts_again_after_a_break():

@@ -1,6 +1,6 @@
 import json
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from importlib.resources import files
 from types import SimpleNamespace
 
@@ -56,6 +56,7 @@ def test_entities_follow_a_visit_under_the_shipped_acl_and_names_stay_text(hall,
     with Mosquitto(tmp_path, users=users, acl=acl) as broker:
         heard = hall.listen(broker, **login)
         hall.show("ada")
+        began = datetime.now(UTC)
         hall.start(broker, "--username", "depthid-hall", env={"DEPTHID_PASSWORD": "x"})
         event(heard, "identified", ODD_NAME)
         heard.wait("depthid/hall/last_seen/+")
@@ -64,7 +65,7 @@ def test_entities_follow_a_visit_under_the_shipped_acl_and_names_stay_text(hall,
         shown = entities(retained)
         expected = {f"{ODD_NAME} in view": "ON", "ben in view": "OFF", "ben last seen": "", "Someone unknown": "OFF"}
         assert shown.items() >= (expected | {"Pause": "OFF", "Problem": "OFF", "Sensor": "streaming"}).items()
-        assert datetime.now(UTC) - datetime.fromisoformat(shown[f"{ODD_NAME} last seen"]) < timedelta(minutes=10)
+        assert began < datetime.fromisoformat(shown[f"{ODD_NAME} last seen"]) < datetime.now(UTC)
         components = json.loads(retained[CONFIG])["components"].values()
         assert not any("Neil" in str(value) for part in components for key, value in part.items() if key != "name")
         assert len({part["unique_id"] for part in components}) == len(components)
@@ -81,7 +82,7 @@ def test_a_removal_leaves_nothing_of_the_person_though_the_broker_or_the_daemon_
     with Mosquitto(tmp_path, users=users) as broker:
         heard = hall.listen(broker, **login)
         hall.show("ada")
-        options = {"env": {"DEPTHID_PASSWORD": "x"}, "constants": "mqtt.client:LAST_RETRY_S:1"}
+        options = {"env": {"DEPTHID_PASSWORD": "x"}, "last_broker_retry_s": 1}
         daemon = hall.start(broker, "--username", "hall", **options)
         config = heard.wait(CONFIG)
         ada, ben = id_of("ada", config), id_of("ben", config)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from datetime import datetime
+from importlib.resources import files
 
 import pytest
 
@@ -27,15 +28,10 @@ def test_each_clip_of_a_recording_is_a_visit_and_the_last_ends_the_run(broker, d
     assert f"identified: person {first['person_id']} " in daemon.log
     assert 0.5 < first["confidence"] < 1
     assert 0.4 < first["distance_m"] < 2
-    assert abs(datetime.fromisoformat(first["time"]).timestamp() - time.time()) < 600
+    arrived = time.time() - (time.monotonic() - events[0].time)
+    assert -0.1 < arrived - datetime.fromisoformat(first["time"]).timestamp() < 2
     assert len({message.json["id"] for message in events}) == len(events)
-    assert (
-        state(heard).index
-        < status(heard, "online").index
-        < events[0].index
-        < events[-1].index
-        < offline.index
-    )
+    assert state(heard).index < status(heard, "online").index < events[0].index < events[-1].index < offline.index
     retained = broker.retained()
     assert json.loads(retained[STATE]) == NOBODY
     assert EVENT not in retained
@@ -72,7 +68,8 @@ def test_without_a_gallery_everyone_is_unknown_and_the_file_is_followed(hall, br
     assert "home.gallery" in damaged.json["problems"][0]
     state(heard, after=named)
     hall.show("stranger")
-    time.sleep(1.2)  # time in which nothing may happen
+    heard.publish("depthid/hall/look/get", b'{"seconds": 2}')  # answered once that many seconds of frames are done
+    assert heard.wait("depthid/hall/look").json["frames_with_face"]
     assert [message for message in heard.on(EVENT) if message.index > damaged.index] == []
     assert hall.gallery.read_bytes() == content[:-100]
 
@@ -113,6 +110,8 @@ def test_a_clock_jump_changes_no_timeout(hall, broker):
     left = event(heard, "left", "ada")
     assert left.time - gone > 1
     assert datetime.fromisoformat(left.json["time"]).timestamp() < time.time() - 80000
+    readers = {file.name for file in (files("depthid") / "service").rglob("*.py") if "time.time" in file.read_text()}
+    assert readers == {"timings.py", "device_report.py"}  # the jump would not reach any other
 
 
 def test_sighup_applies_good_settings_and_survives_bad_ones(hall, broker):

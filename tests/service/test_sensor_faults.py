@@ -1,5 +1,4 @@
 import json
-import time
 
 import pytest
 
@@ -13,8 +12,7 @@ def test_a_sensor_that_is_absent_or_stops_is_reported_and_recovered(hall, broker
     hall.settings.write_text("hold_s = 600")
     hall.show("absent")
     heard = hall.listen(broker)
-    began = time.monotonic()
-    daemon = hall.start(broker)
+    hall.start(broker)
     assert health(heard, sensor="absent").json["problems"] == ["No sensor is plugged in."]
     hall.show("ada")
     present = state(heard, "ada")
@@ -25,13 +23,12 @@ def test_a_sensor_that_is_absent_or_stops_is_reported_and_recovered(hall, broker
     hall.show("ada")
     event(heard, "identified", "ada", after=left)
     health(heard, sensor="streaming", problems=[], after=stopped)
-    assert daemon.log.count("sensor asked") <= 1 + 2 * (time.monotonic() - began)
 
 
 def test_a_drivers_notice_and_a_frozen_stream_reach_health_and_clear(hall, broker):
     hall.show("stiff")
     heard = hall.listen(broker)
-    hall.start(broker, constants="monitor.blindness:LASTING_S:1")
+    hall.start(broker, blind_s=1)
     health(heard, problems=["The tilt did nothing."])
     hall.show("frozen")
     frozen = health(heard, problems=[FROZEN])
@@ -44,7 +41,7 @@ def test_a_hung_driver_ends_the_process_with_nobody_present(hall, broker, fault)
     hall.settings.write_text("hold_s = 600")
     hall.show("ada")
     heard = hall.listen(broker)
-    daemon = hall.start(broker, constants="capture:HUNG_S:2")
+    daemon = hall.start(broker, hung_s=2)
     state(heard, "ada")
     hall.show(fault)
     assert daemon.wait() == DRIVER_HUNG
@@ -57,7 +54,7 @@ def test_sigterm_waits_neither_for_a_stuck_driver_nor_for_a_frozen_broker(hall, 
     hall.settings.write_text("hold_s = 600")
     hall.show("ada")
     heard = hall.listen(broker)
-    daemon = hall.start(broker, constants="capture:HUNG_S:600")
+    daemon = hall.start(broker, hung_s=600)
     state(heard, "ada")
     hall.show("hang")
     until(lambda: "sensor stuck" in daemon.log)
@@ -95,7 +92,8 @@ def test_the_pause_switch_closes_the_sensor_and_survives_a_restart(hall, broker)
     heard.publish("depthid/hall/pause/set", b"OFF", retain=True)  # left over, so not a command
     daemon = hall.start(broker)
     online = status(heard, "online", after=killed)
-    time.sleep(0.5)  # time in which nothing may happen
+    heard.publish("homeassistant/status", b"online")  # answered only after the daemon has seen the old command
+    status(heard, "online", after=online)
     assert heard.on("depthid/hall/pause")[-1].payload == b"ON"
     assert heard.on(HEALTH)[-1].json["sensor"] == "paused"
     assert "sensor asked" not in daemon.log

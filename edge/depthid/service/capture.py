@@ -14,11 +14,9 @@ from depthid.sensors.frame import FRAME_INTERVAL, Frame
 from depthid.sensors.live import problems_of
 from depthid.sensors.sources import Clip
 from depthid.service.mqtt.payloads import SensorState
+from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
-HUNG_S = 10.0  # at least twice what a source waits for a frame before it gives up by itself
 HUNG_OPENING_S = 20.0  # a RealSense can take 15 s to admit that it is gone
-FIRST_RETRY_S = 0.5
-LAST_RETRY_S = 5.0
 STEADY_S = 10.0  # a stream that dies sooner does not reset the back-off
 MAX_LAG_S = 0.1  # a recording that falls further behind carries on from there, instead of racing to catch up
 
@@ -33,10 +31,10 @@ class StreamMark(Enum):
 class CaptureThread:
     """A live frame that is not taken in time is dropped. A recording waits, so it gives the same events anywhere."""
 
-    def __init__(self, clips: Sequence[Clip], *, loop: bool = False) -> None:
+    def __init__(self, clips: Sequence[Clip], *, loop: bool = False, timings: Timings = DEFAULT_TIMINGS) -> None:
         self.problem: str | None = None  # why a live sensor is absent
         self.failure: Exception | None = None  # why the recordings ended early
-        self._clips = clips
+        self._clips, self._timings = clips, timings
         self._endless = loop or any(clip.live for clip in clips)
         self._state = SensorState.STARTING
         self._hung_at = math.inf
@@ -83,7 +81,7 @@ class CaptureThread:
         return not self._thread.is_alive()
 
     def _run(self) -> None:
-        delay = FIRST_RETRY_S
+        delay = first_delay = self._timings.first_sensor_retry_s
         while self._await_turn():
             began = time.monotonic()
             try:
@@ -94,9 +92,9 @@ class CaptureThread:
                     self.failure = error
                     break
                 self._note_absence(error)
-                delay = FIRST_RETRY_S if time.monotonic() - began > STEADY_S else delay
+                delay = first_delay if time.monotonic() - began > STEADY_S else delay
                 self._sleep(delay)
-                delay = min(2 * delay, LAST_RETRY_S)
+                delay = min(2 * delay, self._timings.last_sensor_retry_s)
             if not (self._endless or self._paused):
                 break
         self._hand(StreamMark.END)
@@ -122,7 +120,7 @@ class CaptureThread:
 
     def _stream(self, frames: Iterator[Frame]) -> None:
         for frame in frames:
-            self._hung_at = time.monotonic() + HUNG_S  # covers the next frame, and closing too
+            self._hung_at = time.monotonic() + self._timings.hung_s  # covers the next frame, and closing too
             if self._interrupted():
                 return
             self._hand(frame)

@@ -20,12 +20,13 @@ from depthid.service.health import HealthPublisher
 from depthid.service.home_assistant.publisher import HomeAssistantPublisher
 from depthid.service.memory import swap_problem
 from depthid.service.mqtt.client import ReconnectingClient
-from depthid.service.mqtt.outbox import EXPIRY_S, Outbox
+from depthid.service.mqtt.outbox import Outbox
 from depthid.service.mqtt.payloads import GalleryState, Health, SensorState
 from depthid.service.mqtt.topics import topic
 from depthid.service.pause import PauseSwitch
 from depthid.service.presence import Presence, PresenceChange
 from depthid.service.settings import Settings
+from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
 HOUSEKEEPING_S = 0.2  # how soon a new connection, command or gallery is acted on
 SETTLING_S = 0.3  # so that the first `health` can usually name the gallery, and `online` follows at once
@@ -39,24 +40,31 @@ log = logging.getLogger(__name__)
 class Daemon:
     """Construct, `start`, `turn` while it returns True, and `close`: all from one thread. It is its units' `Host`."""
 
-    def __init__(self, settings: Settings, models: Models, clips: Sequence[Clip], *, loop: bool = False) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        models: Models,
+        clips: Sequence[Clip],
+        *,
+        loop: bool = False,
+        timings: Timings = DEFAULT_TIMINGS,
+    ) -> None:
         self.device, self.gallery_path, self.rotation = settings.device, settings.gallery, settings.rotation
-        self.models = models
+        self.models, self._timings = models, timings
         self.extensions: list[Extension] = []
         self.settings_problem: str | None = None
-        self.capture = CaptureThread(clips, loop=loop)
-        self._client = ReconnectingClient(settings.broker, self.device)
+        self.capture = CaptureThread(clips, loop=loop, timings=timings)
+        self._client = ReconnectingClient(settings.broker, self.device, timings)
         self.subscribe, self.publish = self._client.subscribe, self._client.publish
         self._galleries = GalleryWatcher(settings.gallery, models)
         self._gallery = self._galleries.latest
         self._pipeline = Pipeline(models, Roster.of(), rotation=settings.rotation)
-        self._presence = Presence(settings.hold_s)
-        self.outbox = Outbox(self._client, self.device)
+        self._presence = Presence(settings.hold_s, timings)
+        self.outbox = Outbox(self._client, self.device, timings)
         self._pause = PauseSwitch(self._client, self.device, settings.pause_marker)
-        self._home_assistant = HomeAssistantPublisher(
-            self._client, self.device, enabled=settings.home_assistant, prefix=settings.discovery_prefix
-        )
-        self._health = HealthPublisher(self._client, self.device)
+        enabled, prefix = settings.home_assistant, settings.discovery_prefix
+        self._home_assistant = HomeAssistantPublisher(self._client, self.device, enabled, prefix, timings)
+        self._health = HealthPublisher(self._client, self.device, timings)
         self._live = is_live(settings.source)
         self._frame_problem: str | None = None
         self._next_housekeeping = 0.0
@@ -94,7 +102,7 @@ class Daemon:
         now = time.monotonic()
         self._tell(self._presence.end(), now)
         self._report_health(now)
-        self.outbox.flush(CLOSING_S if hurry else EXPIRY_S)
+        self.outbox.flush(CLOSING_S if hurry else self._timings.event_expiry_s)
         for extension in self.extensions:
             extension.close()
         self._client.close()

@@ -1,6 +1,5 @@
 """Measures the frame loop, and publishes `health` when something changes, or else now and then."""
 
-import time
 from collections import deque
 from collections.abc import Mapping
 
@@ -10,6 +9,7 @@ from depthid.service.memory import resident_mb
 from depthid.service.mqtt.client import ReconnectingClient
 from depthid.service.mqtt.payloads import Health, timestamp
 from depthid.service.mqtt.topics import topic
+from depthid.service.timings import Timings
 
 PERIOD_S = 30.0  # every message is a row in Home Assistant's database
 WINDOW = 60  # frames over which rate and latency are taken
@@ -20,8 +20,8 @@ MEASUREMENTS = frozenset({"faces_seen", "faces_named", "valid_pixels"})
 
 
 class HealthPublisher:
-    def __init__(self, client: ReconnectingClient, device: str) -> None:
-        self._client = client
+    def __init__(self, client: ReconnectingClient, device: str, timings: Timings) -> None:
+        self._client, self._clock = client, timings.wall_clock
         self._topic = topic(device, "health")
         self._frames: deque[tuple[float, float]] = deque(maxlen=WINDOW)
         self._reported: object = None
@@ -38,7 +38,7 @@ class HealthPublisher:
         if state == self._reported and now < self._due:
             return
         self._reported, self._due = state, now + PERIOD_S
-        fields = msgspec.structs.asdict(health) | {"memory_mb": resident_mb(), "time": timestamp(time.time())}
+        fields = msgspec.structs.asdict(health) | {"memory_mb": resident_mb(), "time": timestamp(self._clock())}
         if flowing:
             span = self._frames[-1][1] - self._frames[0][1]
             latency = sum(finished - arrived for arrived, finished in self._frames) / len(self._frames)

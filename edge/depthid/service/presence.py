@@ -7,8 +7,7 @@ from depthid.identity.people import Member
 from depthid.identity.sighting import Sighting
 from depthid.service.mqtt.payloads import EventType, State
 from depthid.service.settings import HOLD_S
-
-DOUBT_S = 0.5  # a stranger is announced this long after the verdict, in case a better view brings a name
+from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +34,8 @@ class Presence:
     Strangers cannot be told apart, so one who appears while another is out of sight counts as the same.
     """
 
-    def __init__(self, hold_s: float = HOLD_S) -> None:
-        self._hold_s = hold_s
+    def __init__(self, hold_s: float = HOLD_S, timings: Timings = DEFAULT_TIMINGS) -> None:
+        self._hold_s, self._delay_s = hold_s, timings.stranger_delay_s
         self._members: dict[str, LastSeen] = {}  # by id
         self._strangers: dict[int, LastSeen] = {}  # by track
         self._doubted: dict[int, LastSeen] = {}  # by track: the first verdict on a stranger not yet announced
@@ -58,7 +57,7 @@ class Presence:
                 self._see_stranger(_glimpse(sighting, now), visible)
             else:
                 self._doubted.pop(sighting.track, None)
-        return changes + self._announce_strangers(judged_by=now - DOUBT_S) + self._expire(now - self._hold_s)
+        return changes + self._announce_strangers(now - self._delay_s) + self._expire(now - self._hold_s)
 
     def end(self) -> list[PresenceChange]:
         """The frames stopped: everyone leaves."""
@@ -102,7 +101,7 @@ class Presence:
         due = {track: glimpse for track, glimpse in self._doubted.items() if glimpse.time <= judged_by}
         for track, glimpse in due.items():
             del self._doubted[track]
-            self._strangers[track] = replace(glimpse, time=glimpse.time + DOUBT_S)
+            self._strangers[track] = replace(glimpse, time=glimpse.time + self._delay_s)
         return [PresenceChange(EventType.UNKNOWN, glimpse) for glimpse in due.values()]
 
     def _expire(self, unseen_since: float) -> list[PresenceChange]:

@@ -4,11 +4,12 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from depthid.errors import DepthidError
 from depthid.identity.models import Models
+from depthid.sensors.clip import Clip
 from depthid.sensors.sources import open_clips
 from depthid.service.daemon import Daemon
 from depthid.service.home_assistant.discovery import config_topic
@@ -18,6 +19,7 @@ from depthid.service.mqtt.payloads import SensorState
 from depthid.service.retirement import clear, retire
 from depthid.service.settings import Settings
 from depthid.service.systemd import SystemdNotifier
+from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
 DRIVER_HUNG = 75  # EX_TEMPFAIL: start me again
 
@@ -25,16 +27,23 @@ log = logging.getLogger(__name__)
 
 
 class Process:
-    def __init__(self, read_settings: Callable[[], Settings], models: Models, *, loop: bool) -> None:
-        self._read_settings = read_settings
-        self._loop = loop
+    def __init__(
+        self,
+        read_settings: Callable[[], Settings],
+        models: Models,
+        *,
+        loop: bool,
+        timings: Timings = DEFAULT_TIMINGS,
+        open_source: Callable[[str, str | None], Sequence[Clip]] = open_clips,
+    ) -> None:
+        self._read_settings, self._open_source = read_settings, open_source
+        self._models, self._loop, self._timings = models, loop, timings
         self._notifier = SystemdNotifier()
         self._stopping = self._reloading = False
         for name in ("SIGTERM", "SIGINT", "SIGHUP"):
             if name in signal.Signals.__members__:  # Windows, where the demo may run, has no SIGHUP
                 signal.signal(signal.Signals[name], self._note_signal)
         settings = read_settings()
-        self._models = models
         self._daemon = self._assemble(settings)
         self._settings, self._basis = settings, _basis(settings)
 
@@ -58,8 +67,9 @@ class Process:
         """Checks all that the settings name, and starts nothing."""
         if settings.broker.tls:
             tls_context(settings.broker)
-        daemon = Daemon(settings, self._models, open_clips(settings.source, settings.camera), loop=self._loop)
-        daemon.extensions.append(SensorMonitor(daemon, daemon.capture))
+        clips = self._open_source(settings.source, settings.camera)
+        daemon = Daemon(settings, self._models, clips, loop=self._loop, timings=self._timings)
+        daemon.extensions.append(SensorMonitor(daemon, daemon.capture, self._timings))
         if settings.key:
             from depthid.service.rpc.server import RpcServer
 

@@ -21,8 +21,7 @@ def test_events_that_a_refused_or_absent_broker_missed_come_in_order_and_never_a
     with Mosquitto(tmp_path, users={"listener": "x"}) as broker:
         broker.stop()
         hall.show("ada")
-        constants = "mqtt.outbox:MAX_MISSED:3 mqtt.client:LAST_RETRY_S:1"
-        daemon = hall.start(broker, "--username", "hall", constants=constants, env={"DEPTHID_PASSWORD": "sesame"})
+        daemon = hall.start(broker, "--username", "hall", last_broker_retry_s=1, env={"DEPTHID_PASSWORD": "sesame"})
         told(daemon, 1)
         assert "Cannot reach" in daemon.log
         broker.start()
@@ -33,9 +32,9 @@ def test_events_that_a_refused_or_absent_broker_missed_come_in_order_and_never_a
         until(lambda: "refused the login" in daemon.log)
         broker.set_users({"listener": "x", "hall": "sesame"})
         assert state(heard, "cy").index < status(heard, "online").index
-        until(lambda: len(heard.on(MISSED)) == 3)
-        assert story(heard.on(MISSED)) == [("identified", "ben"), ("left", "ben"), ("identified", "cy")]
-        assert [message.json["dropped"] for message in heard.on(MISSED)] == [2, 0, 0]
+        until(lambda: len(heard.on(MISSED)) == 5)
+        visits = [(kind, name) for name in ("ada", "ben", "cy") for kind in ("identified", "left")]
+        assert story(heard.on(MISSED)) == visits[:5]
         assert heard.on(EVENT) == []
         assert "sesame" not in daemon.log
 
@@ -58,7 +57,7 @@ def test_a_restarted_broker_gets_the_retained_topics_again(hall, broker):
 
 def test_an_event_written_to_a_frozen_broker_is_missed_and_not_passed_on_late(hall, broker):
     heard = hall.listen(broker)
-    daemon = hall.start(broker, constants="mqtt.outbox:EXPIRY_S:1")
+    daemon = hall.start(broker, event_expiry_s=1)
     status(heard, "online")
     broker.freeze()
     hall.show("ada")

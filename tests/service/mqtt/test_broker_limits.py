@@ -18,22 +18,23 @@ from depthid.errors import DepthidError
 from depthid.finding import Severity
 from depthid.identity.people import Member
 from depthid.service.home_assistant.publisher import HomeAssistantPublisher
-from depthid.service.mqtt import client as link_module
 from depthid.service.mqtt.client import ReconnectingClient
 from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.mqtt.connection import BrokerError, Connection
-from depthid.service.mqtt.outbox import EVENT_QOS, EXPIRY_S, Outbox
+from depthid.service.mqtt.outbox import EVENT_QOS, Outbox
 from depthid.service.mqtt.payloads import EventType, timestamp
 from depthid.service.mqtt.subscription import BURST, RATE_PER_S, REPORTED_S, SUSPENSION_S, Subscription
 from depthid.service.mqtt.topics import HEARTBEAT_S, LIFETIME_S, check_prefix
 from depthid.service.pause import PauseSwitch
 from depthid.service.presence import LastSeen, PresenceChange
 from depthid.service.settings import load_settings
+from depthid.service.timings import Timings
 from depthid_tools.remote import pairings as boards
 from depthid_tools.remote.fleet import Fleet
 from tests.broker import TIMEOUT_S, Mosquitto, free_port, until
 from tests.service.expect import EVENT, HEALTH, MISSED, STATE, STATUS, event, status, story
 
+EXPIRY_S = Timings().event_expiry_s
 OLD = "?protocol=3.1.1"
 ADA = Member("00000000000000ad", "ada")
 CONFIG = "homeassistant/device/depthid_hall/config"
@@ -43,7 +44,7 @@ class Board:
     """The daemon's MQTT side without a sensor. `ahead_s` is added to its clock."""
 
     def __init__(self, url, folder):
-        self.client = ReconnectingClient(BrokerConfig.at(url), "hall")
+        self.client = ReconnectingClient(BrokerConfig.at(url), "hall", Timings(last_broker_retry_s=0.25))
         self.outbox = Outbox(self.client, "hall")
         self.pause = PauseSwitch(self.client, "hall", folder / "paused")
         self.home_assistant = HomeAssistantPublisher(self.client, "hall", enabled=True, prefix="homeassistant")
@@ -153,8 +154,7 @@ def test_receive_maximum_is_honoured(tmp_path):
             until(lambda: len(heard.on("burst")) == 30, 5)
 
 
-def test_two_daemons_with_one_name_say_so(broker, tmp_path, monkeypatch):
-    monkeypatch.setattr(link_module, "LAST_RETRY_S", 0.25)
+def test_two_daemons_with_one_name_say_so(broker, tmp_path):
     with running(broker.url, tmp_path) as first, running(broker.url, tmp_path) as second:
         until(lambda: all("also named hall" in board.problems() for board in (first, second)), 20)
 
@@ -211,7 +211,7 @@ def test_a_subscription_takes_a_burst_and_a_steady_rate_and_no_more():
 
 
 def test_online_and_who_is_in_view_expire_after_a_power_cut_of_broker_and_board(tmp_path, monkeypatch):
-    monkeypatch.setattr(link_module, "LIFETIME_S", 3)
+    monkeypatch.setattr("depthid.service.mqtt.client.LIFETIME_S", 3)
     with Mosquitto(tmp_path, config=f"persistence true\npersistence_location {tmp_path}/") as broker:
         with broker.listen() as heard, running(broker.url, tmp_path) as board:
             first = status(heard, "online")

@@ -1,6 +1,5 @@
 """Keeps Home Assistant's entities, and the topics that feed them, in step with the gallery."""
 
-import time
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -14,6 +13,7 @@ from depthid.service.mqtt.connection import MAX_MESSAGE_BYTES, Message
 from depthid.service.mqtt.payloads import timestamp
 from depthid.service.mqtt.topics import ONLINE, topic
 from depthid.service.presence import PresenceChange
+from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
 MAX_PEOPLE = 100  # with entities of their own
 MAX_REMEMBERED = 2 * MAX_PEOPLE
@@ -37,12 +37,12 @@ class HomeAssistantPublisher:
     Switched off, it only clears what it once left on the broker.
     """
 
-    def __init__(self, client: ReconnectingClient, device: str, *, enabled: bool, prefix: str) -> None:
+    def __init__(
+        self, client: ReconnectingClient, device: str, enabled: bool, prefix: str, timings: Timings = DEFAULT_TIMINGS
+    ) -> None:
         self.problem: str | None = None
         self._config_topic = discovery.config_topic(prefix, device)
-        self._client = client
-        self._device = device
-        self._enabled = enabled
+        self._client, self._device, self._enabled, self._clock = client, device, enabled, timings.wall_clock
         self._members: dict[str, Member] | None = None  # by id; None until a gallery has been read
         # Told again after every reconnect, ours or Home Assistant's, since it may not have been listening.
         self._removed_ids: deque[str] = deque(maxlen=MAX_REMEMBERED)
@@ -74,7 +74,7 @@ class HomeAssistantPublisher:
             self._client.publish_retained(topic(self._device, "in_view"), ids, expires=True)
         for glimpse in (change.glimpse for change in changes):
             if glimpse.member and glimpse.member.id in (self._members or ()):
-                seen = timestamp(time.time() - (now - glimpse.time))
+                seen = timestamp(self._clock() - (now - glimpse.time))
                 self._client.publish_retained(topic(self._device, "last_seen", glimpse.member.id), seen.encode())
 
     def poll(self, now: float, *, reconnected: bool) -> None:

@@ -11,13 +11,13 @@ import numpy as np
 
 from depthid.kernels.arrays import U16x2
 from depthid.sensors.frame import Frame
+from depthid.service.timings import DEFAULT_TIMINGS, Timings
 from depthid.vision.face import WRONG_SIZE_ADVICE, Face, Reason
 from depthid.vision.face_detector import VisionModels
 from depthid.vision.mistakes import SURE_SCORE, Mistake, agreed, may_be_raw, try_mistakes
 
 SAMPLE_FRAMES = (14, 15)  # between samples, in turn, so that no looped recording always shows them the same frame
 STRIDE = 8  # between the rows and the columns of a sample
-LASTING_S = 10  # a hand before the lens, or a driver that repeats a few frames, is no problem
 GAP_S = 5.0  # after such a gap in the frames the sensor may have been moved or changed
 HEAD_START_S = 0.4  # before the first trial, which a face that is found meanwhile makes needless
 LEAST_VALID = 0.02
@@ -58,8 +58,11 @@ def yield_to_frame_loop() -> None:
 class BlindnessDetector:
     """Samples two frames a second, and says why no face can be found. Its searches run on `executor`."""
 
-    def __init__(self, models: VisionModels, rotation: int, executor: Executor) -> None:
+    def __init__(
+        self, models: VisionModels, rotation: int, executor: Executor, timings: Timings = DEFAULT_TIMINGS
+    ) -> None:
         self._models, self._rotation, self._executor = models, rotation, executor
+        self._blind_s = timings.blind_s
         self._intervals = itertools.cycle(SAMPLE_FRAMES)
         self._countdown = 0  # frames until the next sample
         self._last_frame = -math.inf
@@ -82,9 +85,9 @@ class BlindnessDetector:
     def problem(self, now: float) -> str | None:
         if now - self._last_frame > GAP_S:
             return None
-        if self._sampled_at - self._readings_at >= LASTING_S:
+        if self._sampled_at - self._readings_at >= self._blind_s:
             return COVERED
-        if self._sampled_at - self._changed_at >= LASTING_S:
+        if self._sampled_at - self._changed_at >= self._blind_s:
             return FROZEN
         if self._mistake and not (self._wrong_size and self._mistake.wrong_focal_length):
             return self._mistake.advice

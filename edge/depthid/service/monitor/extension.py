@@ -18,6 +18,7 @@ from depthid.service.monitor.sample import SampleRequest, SensorSampler
 from depthid.service.mqtt.connection import Message
 from depthid.service.mqtt.payloads import SensorState
 from depthid.service.mqtt.topics import topic
+from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
 RECENT_TRACKS = 64  # far more than are ever in view at once
 MAX_REQUEST_BYTES = 100
@@ -41,10 +42,10 @@ class TrackCounter:
 class SensorMonitor:
     """A unit that counts faces, names the cause when none can be found, and samples frames for `doctor --look`."""
 
-    def __init__(self, host: ExtensionHost, capture: CaptureThread) -> None:
+    def __init__(self, host: ExtensionHost, capture: CaptureThread, timings: Timings = DEFAULT_TIMINGS) -> None:
         self._host, self._capture = host, capture
         self._worker = ThreadPoolExecutor(1, "monitor")
-        self._blindness = BlindnessDetector(host.models.vision, host.rotation, self._worker)
+        self._blindness = BlindnessDetector(host.models.vision, host.rotation, self._worker, timings)
         self._seen, self._named = TrackCounter(), TrackCounter()
         self._logged: str | None = None
         self._look_until = 0.0

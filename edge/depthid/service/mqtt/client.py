@@ -1,7 +1,6 @@
 """The daemon's line to the broker: it reconnects for ever, and restores the retained topics each time."""
 
 import logging
-import random
 import threading
 import time
 from collections.abc import Callable
@@ -14,12 +13,11 @@ from paho.mqtt.client import topic_matches_sub
 from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.mqtt.connection import BrokerError, Connection, DeniedError, Message, failed
 from depthid.service.mqtt.negotiation import connect
+from depthid.service.mqtt.reconnect import STEADY_S, reconnecting
 from depthid.service.mqtt.subscription import Subscription
-from depthid.service.mqtt.topics import HEARTBEAT_S, LIFETIME_S, OFFLINE, ONLINE, topic
+from depthid.service.mqtt.topics import LIFETIME_S, OFFLINE, ONLINE, topic
+from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
-FIRST_RETRY_S = 0.25
-LAST_RETRY_S = 5.0  # events are missed for at most this long after the broker is back
-STEADY_S = 10.0  # a connection that dies sooner, as when two boards share a name, does not reset the back-off
 FAREWELL_S = 0.4
 POLL_S = 0.5  # of the background thread, for suspended subscriptions
 TAKEOVERS = 3  # short connections in a row, each ended by the broker, that point to a second daemon
@@ -34,10 +32,10 @@ class ReconnectingClient:
     so the order of messages is never in doubt.
     """
 
-    def __init__(self, broker: BrokerConfig, device: str) -> None:
+    def __init__(self, broker: BrokerConfig, device: str, timings: Timings = DEFAULT_TIMINGS) -> None:
         self.tried = threading.Event()  # the first attempt is over, either way
-        self._broker = broker
-        self._device = device
+        self._broker, self._device, self._timings = broker, device, timings
+        self._last_failure = ""
         self._subscriptions: list[Subscription] = []
         self._shown: dict[str, bytes] = {}
         self._expiring = {topic(device, "status")}
@@ -81,7 +79,7 @@ class ReconnectingClient:
         fresh = self._dialled is not self._connection
         if fresh or now >= self._next_heartbeat:
             self._connection = self._dialled if fresh else self._connection
-            self._next_heartbeat = now + HEARTBEAT_S
+            self._next_heartbeat = now + self._timings.heartbeat_s
             self.repeat(expiring_only=not fresh and self._connection is not None and self._connection.limits.retain)
         return fresh
 
@@ -156,21 +154,17 @@ class ReconnectingClient:
         )
 
     def _keep_dialling(self) -> None:
-        delay, last_failure = FIRST_RETRY_S, ""
-        while not self._closing.is_set():
-            try:
-                connection = self._dial()
-            except BrokerError as error:
-                if str(error) != last_failure:
-                    log.warning("%s Trying again until it works.", last_failure := str(error))
-                self._takeovers = 0
-                self.tried.set()
-            else:
-                last_failure = ""
-                if self._hold(connection) > STEADY_S:
-                    delay = FIRST_RETRY_S
-            self._closing.wait(delay * random.uniform(0.7, 1))  # a fleet should not all knock at once
-            delay = min(2 * delay, LAST_RETRY_S)
+        for connection in reconnecting(
+            self._dial, self._note_failure, self._closing, self._timings.last_broker_retry_s
+        ):
+            self._last_failure = ""
+            self._hold(connection)
+
+    def _note_failure(self, error: Exception) -> None:
+        if str(error) != self._last_failure:
+            log.warning("%s Trying again until it works.", error)
+        self._last_failure, self._takeovers = str(error), 0
+        self.tried.set()
 
     def _dial(self) -> Connection:
         will = (topic(self._device, "status"), OFFLINE)
@@ -195,8 +189,8 @@ class ReconnectingClient:
         except DeniedError as error:
             self._refuse(subscription.topic_filter, error)
 
-    def _hold(self, connection: Connection) -> float:
-        """Offer the connection to the frame loop, and return how long it lasted."""
+    def _hold(self, connection: Connection) -> None:
+        """Offer the connection to the frame loop, and return once it is lost."""
         began = time.monotonic()
         self._dialled = connection
         self.tried.set()
@@ -210,13 +204,11 @@ class ReconnectingClient:
                 if subscription.resume(now):
                     with suppress(BrokerError):  # a slow answer still subscribes, and so does the next connection
                         self._subscribe(connection, subscription)
-        lasted_s = time.monotonic() - began
         if not self._closing.is_set():
             log.warning("Lost the connection to %s.", self._broker)
-            self._takeovers += lasted_s <= STEADY_S and not connection.aborted
+            self._takeovers += time.monotonic() - began <= STEADY_S and not connection.aborted
             if self._takeovers == TAKEOVERS:
                 log.warning("%s", self._takeover_problem())
-        return lasted_s
 
     def _route(self, message: Message) -> None:
         for subscription in self._subscriptions:

@@ -16,8 +16,9 @@ from depthid.service.mqtt.connection import BrokerError, Connection, DeniedError
 from depthid.service.mqtt.payloads import Event, Missed, timestamp
 from depthid.service.mqtt.topics import topic
 from depthid.service.presence import PresenceChange
+from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
-EXPIRY_S = 5
+EXPIRY_S = DEFAULT_TIMINGS.event_expiry_s
 FLUSH_POLL_S = 0.05
 MAX_CONFIDENCE = 0.9999  # rounding must not claim certainty
 MAX_MISSED = 1000  # some days of a busy hall, in under half a megabyte
@@ -32,7 +33,6 @@ log = logging.getLogger(__name__)
 @dataclass(slots=True)
 class _PendingEvent:
     event: Event
-    member_id: str | None
     sent_at: float
     receipt: Future[None] | None  # of the attempt under way
     dropped_before: int = 0
@@ -44,8 +44,8 @@ class _PendingEvent:
 class Outbox:
     """The events that the broker has yet to confirm, and those that it missed."""
 
-    def __init__(self, client: ReconnectingClient, device: str) -> None:
-        self._client = client
+    def __init__(self, client: ReconnectingClient, device: str, timings: Timings = DEFAULT_TIMINGS) -> None:
+        self._client, self._clock, self._expiry_s = client, timings.wall_clock, timings.event_expiry_s
         self._event_topic, self._missed_topic = topic(device, "event"), topic(device, "missed")
         self._sent: deque[_PendingEvent] = deque()
         self._missed: deque[_PendingEvent] = deque()
@@ -57,13 +57,13 @@ class Outbox:
         seen, member = change.glimpse, change.glimpse.member
         name, member_id = (member.name, member.id) if member else (None, None)
         confidence, distance_m = min(round(float(seen.confidence), 4), MAX_CONFIDENCE), round(seen.distance_m, 2)
-        when, event_id = timestamp(time.time()), os.urandom(8).hex()
+        when, event_id = timestamp(self._clock()), os.urandom(8).hex()
         event = Event(change.type, name, confidence, seen.track, distance_m, when, event_id, member_id)
         payload, connection, echo = msgspec.json.encode(event), self._client.connection, None
         if connection and connection.limits.needs_echo:
             echo = self._echoes[payload] = Future[None]()
-        receipt = self._client.publish(self._event_topic, payload, qos=EVENT_QOS, expiry_s=EXPIRY_S)
-        self._sent.append(_PendingEvent(event, member_id, now, receipt, connection=connection, echo=echo))
+        receipt = self._client.publish(self._event_topic, payload, qos=EVENT_QOS, expiry_s=self._expiry_s)
+        self._sent.append(_PendingEvent(event, now, receipt, connection=connection, echo=echo))
         log.info("%s: %s on track %d.", change.type, f"person {member_id}" if member else "a stranger", seen.track)
 
     def poll(self, now: float) -> None:
@@ -73,7 +73,7 @@ class Outbox:
     def keep(self, member_ids: Collection[str]) -> None:
         """Forget what is queued about anyone else."""
         for letter in (*self._sent, *self._missed):
-            letter.forgotten |= letter.member_id is not None and letter.member_id not in member_ids
+            letter.forgotten |= letter.event.person_id is not None and letter.event.person_id not in member_ids
         self._missed = deque(letter for letter in self._missed if not letter.forgotten)
 
     def take_over(self, closed: "Outbox") -> None:
@@ -95,7 +95,7 @@ class Outbox:
 
     def _settle_sent(self, now: float) -> None:
         while self._sent and (receipt := (letter := self._sent[0]).receipt):
-            overdue = now - letter.sent_at > EXPIRY_S
+            overdue = now - letter.sent_at > self._expiry_s
             if not receipt.done():
                 if overdue:
                     self._client.abort()  # which fails this receipt and all later ones

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from depthid.errors import DepthidError
+from depthid.service.timings import DEFAULT_TIMINGS
 
 FIRST_RETRY_S = 0.25
-LAST_RETRY_S = 5.0  # events are missed for at most this long after the broker is back
 STEADY_S = 10.0  # a connection that dies sooner, as when two boards share a name, does not reset the back-off
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ def reconnecting(
     connect: Callable[[], T],
     on_failure: Callable[[DepthidError], object] = lambda error: None,
     closed: threading.Event | None = None,
-    last_retry_s: float = LAST_RETRY_S,
+    last_retry_s: float = DEFAULT_TIMINGS.last_broker_retry_s,
 ) -> Iterator[T]:
     """Yields each connection that `connect` makes, until `closed` is set. The caller uses it until it is lost."""
     closed, delay = closed or threading.Event(), FIRST_RETRY_S

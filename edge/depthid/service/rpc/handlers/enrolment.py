@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from depthid.errors import DepthidError
 from depthid.identity.gallery.model import stored
 from depthid.identity.sighting import Sighting
-from depthid.service.rpc.messages import Answer, Captured, Done
+from depthid.service.rpc.messages import Answer, Captured, Done, Progress
 
 if TYPE_CHECKING:
     from depthid.identity.enrolment.guide import Guide
@@ -24,6 +24,10 @@ class _EnrolmentSession:
     session: str
     guide: Guide
     heard: float
+
+    def progress(self) -> Progress:
+        latest = self.guide.progress  # read once, as the frame loop replaces it
+        return Progress(latest.hint, latest.covered)
 
 
 class EnrolmentSessions:
@@ -44,13 +48,13 @@ class EnrolmentSessions:
                 self._enrolment.guide.see(sightings, now)
 
     def begin(self, session: str, now: float) -> Answer:
-        from depthid.identity.enrolment.enrol import ViewCollector
+        from depthid.identity.enrolment.collect import ViewCollector
         from depthid.identity.enrolment.guide import Guide
 
         if self._enrolment and self._enrolment.session != session:
             raise DepthidError("Someone else is being enrolled there. Try again in a moment.")
         self._enrolment = _EnrolmentSession(session, Guide(lambda: ViewCollector(self._models), now), now)
-        return self._enrolment.guide.progress
+        return self._enrolment.progress()
 
     def follow(self, session: str, now: float) -> Answer:
         enrolment = self._enrolment
@@ -58,7 +62,7 @@ class EnrolmentSessions:
             raise DepthidError("The enrolment paused for too long and was dropped. Start it again.")
         enrolment.heard = now
         if not enrolment.guide.over(now):
-            return enrolment.guide.progress
+            return enrolment.progress()
         self.end(session)
         views = [(view.codes.tobytes(), stored(view)) for view in enrolment.guide.views()]
         return Captured(self._models.fingerprint, views, enrolment.guide.covered)
