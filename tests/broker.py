@@ -4,24 +4,19 @@ with Mosquitto(tmp_path) as broker, broker.listen() as heard, Daemon(broker, "--
     assert heard.wait("depthid/hall/event").json["event_type"] == "unknown"
 """
 
-import getpass
 import json
-import os
-import shutil
 import signal
-import socket
 import subprocess
-import sys
-import tempfile
 import threading
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from paho.mqtt.client import topic_matches_sub
 
 from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.mqtt.connection import Connection
+from depthid_tools.harness import processes
+from depthid_tools.harness.processes import free_port  # noqa: F401  (tests take it from here)
 
 TIMEOUT_S = 60  # only a failing test waits this long
 
@@ -35,36 +30,19 @@ def until(condition, timeout=TIMEOUT_S):
     return value
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-class Mosquitto:
+class Mosquitto(processes.Mosquitto):
     """`config` is more lines of mosquitto.conf, `users` maps names to passwords, `acl` is an ACL file's text."""
 
+    process = None  # until it is started
+
     def __init__(self, folder, *, config="", users=None, acl=None):
-        self.folder = Path(tempfile.mkdtemp(prefix="mosquitto", dir=folder))
-        self.port = free_port()
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-        self.process = None
-        lines = [f"user {getpass.getuser()}", f"listener {self.port} 127.0.0.1", "set_tcp_nodelay true", config]
-        lines.append(f"allow_anonymous {'false' if users else 'true'}")
+        super().__init__(folder, f"{config}\nallow_anonymous {'false' if users else 'true'}")
         if users:
             self.set_users(users)
-            lines.append(f"password_file {self.folder / 'passwords'}")
+            self.config += f"\npassword_file {self.folder / 'passwords'}"
         if acl is not None:
             (self.folder / "acl").write_text(acl)
-            lines.append(f"acl_file {self.folder / 'acl'}")
-        (self.folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
+            self.config += f"\nacl_file {self.folder / 'acl'}"
 
     def set_users(self, users):
         file = self.folder / "passwords"
@@ -72,28 +50,6 @@ class Mosquitto:
         subprocess.run(["mosquitto_passwd", "-U", file], check=True, capture_output=True)
         if self.process:
             self.process.send_signal(signal.SIGHUP)
-
-    def start(self):
-        program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin")
-        assert program, "these tests need mosquitto: apt install mosquitto"
-        log = self.folder / "log"
-        with log.open("w") as output:
-            self.process = subprocess.Popen([program, "-c", self.folder / "mosquitto.conf"], stderr=output)
-        until(lambda: " running" in log.read_text() or self.process.poll() is not None)
-        assert self.process.poll() is None, log.read_text()
-
-    def stop(self):
-        """As a power cut would: retained messages are lost."""
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-            self.process = None
-
-    def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
-
-    def thaw(self):
-        self.process.send_signal(signal.SIGCONT)
 
     def listen(self, topic_filter="#", *, username=None, password=None):
         return Listener(BrokerConfig("127.0.0.1", self.port, username=username, password=password), topic_filter)
@@ -107,7 +63,7 @@ class Mosquitto:
 
 
 @dataclass(frozen=True)
-class Heard:
+class ReceivedMessage:
     topic: str
     payload: bytes
     retained: bool
@@ -155,31 +111,22 @@ class Listener:
     def _record(self, message):
         with self._arrival:
             index = len(self.messages)
-            self.messages.append(Heard(message.topic, message.payload, message.retained, index, time.monotonic()))
+            self.messages.append(
+                ReceivedMessage(message.topic, message.payload, message.retained, index, time.monotonic())
+            )
             self._arrival.notify_all()
 
 
-class Daemon:
+class Daemon(processes.DaemonProcess):
     """`depthid run --broker URL --device DEVICE ARGUMENTS`. Its log is printed on leaving, so a failure shows it."""
 
-    def __init__(self, broker, *arguments, device="hall", env=None, program=("-m", "depthid")):
-        self.folder = Path(tempfile.mkdtemp(prefix=device, dir=broker.folder))
+    def __init__(self, broker, *arguments, device="hall", **options):
         flags = ["--broker", broker.url, "--device", device] if device else []  # else the settings file has them
-        command = [sys.executable, *program, "run", *flags, *map(str, arguments)]
-        environment = os.environ | {"XDG_STATE_HOME": str(self.folder)} | (env or {})
-        with (self.folder / "log").open("w") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
-
-    def __enter__(self):
-        return self
+        super().__init__(broker.folder, *flags, *arguments, **options)
 
     def __exit__(self, *_):
         self.kill()
         print(self.log)
-
-    @property
-    def log(self):
-        return (self.folder / "log").read_text()
 
     def wait(self, timeout=TIMEOUT_S):
         return self.process.wait(timeout)
@@ -188,7 +135,3 @@ class Daemon:
         """SIGTERM; returns the exit status."""
         self.process.terminate()
         return self.wait()
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()

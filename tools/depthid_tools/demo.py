@@ -1,7 +1,6 @@
 """`depthid demo`: the real daemon on simulated people, with a broker embedded for the purpose."""
 
 import argparse
-import subprocess
 import sys
 import tempfile
 import threading
@@ -13,10 +12,11 @@ from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.mqtt.connection import Connection, Message
 from depthid.service.mqtt.topics import OFFLINE, topic
 from depthid_tools.harness.embedded_broker import embedded_broker
+from depthid_tools.harness.processes import DaemonProcess
 
 DEVICE = "demo"
 SETTINGS = "hold_s = 1\nhome_assistant = false\n"  # the clip's visits follow each other closely
-LAST_WORD_S = 5.0
+OFFLINE_TIMEOUT_S = 5.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,24 +37,23 @@ def run(args: argparse.Namespace) -> int:
         settings.write_text(SETTINGS)
         print(f"\nPlaying {visit}, where they and a stranger come and go.")
         with embedded_broker() as broker:
-            return _play(broker, ["--config", str(settings), "--gallery", str(gallery), "--source", str(visit)])
+            return _play(broker, Path(scratch), "--config", settings, "--gallery", gallery, "--source", visit)
 
 
-def _play(broker: BrokerConfig, options: list[str]) -> int:
-    signed_off = threading.Event()
+def _play(broker: BrokerConfig, scratch: Path, *options: str | Path) -> int:
+    offline = threading.Event()
 
     def show(message: Message) -> None:
         print(f"{message.topic:20} {message.payload.decode()}", flush=True)
         if message.payload == OFFLINE:
-            signed_off.set()
+            offline.set()
 
     with Connection(broker, show) as subscriber:
         subscriber.subscribe(*(topic(DEVICE, kind) for kind in ("status", "event", "state")))
         print(f"A subscriber at {broker.host}:{broker.port} receives:\n", flush=True)
-        command = [sys.executable, "-m", "depthid", "run", "--broker", str(broker), "--device", DEVICE, *options]
-        daemon = subprocess.run(command, stderr=subprocess.PIPE, text=True)
-        if daemon.returncode:
-            print(daemon.stderr, end="", file=sys.stderr)
-        else:
-            signed_off.wait(LAST_WORD_S)
-    return daemon.returncode
+        with DaemonProcess(scratch, "--broker", broker, "--device", DEVICE, *options) as daemon:
+            if status := daemon.process.wait():
+                print(daemon.log, end="", file=sys.stderr)
+            else:
+                offline.wait(OFFLINE_TIMEOUT_S)
+    return status

@@ -8,7 +8,8 @@ import pytest
 
 from depthid.identity.enrolment import same_face
 from depthid.identity.enrolment.audit import QUICK, audit
-from depthid.identity.enrolment.enrol import UNLIKE_THE_REST, ViewCollector, enrol
+from depthid.identity.enrolment.collect import UNLIKE_THE_REST, ViewCollector
+from depthid.identity.enrolment.enrol import enrol
 from depthid.identity.enrolment.errors import KnownFaceError, MixedFacesError
 from depthid.sensors.sources import open_clips
 from depthid.vision.face_detector import FaceDetector

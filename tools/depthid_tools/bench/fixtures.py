@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from depthid.errors import DepthidError
-from depthid.identity.enrolment.enrol import EnrolmentRequest, ViewCollector, enrol_all
+from depthid.identity.enrolment.collect import ViewCollector
+from depthid.identity.enrolment.enrol import EnrolmentRequest, enrol_all
 from depthid.identity.gallery.model import Gallery
 from depthid.identity.gallery.store import write_gallery
 from depthid.identity.models import Models

@@ -9,12 +9,12 @@ from depthid.sensors.frame import Frame
 from depthid.service.rpc import server
 
 
-class TimedRemote(server.RpcServer):
+class TimedRpcServer(server.RpcServer):
     def observe(self, frame: Frame, sightings: Sequence[Sighting]) -> None:
         super().observe(frame, sightings)
         print(time.monotonic(), flush=True)
 
 
 if __name__ == "__main__":
-    server.RpcServer = TimedRemote  # type: ignore[misc]
+    server.RpcServer = TimedRpcServer  # type: ignore[misc]
     raise SystemExit(main())

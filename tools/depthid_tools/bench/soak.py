@@ -1,15 +1,11 @@
 """Runs the daemon for a very long clip while its sensor, broker and gallery misbehave, and watches what it holds."""
 
-import os
-import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -20,32 +16,14 @@ from depthid.identity.enrolment.folder_import import import_people
 from depthid.identity.enrolment.save import enrol_into
 from depthid.identity.gallery.store import edit_gallery
 from depthid.identity.models import Models
-from depthid.identity.people import Person
 from depthid_tools.bench import soak_daemon
 from depthid_tools.bench.soak_daemon import SAMPLES, STOPS, ResourceSample
-from depthid_tools.harness.embedded_broker import LOOPBACK, free_port
+from depthid_tools.harness.processes import Mosquitto
 from depthid_tools.reporting.report import Table
 
 FRAMES = 500_000
 MIN_FRAMES = 1000
 ROUND = 20  # samples in which every fault happens once; growth counts from the end of the first round
-
-
-class Mosquitto:
-    def __init__(self) -> None:
-        program = shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
-        if not program:
-            raise DepthidError("The soak needs mosquitto, to kill and freeze. Install it: sudo apt install mosquitto")
-        self.port = free_port()
-        self._command = [program, "-p", str(self.port)]  # with no settings file it listens on loopback alone
-        self.start()
-
-    def start(self) -> None:
-        self.process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
-
-    def close(self) -> None:
-        self.process.kill()
-        self.process.wait()
 
 
 def soak(demo: Path, frames: int = FRAMES) -> Table:
@@ -54,47 +32,43 @@ def soak(demo: Path, frames: int = FRAMES) -> Table:
         raise DepthidError(f"A soak takes at least {MIN_FRAMES} frames.")
     models = Models.load()
     people = import_people(models, demo / "people", None, ())
-    leaver = people[-1]
+    removed = people[-1]
     began = time.monotonic()
     samples: list[ResourceSample] = []
-    told: Counter[str] = Counter()
+    logged: Counter[str] = Counter()
     logged_bytes = 0
-    with tempfile.TemporaryDirectory() as scratch, closing(Mosquitto()) as broker:
+    with tempfile.TemporaryDirectory() as scratch, Mosquitto(scratch) as broker:
         path = Path(scratch, "soak.gallery")
         edit_gallery(path, models, lambda gallery: gallery.with_people(people))
         faults: dict[int, Callable[[], object]] = {
-            2: broker.close,
+            2: broker.stop,
             4: broker.start,
-            8: lambda: broker.process.send_signal(signal.SIGSTOP),
-            13: lambda: broker.process.send_signal(signal.SIGCONT),
-            15: lambda: edit_gallery(path, models, lambda gallery: gallery.without(gallery.named(leaver.member.name))),
-            17: lambda: _enrol_again(path, models, leaver),
+            8: broker.freeze,
+            13: broker.thaw,
+            15: lambda: edit_gallery(path, models, lambda gallery: gallery.without(gallery.named(removed.member.name))),
+            17: lambda: enrol_into(path, models, EnrolmentRequest(removed.member.name, removed.views)),
         }
-        for line in _run([f"mqtt://{LOOPBACK}:{broker.port}", str(path), str(demo / "visit"), str(frames)]):
+        for line in _run([broker.url, str(path), str(demo / "visit"), str(frames)]):
             if line.startswith("{"):
                 samples.append(msgspec.json.decode(line, type=ResourceSample))
                 samples[-1].written_bytes -= logged_bytes
                 faults.get(len(samples) % ROUND, lambda: None)()
             else:
-                told.update(events=" on track " in line, connections=line.startswith("Connected"))
+                logged.update(events=" on track " in line, connections=line.startswith("Connected"))
             logged_bytes += len(line.encode())
     settled, last = samples[ROUND - 1], samples[-1]
     rows: list[list[str | int | float]] = [
         ["Frames", last.frames],
         ["Minutes", round((time.monotonic() - began) / 60, 1)],
-        ["Events", told["events"]],
+        ["Events", logged["events"]],
         ["Sensor stops", STOPS],
         ["Broker kills, freezes and gallery removals, each", SAMPLES // ROUND],
-        ["Connections made", told["connections"]],
+        ["Connections made", logged["connections"]],
         ["Growth of anonymous memory after the first tenth, MB", round(last.memory_mb - settled.memory_mb, 1)],
         ["Highest growth on the way, MB", round(max(s.memory_mb for s in samples[ROUND:]) - settled.memory_mb, 1)],
         ["Bytes written to files after the first tenth", last.written_bytes - settled.written_bytes],
     ]
     return Table("Soak, on simulated frames", ["Measure", "Value"], rows)
-
-
-def _enrol_again(path: Path, models: Models, person: Person) -> None:
-    enrol_into(path, models, EnrolmentRequest(person.member.name, person.views))
 
 
 def _run(arguments: list[str]) -> Iterator[str]:

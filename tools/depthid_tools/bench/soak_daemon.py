@@ -25,6 +25,7 @@ from depthid.service import capture, presence
 from depthid.service.daemon import Daemon
 from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.settings import Settings
+from depthid_tools.harness.processes import proc_value
 
 DEVICE = "soak"
 SAMPLES = 200
@@ -40,7 +41,7 @@ class ResourceSample(msgspec.Struct):
 
 
 class FaultySensor:
-    """A live clip. It is also the daemon's unit, to learn when the last frame is done, so that none is dropped."""
+    """A live sensor that stops and sends garbage. As an extension it waits for each frame, so that none is dropped."""
 
     name, live = "faulty", True
 
@@ -93,16 +94,12 @@ def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
             if not daemon.turn():
                 raise SystemExit("The daemon stopped.")
         # Not the whole resident size: pages of code that the system reclaims meanwhile would hide a leak.
-        memory_mb = _counter("status", "RssAnon") * 1024 / 1e6
+        memory_mb = proc_value("self", "status", "RssAnon") * 1024 / 1e6
         log.acquire()  # so that no other thread's line comes between the count and the sample
-        logging.info(msgspec.json.encode(ResourceSample(sensor.processed, memory_mb, _counter("io", "wchar"))).decode())
+        usage = ResourceSample(sensor.processed, memory_mb, proc_value("self", "io", "wchar"))
+        logging.info(msgspec.json.encode(usage).decode())
         log.release()
     daemon.close()
-
-
-def _counter(file: str, name: str) -> int:
-    words = Path("/proc/self", file).read_text().split()
-    return int(words[words.index(f"{name}:") + 1])
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from depthid.errors import DepthidError
-from depthid.identity.enrolment.enrol import UNLIKE_THE_REST, ViewCollector, enrol
+from depthid.identity.enrolment.collect import UNLIKE_THE_REST, ViewCollector
+from depthid.identity.enrolment.enrol import enrol
 from depthid.identity.match import Matcher
 from depthid.identity.models import Models
 from depthid.identity.people import Person, Roster

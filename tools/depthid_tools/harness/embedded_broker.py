@@ -1,14 +1,12 @@
 """A throwaway broker on loopback, for machines that have none installed."""
 
 import asyncio
-import socket
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 from depthid.service.mqtt.config import BrokerConfig
-
-LOOPBACK = "127.0.0.1"
+from depthid_tools.harness.processes import LOOPBACK, free_port
 
 
 @contextmanager
@@ -26,11 +24,6 @@ def embedded_broker() -> Iterator[BrokerConfig]:
             yield address
         finally:
             finished.set_result(None)
-
-
-def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 async def _serve(address: BrokerConfig, started: Future[None], finished: Future[None]) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from depthid.errors import DepthidError
 from depthid.identity.encode import Encoder, Probe
-from depthid.identity.enrolment.enrol import EnrolmentRequest, ViewCollector, enrol_all
+from depthid.identity.enrolment.collect import ViewCollector
+from depthid.identity.enrolment.enrol import EnrolmentRequest, enrol_all
 from depthid.identity.match import Matcher
 from depthid.identity.models import Models
 from depthid.identity.people import Member, Roster, View

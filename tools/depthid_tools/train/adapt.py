@@ -7,12 +7,13 @@ import numpy as np
 from rich.progress import track
 
 from depthid.errors import DepthidError
-from depthid.identity.decide import NAMING_ODDS, REAL_LIKENESS, stranger_score
 from depthid.identity.encode import Encoder, Probe
-from depthid.identity.enrolment.enrol import EnrolmentRequest, ViewCollector, enrol_all
+from depthid.identity.enrolment.collect import ViewCollector
+from depthid.identity.enrolment.enrol import EnrolmentRequest, enrol_all
 from depthid.identity.index import CodeIndex
 from depthid.identity.models import Models
 from depthid.identity.people import REGIONS, View
+from depthid.identity.verdict import NAMING_ODDS, REAL_LIKENESS, stranger_score
 from depthid.kernels.arrays import F32x1, F32x2
 from depthid.vision.face import Face
 from depthid.vision.face_detector import FaceDetector
