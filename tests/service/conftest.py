@@ -7,6 +7,7 @@ import pytest
 
 from depthid.cli.main import main
 from tests.broker import Daemon, Mosquitto
+from tests.service.expect import state
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +44,13 @@ class Hall:
         options = ("--config", self.settings, "--gallery", self.gallery, *arguments)
         daemon = Daemon(broker, *options, device=device, env=env, program=[Path(__file__).with_name("fake_sensor.py")])
         return self._cleanup.enter_context(daemon)
+
+    def start_with_ada(self, broker, hold_s=600, **timings):
+        """Returns a listener, the daemon, and the `state` that first names her."""
+        self.settings.write_text(f"hold_s = {hold_s}")
+        self.show("ada")
+        heard, daemon = self.listen(broker), self.start(broker, **timings)
+        return heard, daemon, state(heard, "ada")
 
     def listen(self, broker, **login):
         return self._cleanup.enter_context(broker.listen(**login))

@@ -30,8 +30,8 @@ class Numbered:
 def taken(capture, count):
     items = []
     while len(items) < count:
-        if handed := capture.take(TIMEOUT_S):
-            items.append(handed)
+        if item := capture.take(TIMEOUT_S):
+            items.append(item)
     return [item if isinstance(item, StreamMark) else item.name for item, _ in items], [at for _, at in items]
 
 

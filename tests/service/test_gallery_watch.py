@@ -7,7 +7,7 @@ from tests.identity.gallery.galleries import gallery_of, saved
 
 
 def test_a_read_error_is_retried_less_and_less_often_until_it_passes(tmp_path, monkeypatch):
-    watch = GalleryWatcher(saved(tmp_path / "g", gallery_of("ada")), SimpleNamespace(fingerprint="made-up"))
+    watcher = GalleryWatcher(saved(tmp_path / "g", gallery_of("ada")), SimpleNamespace(fingerprint="made-up"))
     attempts = []
 
     def failing(*_):
@@ -16,6 +16,6 @@ def test_a_read_error_is_retried_less_and_less_often_until_it_passes(tmp_path, m
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "open", failing)
-        assert {watch.refresh(patient=True).state for _ in range(15)} == {"damaged"}
+        assert {watcher.refresh(back_off=True).state for _ in range(15)} == {"damaged"}
     assert len(attempts) == 4
-    assert watch.refresh(patient=True).state == "ok"
+    assert watcher.refresh(back_off=True).state == "ok"

@@ -12,15 +12,15 @@ from tests.service.sightings import ADA, BEN, CY, seen
 HOLD_S = 3.0
 
 
-def told(changes):
-    return [(change.type.value, change.glimpse.member and change.glimpse.member.name) for change in changes]
+def events_of(changes):
+    return [(change.type.value, change.last_seen.member and change.last_seen.member.name) for change in changes]
 
 
-def play(*spells, presence=None):
-    """Each spell is (seconds, *sightings), shown at ten frames a second."""
+def play(*periods, presence=None):
+    """Each period is (seconds, *sightings), shown at ten frames a second."""
     presence = presence or Presence(HOLD_S)
-    frames = [sightings for seconds, *sightings in spells for _ in range(round(10 * seconds))]
-    return told([change for n, sightings in enumerate(frames) for change in presence.observe(sightings, n / 10)])
+    frames = [sightings for seconds, *sightings in periods for _ in range(round(10 * seconds))]
+    return events_of([change for n, sightings in enumerate(frames) for change in presence.observe(sightings, n / 10)])
 
 
 def test_a_visit_gives_one_identified_and_one_left_after_the_hold():
@@ -78,7 +78,7 @@ def test_a_stranger_who_is_then_named_stops_counting_at_once():
 def test_the_removed_and_the_renamed_leave_and_the_rest_stay():
     presence = Presence(HOLD_S)
     play((1, seen(1, ADA), seen(2, BEN), seen(3, CY)), presence=presence)
-    assert told(presence.keep({ADA, Member(CY.id, "cyrus")})) == [("left", "ben"), ("left", "cy")]
+    assert events_of(presence.keep({ADA, Member(CY.id, "cyrus")})) == [("left", "ben"), ("left", "cy")]
     assert presence.state() == State(("ada",), 0)
 
 
@@ -93,16 +93,16 @@ def sighting_of(track, verdict):
 
 @settings(max_examples=150)
 @given(st.lists(moments, max_size=30))
-def test_events_always_add_up_to_the_state(story):
+def test_events_always_add_up_to_the_state(history):
     presence, now, last_named, open_visits, most_faces = Presence(HOLD_S), 0.0, {}, Counter(), 0
 
     def count(changes):
-        for kind, name in told(changes):
+        for kind, name in events_of(changes):
             open_visits[name] += -1 if kind == "left" else 1
             assert open_visits[name] >= 0
             assert name is None or open_visits[name] <= 1
 
-    for step, faces in story:
+    for step, faces in history:
         now += step
         last_named |= {verdict.name: now for verdict in faces.values() if isinstance(verdict, Member)}
         most_faces = max(most_faces, len(faces) if "stranger" in faces.values() else 0)

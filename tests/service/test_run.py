@@ -1,4 +1,4 @@
-"""The daemon's process: its main job, its signals and its supervisor."""
+"""The daemon's process: its main job, its signals and systemd."""
 
 import json
 import signal
@@ -77,12 +77,8 @@ def test_without_a_gallery_everyone_is_unknown_and_the_file_is_followed(hall, br
     event(heard, "unknown", None, after=damaged)
 
 
-def test_sigterm_says_goodbye_and_sigkill_leaves_no_ghost(hall, broker):
-    hall.settings.write_text("hold_s = 600")
-    hall.show("ada")
-    heard = hall.listen(broker)
-    daemon = hall.start(broker)
-    state(heard, "ada")
+def test_sigterm_ends_every_visit_and_none_survives_sigkill(hall, broker):
+    heard, daemon, _ = hall.start_with_ada(broker)
     daemon.kill()
     killed = status(heard, "offline")
 
@@ -97,11 +93,7 @@ def test_sigterm_says_goodbye_and_sigkill_leaves_no_ghost(hall, broker):
 
 
 def test_a_clock_jump_changes_no_timeout(hall, broker):
-    hall.settings.write_text("hold_s = 2")
-    hall.show("ada")
-    heard = hall.listen(broker)
-    hall.start(broker)
-    event(heard, "identified", "ada")
+    heard, _, _ = hall.start_with_ada(broker, hold_s=2)
     gone = time.monotonic()
     hall.show("nobody")
     for jump in (86400, -86400):

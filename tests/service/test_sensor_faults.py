@@ -38,11 +38,7 @@ def test_a_drivers_notice_and_a_frozen_stream_reach_health_and_clear(hall, broke
 
 @pytest.mark.parametrize("fault", ["hang", "hang while closing"])
 def test_a_hung_driver_ends_the_process_with_nobody_present(hall, broker, fault):
-    hall.settings.write_text("hold_s = 600")
-    hall.show("ada")
-    heard = hall.listen(broker)
-    daemon = hall.start(broker, hung_s=2)
-    state(heard, "ada")
+    heard, daemon, _ = hall.start_with_ada(broker, hung_s=2)
     hall.show(fault)
     assert daemon.wait() == DRIVER_HUNG
     assert event(heard, "left", "ada").index < status(heard, "offline").index
@@ -51,11 +47,7 @@ def test_a_hung_driver_ends_the_process_with_nobody_present(hall, broker, fault)
 
 
 def test_sigterm_waits_neither_for_a_stuck_driver_nor_for_a_frozen_broker(hall, broker):
-    hall.settings.write_text("hold_s = 600")
-    hall.show("ada")
-    heard = hall.listen(broker)
-    daemon = hall.start(broker, hung_s=600)
-    state(heard, "ada")
+    heard, daemon, _ = hall.start_with_ada(broker, hung_s=600)
     hall.show("hang")
     until(lambda: "sensor stuck" in daemon.log)
     broker.freeze()
@@ -77,11 +69,7 @@ def test_garbage_frames_name_nobody_and_stop_nothing(hall, broker):
 
 
 def test_the_pause_switch_closes_the_sensor_and_survives_a_restart(hall, broker):
-    hall.settings.write_text("hold_s = 600")
-    hall.show("ada")
-    heard = hall.listen(broker)
-    daemon = hall.start(broker)
-    present = state(heard, "ada")
+    heard, daemon, present = hall.start_with_ada(broker)
     heard.publish("depthid/hall/pause/set", b"ON")
     health(heard, sensor="paused")
     state(heard, after=present)

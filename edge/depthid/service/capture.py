@@ -16,7 +16,7 @@ from depthid.sensors.sources import Clip
 from depthid.service.mqtt.payloads import SensorState
 from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
-HUNG_OPENING_S = 20.0  # a RealSense can take 15 s to admit that it is gone
+HUNG_OPENING_S = 20.0  # a RealSense can take 15 s to report that it is gone
 STEADY_S = 10.0  # a stream that dies sooner does not reset the back-off
 MAX_LAG_S = 0.1  # a recording that falls further behind carries on from there, instead of racing to catch up
 
@@ -24,23 +24,25 @@ log = logging.getLogger(__name__)
 
 
 class StreamMark(Enum):
+    """A marker that the sensor's thread passes on in place of a frame."""
+
     BREAK = auto()  # the next frame, if any, does not continue the last
     END = auto()  # the recordings are over
 
 
 class CaptureThread:
-    """A live frame that is not taken in time is dropped. A recording waits, so it gives the same events anywhere."""
+    """Reads frames in a thread. Late live frames are dropped; a recording waits, so it always gives the same events."""
 
     def __init__(self, clips: Sequence[Clip], *, loop: bool = False, timings: Timings = DEFAULT_TIMINGS) -> None:
         self.problem: str | None = None  # why a live sensor is absent
         self.failure: Exception | None = None  # why the recordings ended early
         self._clips, self._timings = clips, timings
-        self._endless = loop or any(clip.live for clip in clips)
+        self._repeats = loop or any(clip.live for clip in clips)
         self._state = SensorState.STARTING
         self._hung_at = math.inf
         self._paused = self._closed = False
-        self._handed: deque[tuple[Frame | StreamMark, float]] = deque()
-        self._change = threading.Condition(threading.Lock())
+        self._queue: deque[tuple[Frame | StreamMark, float]] = deque()
+        self._changed = threading.Condition(threading.Lock())
         self._thread = threading.Thread(target=self._run, name="sensor", daemon=True)
 
     def start(self) -> None:
@@ -48,11 +50,11 @@ class CaptureThread:
 
     def take(self, timeout_s: float) -> tuple[Frame | StreamMark, float] | None:
         """The next frame or mark, and when it arrived."""
-        with self._change:
-            if not self._handed:
-                self._change.wait(timeout_s)
-            self._change.notify()
-            return self._handed.popleft() if self._handed else None
+        with self._changed:
+            if not self._queue:
+                self._changed.wait(timeout_s)
+            self._changed.notify()
+            return self._queue.popleft() if self._queue else None
 
     def state(self) -> SensorState:
         return SensorState.HUNG if time.monotonic() > self._hung_at else self._state
@@ -63,16 +65,16 @@ class CaptureThread:
 
     def pause(self, paused: bool) -> None:
         """Paused, the device is closed. The state says so only once it is."""
-        with self._change:
+        with self._changed:
             self._paused = paused
             if paused and not self._thread.is_alive():
                 self._state = SensorState.PAUSED
-            self._change.notify_all()
+            self._changed.notify_all()
 
     def close(self) -> None:
-        with self._change:
+        with self._changed:
             self._closed = True
-            self._change.notify_all()
+            self._changed.notify_all()
 
     def join(self, timeout_s: float) -> bool:
         """False if the driver is stuck."""
@@ -82,7 +84,7 @@ class CaptureThread:
 
     def _run(self) -> None:
         delay = first_delay = self._timings.first_sensor_retry_s
-        while self._await_turn():
+        while self._wait_while_paused():
             began = time.monotonic()
             try:
                 for clip in self._clips:
@@ -95,15 +97,15 @@ class CaptureThread:
                 delay = first_delay if time.monotonic() - began > STEADY_S else delay
                 self._sleep(delay)
                 delay = min(2 * delay, self._timings.last_sensor_retry_s)
-            if not (self._endless or self._paused):
+            if not (self._repeats or self._paused):
                 break
-        self._hand(StreamMark.END)
+        self._put(StreamMark.END)
 
-    def _await_turn(self) -> bool:
-        with self._change:
+    def _wait_while_paused(self) -> bool:
+        with self._changed:
             if self._paused:
                 self._state, self.problem = SensorState.PAUSED, None
-                self._change.wait_for(lambda: self._closed or not self._paused)
+                self._changed.wait_for(lambda: self._closed or not self._paused)
                 self._state = SensorState.STARTING
             return not self._closed
 
@@ -116,14 +118,14 @@ class CaptureThread:
                 (self._stream if clip.live else self._replay)(frames)
         finally:
             self._hung_at = math.inf
-            self._hand(StreamMark.BREAK)
+            self._put(StreamMark.BREAK)
 
     def _stream(self, frames: Iterator[Frame]) -> None:
         for frame in frames:
             self._hung_at = time.monotonic() + self._timings.hung_s  # covers the next frame, and closing too
             if self._interrupted():
                 return
-            self._hand(frame)
+            self._put(frame)
         raise DepthidError("The sensor stopped sending frames. Check its cable and power.")
 
     def _replay(self, frames: Iterator[Frame]) -> None:
@@ -133,23 +135,23 @@ class CaptureThread:
             if start + frame.time < now - MAX_LAG_S:
                 start = now - frame.time
             self._sleep(start + frame.time - now)
-            with self._change:
-                self._change.wait_for(lambda: self._interrupted() or not self._handed)
+            with self._changed:
+                self._changed.wait_for(lambda: self._interrupted() or not self._queue)
             if self._interrupted():
                 return
-            self._hand(frame)
+            self._put(frame)
         self._sleep(FRAME_INTERVAL)  # the last frame lasts as long as any
 
-    def _hand(self, item: Frame | StreamMark) -> None:
+    def _put(self, item: Frame | StreamMark) -> None:
         if isinstance(item, Frame) and self._state is not SensorState.STREAMING:
             self._state, self.problem = SensorState.STREAMING, None
             log.info("The sensor is streaming, %d x %d.", *item.values.shape[::-1])
-        with self._change:
-            last = self._handed[-1][0] if self._handed else None
+        with self._changed:
+            last = self._queue[-1][0] if self._queue else None
             if last is item or (isinstance(last, Frame) and isinstance(item, Frame)):
-                self._handed.pop()
-            self._handed.append((item, time.monotonic()))
-            self._change.notify()
+                self._queue.pop()
+            self._queue.append((item, time.monotonic()))
+            self._changed.notify()
 
     def _note_absence(self, error: Exception) -> None:
         problem = str(error) if isinstance(error, DepthidError) else f"The sensor's driver failed: {error!r}."
@@ -158,8 +160,8 @@ class CaptureThread:
         self._state, self.problem = SensorState.ABSENT, problem
 
     def _sleep(self, seconds: float) -> None:
-        with self._change:
-            self._change.wait_for(self._interrupted, seconds)
+        with self._changed:
+            self._changed.wait_for(self._interrupted, seconds)
 
     def _interrupted(self) -> bool:
         return self._paused or self._closed

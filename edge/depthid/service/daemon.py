@@ -1,4 +1,4 @@
-"""The frame loop: frames in, events out, and the chores between them."""
+"""The frame loop: frames in, events out, and the housekeeping between them."""
 
 import logging
 import time
@@ -30,15 +30,15 @@ from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
 HOUSEKEEPING_S = 0.2  # how soon a new connection, command or gallery is acted on
 SETTLING_S = 0.3  # so that the first `health` can usually name the gallery, and `online` follows at once
-HEAD_START_S = 3.0  # that the broker is given before the sensor opens, lest the first events be missed
-SWAP_S = 30.0  # far longer than any turn of the loop
-CLOSING_S = 0.5  # each for the last events and for the driver; with the farewell, within two seconds
+BROKER_WAIT_S = 3.0  # the longest that the sensor waits for the broker, so that the first events are not missed
+RELOAD_TIMEOUT_S = 30.0  # far longer than any turn of the loop
+CLOSING_S = 0.5  # each for the last events and for the driver; with the `offline` message, within two seconds
 
 log = logging.getLogger(__name__)
 
 
 class Daemon:
-    """Construct, `start`, `turn` while it returns True, and `close`: all from one thread. It is its units' `Host`."""
+    """Turns frames into MQTT events. Call `start`, `turn` while it returns True, and `close`, all from one thread."""
 
     def __init__(
         self,
@@ -56,8 +56,8 @@ class Daemon:
         self.capture = CaptureThread(clips, loop=loop, timings=timings)
         self._client = ReconnectingClient(settings.broker, self.device, timings)
         self.subscribe, self.publish = self._client.subscribe, self._client.publish
-        self._galleries = GalleryWatcher(settings.gallery, models)
-        self._gallery = self._galleries.latest
+        self.gallery_watcher = GalleryWatcher(settings.gallery, models)
+        self._gallery = self.gallery_watcher.latest
         self._pipeline = Pipeline(models, Roster.of(), rotation=settings.rotation)
         self._presence = Presence(settings.hold_s, timings)
         self.outbox = Outbox(self._client, self.device, timings)
@@ -72,13 +72,13 @@ class Daemon:
 
     def start(self) -> None:
         self._client.start()
-        self._galleries.start()
+        self.gallery_watcher.start()
         self.capture.pause(self._pause.on)
-        self._galleries.loaded.wait(SETTLING_S)
+        self.gallery_watcher.loaded.wait(SETTLING_S)
         self._client.tried.wait(SETTLING_S)
         now = time.monotonic()
-        self._sensor_due = now + HEAD_START_S
-        self._tell([], now)
+        self._sensor_due = now + BROKER_WAIT_S
+        self._publish_changes([], now)
         self._housekeeping(now)
 
     def turn(self) -> bool:
@@ -88,53 +88,50 @@ class Daemon:
             self._observe(item, arrived)
         elif item is StreamMark.BREAK:
             self._pipeline.reset()
-            self._tell(self._presence.end(), time.monotonic())
+            self._publish_changes(self._presence.end(), time.monotonic())
         elif changes := self._presence.observe((), time.monotonic()):
-            self._tell(changes, time.monotonic())
+            self._publish_changes(changes, time.monotonic())
         if (now := time.monotonic()) >= self._next_housekeeping:
             self._housekeeping(now)
         return item is not StreamMark.END and self.capture.state() is not SensorState.HUNG
 
-    def close(self, *, hurry: bool = True) -> bool:
+    def close(self, *, quickly: bool = True) -> bool:
         """False if the driver is stuck, which only a hard exit can end."""
         self.capture.close()
-        self._galleries.close()
+        self.gallery_watcher.close()
         now = time.monotonic()
-        self._tell(self._presence.end(), now)
+        self._publish_changes(self._presence.end(), now)
         self._report_health(now)
-        self.outbox.flush(CLOSING_S if hurry else self._timings.event_expiry_s)
+        self.outbox.flush(CLOSING_S if quickly else self._timings.event_expiry_s)
         for extension in self.extensions:
             extension.close()
         self._client.close()
         return self.capture.join(CLOSING_S)
 
     def reload_gallery(self) -> str | None:
-        self._galleries.refresh()
-        deadline = time.monotonic() + SWAP_S
+        self.gallery_watcher.refresh()
+        deadline = time.monotonic() + RELOAD_TIMEOUT_S
         while time.monotonic() < deadline:
-            latest = self._galleries.latest  # asked each time, as a still newer gallery may overtake this one
+            latest = self.gallery_watcher.latest  # asked each time, as a still newer gallery may overtake this one
             if latest.in_use.wait(HOUSEKEEPING_S):
                 return latest.revision
         return None
-
-    def recheck_gallery(self) -> None:
-        self._galleries.doubt()
 
     def sensor_state(self) -> str:
         return self.capture.state()
 
     def _observe(self, frame: Frame, arrived: float) -> None:
-        if self._galleries.latest is not self._gallery:
+        if self.gallery_watcher.latest is not self._gallery:
             self._housekeeping(arrived)
         try:
             sightings = self._pipeline.observe(frame)
             self._frame_problem = None
-        except Exception as error:  # one frame that trips the pipeline must not blind the house
+        except Exception as error:  # one frame that trips the pipeline must not stop recognition
             self._skip_frame(error)
             sightings = []
         now = time.monotonic()
         if self._gallery.trusted and (changes := self._presence.observe(sightings, now)):
-            self._tell(changes, now)
+            self._publish_changes(changes, now)
         self._health.count_frame(arrived, now)
         for extension in self.extensions:
             extension.observe(frame, sightings)
@@ -145,7 +142,7 @@ class Daemon:
         self._frame_problem = f"Frames cannot be processed ({type(error).__name__}); the log has the cause."
         self._pipeline.reset()
 
-    def _tell(self, changes: Sequence[PresenceChange], now: float) -> None:
+    def _publish_changes(self, changes: Sequence[PresenceChange], now: float) -> None:
         for change in changes:
             self.outbox.send(change, now)
         self._client.publish_retained(
@@ -155,7 +152,7 @@ class Daemon:
 
     def _housekeeping(self, now: float) -> None:
         self._next_housekeeping = now + HOUSEKEEPING_S
-        if self._galleries.latest is not self._gallery:
+        if self.gallery_watcher.latest is not self._gallery:
             self._swap_gallery(now)
         if self._pause.poll():
             self.capture.pause(self._pause.on)
@@ -171,16 +168,16 @@ class Daemon:
         return self._gallery.state is not GalleryState.LOADING and (overdue or self._client.settled)
 
     def _swap_gallery(self, now: float) -> None:
-        self._gallery = gallery = self._galleries.latest
+        self._gallery = gallery = self.gallery_watcher.latest
         members = gallery.roster.members
         self._pipeline.use(gallery.roster)
         if gallery.trusted:
             self._home_assistant.use(members)
-            self._tell(self._presence.keep(set(members)), now)
+            self._publish_changes(self._presence.keep(set(members)), now)
             self.outbox.keep({member.id for member in members})
         else:
-            self._presence.end()  # and no word of it: a damaged gallery gives no events at all
-            self._tell([], now)
+            self._presence.end()  # unpublished, because a damaged gallery gives no events at all
+            self._publish_changes([], now)
 
     def _report_health(self, now: float) -> None:
         sensor, gallery = self.capture.state(), self._gallery

@@ -12,7 +12,7 @@ from depthid.service.mqtt.connection import Message
 
 
 class ExtensionHost(Protocol):
-    """What the daemon offers a unit. Every method may be called from any thread."""
+    """What the daemon offers an extension. Every method may be called from any thread."""
 
     device: str
     gallery_path: Path
@@ -33,7 +33,7 @@ class ExtensionHost(Protocol):
 
 
 class Extension(Protocol):
-    """Its methods are called by the frame loop, so they must not wait."""
+    """A feature that plugs into the daemon. The frame loop calls its methods, so they must not wait."""
 
     def observe(self, frame: Frame, sightings: Sequence[Sighting]) -> None:
         """After each frame. The frame is as the sensor gave it; the sightings are in the upright image."""

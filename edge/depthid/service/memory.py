@@ -37,7 +37,7 @@ def release_start_up_memory() -> None:
 def protect_memory() -> None:
     """Keeps this process's memory, and so every face, out of core dumps and swap. `swap_problem` says if that failed.
 
-    Pi OS boots without the memory controller, so the unit's MemorySwapMax does nothing there. Pages are locked only as
+    Pi OS boots without the memory controller, so systemd's MemorySwapMax does nothing there. Pages are locked only as
     they are touched, which adds nothing to the resident size.
     """
     if sys.platform != "linux":
@@ -49,8 +49,8 @@ def protect_memory() -> None:
         Path("/proc/self/coredump_filter").write_text("0")
     # Under a finite limit, locking could succeed now and make an allocation fail later. At 0 it needs CAP_IPC_LOCK,
     # which lifts the limit.
-    _, most = resource.getrlimit(resource.RLIMIT_MEMLOCK)
-    resource.setrlimit(resource.RLIMIT_MEMLOCK, (most if most == resource.RLIM_INFINITY else 0, most))
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (hard_limit if hard_limit == resource.RLIM_INFINITY else 0, hard_limit))
     ctypes.CDLL(None).mlockall(_MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT)
 
 

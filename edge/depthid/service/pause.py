@@ -17,7 +17,7 @@ class PauseSwitch:
     """Takes commands from `pause/set`, and shows its position on `pause`."""
 
     def __init__(self, client: ReconnectingClient, device: str, marker: Path) -> None:
-        self.on = self._asked = marker.exists()
+        self.on = self._requested = marker.exists()
         self.problem: str | None = None
         self._client = client
         self._topic = topic(device, "pause")
@@ -27,7 +27,7 @@ class PauseSwitch:
 
     def poll(self) -> bool:
         """Carry out the latest command, and say whether that moved the switch."""
-        if self._asked == self.on:
+        if self._requested == self.on:
             return False
         self.on = not self.on
         log.info("Paused." if self.on else "Resumed.")
@@ -43,7 +43,7 @@ class PauseSwitch:
     def _receive(self, message: Message) -> None:
         command = message.payload.strip().upper()
         if command in (ON, OFF) and not message.retained:  # an old command would come again with every reconnect
-            self._asked = command == ON
+            self._requested = command == ON
 
     def _store(self) -> None:
         if self.on:

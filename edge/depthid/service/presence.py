@@ -1,4 +1,4 @@
-"""From the faces in each frame to visits that begin and end. Pure: the caller brings the time."""
+"""From the faces in each frame to visits that begin and end. The caller passes the time in."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -23,14 +23,16 @@ class LastSeen:
 
 @dataclass(frozen=True, slots=True)
 class PresenceChange:
+    """The start or the end of a visit."""
+
     type: EventType
-    glimpse: LastSeen
+    last_seen: LastSeen
 
 
 class Presence:
-    """A member's visit is keyed by who they are, and only a sighting that names them prolongs it.
+    """Tracks who is in view, as visits that begin and end.
 
-    So a visit outlives its track, and no track can carry a name that the pipeline does not give it now.
+    Only a sighting that names a member prolongs their visit, so it outlives a track and never rests on an old name.
     Strangers cannot be told apart, so one who appears while another is out of sight counts as the same.
     """
 
@@ -38,25 +40,25 @@ class Presence:
         self._hold_s, self._delay_s = hold_s, timings.stranger_delay_s
         self._members: dict[str, LastSeen] = {}  # by id
         self._strangers: dict[int, LastSeen] = {}  # by track
-        self._doubted: dict[int, LastSeen] = {}  # by track: the first verdict on a stranger not yet announced
+        self._unannounced: dict[int, LastSeen] = {}  # by track: the first verdict on a stranger not yet announced
 
     def observe(self, sightings: Sequence[Sighting], now: float) -> list[PresenceChange]:
         """Take one frame's faces; with none, just let time pass."""
-        if not (sightings or self._members or self._strangers or self._doubted):
+        if not (sightings or self._members or self._strangers or self._unannounced):
             return []
         visible = {sighting.track for sighting in sightings}
         changes: list[PresenceChange] = []
         for sighting in sightings:
             if sighting.person:
-                changes += self._see_member(sighting.person, _glimpse(sighting, now), visible)
+                changes += self._see_member(sighting.person, _last_seen(sighting, now), visible)
             elif sighting.track in self._strangers:
-                self._strangers[sighting.track] = _glimpse(sighting, now)
+                self._strangers[sighting.track] = _last_seen(sighting, now)
             elif sighting.reason:
                 continue
             elif sighting.stranger:
-                self._see_stranger(_glimpse(sighting, now), visible)
+                self._see_stranger(_last_seen(sighting, now), visible)
             else:
-                self._doubted.pop(sighting.track, None)
+                self._unannounced.pop(sighting.track, None)
         return changes + self._announce_strangers(now - self._delay_s) + self._expire(now - self._hold_s)
 
     def end(self) -> list[PresenceChange]:
@@ -64,53 +66,53 @@ class Presence:
         return self._announce_strangers(judged_by=float("inf")) + self._expire(float("inf"))
 
     def keep(self, members: Collection[Member]) -> list[PresenceChange]:
-        """The gallery changed: whoever was removed or renamed leaves, and doubts about strangers are void."""
-        self._doubted.clear()
-        gone = [key for key, glimpse in self._members.items() if glimpse.member not in members]
+        """The gallery changed: whoever was removed or renamed leaves, and strangers not yet announced are dropped."""
+        self._unannounced.clear()
+        gone = [key for key, seen in self._members.items() if seen.member not in members]
         return [PresenceChange(EventType.LEFT, self._members.pop(key)) for key in gone]
 
     def members(self) -> list[Member]:
-        return [glimpse.member for glimpse in self._members.values() if glimpse.member]
+        return [seen.member for seen in self._members.values() if seen.member]
 
     def state(self) -> State:
         return State(tuple(sorted(member.name for member in self.members())), len(self._strangers))
 
-    def _see_member(self, member: Member, glimpse: LastSeen, visible: set[int]) -> list[PresenceChange]:
+    def _see_member(self, member: Member, seen: LastSeen, visible: set[int]) -> list[PresenceChange]:
         changes = []
-        self._doubted.pop(glimpse.track, None)
-        if mistaken := self._strangers.pop(glimpse.track, None):
+        self._unannounced.pop(seen.track, None)
+        if mistaken := self._strangers.pop(seen.track, None):
             changes.append(PresenceChange(EventType.LEFT, mistaken))
         if member.id not in self._members:
-            changes.append(PresenceChange(EventType.IDENTIFIED, glimpse))
-            # A doubted face that has just vanished was most likely this one, on an earlier track.
-            self._doubted = {track: doubted for track, doubted in self._doubted.items() if track in visible}
-        self._members[member.id] = glimpse
+            changes.append(PresenceChange(EventType.IDENTIFIED, seen))
+            # An unannounced stranger that has just vanished was most likely this one, on an earlier track.
+            self._unannounced = {track: pending for track, pending in self._unannounced.items() if track in visible}
+        self._members[member.id] = seen
         return changes
 
-    def _see_stranger(self, glimpse: LastSeen, visible: set[int]) -> None:
-        if glimpse.track in self._doubted:
+    def _see_stranger(self, seen: LastSeen, visible: set[int]) -> None:
+        if seen.track in self._unannounced:
             return
-        for known in (self._strangers, self._doubted):
+        for known in (self._strangers, self._unannounced):
             if (hidden := next((track for track in known if track not in visible), None)) is not None:
                 earlier = known.pop(hidden)
-                known[glimpse.track] = glimpse if known is self._strangers else replace(glimpse, time=earlier.time)
+                known[seen.track] = seen if known is self._strangers else replace(seen, time=earlier.time)
                 return
-        self._doubted[glimpse.track] = glimpse
+        self._unannounced[seen.track] = seen
 
     def _announce_strangers(self, judged_by: float) -> list[PresenceChange]:
-        due = {track: glimpse for track, glimpse in self._doubted.items() if glimpse.time <= judged_by}
-        for track, glimpse in due.items():
-            del self._doubted[track]
-            self._strangers[track] = replace(glimpse, time=glimpse.time + self._delay_s)
-        return [PresenceChange(EventType.UNKNOWN, glimpse) for glimpse in due.values()]
+        due = {track: seen for track, seen in self._unannounced.items() if seen.time <= judged_by}
+        for track, seen in due.items():
+            del self._unannounced[track]
+            self._strangers[track] = replace(seen, time=seen.time + self._delay_s)
+        return [PresenceChange(EventType.UNKNOWN, seen) for seen in due.values()]
 
     def _expire(self, unseen_since: float) -> list[PresenceChange]:
-        members = [key for key, glimpse in self._members.items() if glimpse.time < unseen_since]
-        strangers = [track for track, glimpse in self._strangers.items() if glimpse.time < unseen_since]
+        members = [key for key, seen in self._members.items() if seen.time < unseen_since]
+        strangers = [track for track, seen in self._strangers.items() if seen.time < unseen_since]
         gone = [*map(self._members.pop, members), *map(self._strangers.pop, strangers)]
-        return [PresenceChange(EventType.LEFT, glimpse) for glimpse in gone]
+        return [PresenceChange(EventType.LEFT, seen) for seen in gone]
 
 
-def _glimpse(sighting: Sighting, now: float) -> LastSeen:
+def _last_seen(sighting: Sighting, now: float) -> LastSeen:
     confidence = sighting.confidence if sighting.person else 1 - sighting.confidence
     return LastSeen(sighting.person, sighting.track, confidence, sighting.face.pose.distance, now)

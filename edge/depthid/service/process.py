@@ -21,12 +21,14 @@ from depthid.service.settings import Settings
 from depthid.service.systemd import SystemdNotifier
 from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
-DRIVER_HUNG = 75  # EX_TEMPFAIL: start me again
+DRIVER_HUNG = 75  # EX_TEMPFAIL: systemd should start the daemon again
 
 log = logging.getLogger(__name__)
 
 
 class Process:
+    """Runs a `Daemon` until it is told to stop, and replaces it when the settings change."""
+
     def __init__(
         self,
         read_settings: Callable[[], Settings],
@@ -44,26 +46,26 @@ class Process:
             if name in signal.Signals.__members__:  # Windows, where the demo may run, has no SIGHUP
                 signal.signal(signal.Signals[name], self._note_signal)
         settings = read_settings()
-        self._daemon = self._assemble(settings)
-        self._settings, self._basis = settings, _basis(settings)
+        self._daemon = self._build_daemon(settings)
+        self._settings, self._inputs = settings, _inputs(settings)
 
     def run(self) -> None:
         self._daemon.start()
-        self._notifier.tell("READY=1")
+        self._notifier.notify("READY=1")
         while not self._stopping and self._daemon.turn():
             self._notifier.feed_watchdog(time.monotonic())
             if self._reloading:
                 self._reloading = False
                 self._reload()
-        self._notifier.tell("STOPPING=1")
+        self._notifier.notify("STOPPING=1")
         capture = self._daemon.capture
         hung = capture.state() is SensorState.HUNG
-        if not self._daemon.close(hurry=self._stopping or hung) or hung:
+        if not self._daemon.close(quickly=self._stopping or hung) or hung:
             _abandon_driver(0 if self._stopping else DRIVER_HUNG)
         if capture.failure:
             raise capture.failure
 
-    def _assemble(self, settings: Settings) -> Daemon:
+    def _build_daemon(self, settings: Settings) -> Daemon:
         """Checks all that the settings name, and starts nothing."""
         if settings.broker.tls:
             tls_context(settings.broker)
@@ -79,8 +81,8 @@ class Process:
     def _reload(self) -> None:
         try:
             settings = self._read_settings()
-            basis = _basis(settings)
-            successor = self._assemble(settings) if basis != self._basis else None
+            inputs = _inputs(settings)
+            successor = self._build_daemon(settings) if inputs != self._inputs else None
         except (DepthidError, OSError) as error:
             self._daemon.settings_problem = f"{error} The earlier settings still apply."
             log.error("%s", self._daemon.settings_problem)
@@ -88,14 +90,14 @@ class Process:
         else:
             self._daemon.settings_problem = None
         if successor is None:
-            self._daemon.recheck_gallery()
+            self._daemon.gallery_watcher.invalidate()
             return
         log.info("The settings changed.")
         if not self._daemon.close():
             _abandon_driver(DRIVER_HUNG)
         successor.outbox.take_over(self._daemon.outbox)
         _clear_former_topics(self._settings, settings)
-        self._daemon, self._settings, self._basis = successor, settings, basis
+        self._daemon, self._settings, self._inputs = successor, settings, inputs
         successor.start()
 
     def _note_signal(self, number: int, _frame: object) -> None:
@@ -105,7 +107,7 @@ class Process:
             self._reloading = True
 
 
-def _basis(settings: Settings) -> object:
+def _inputs(settings: Settings) -> object:
     """What a running daemon was built from. A new key must shut out the old one."""
     return settings, settings.key and settings.key.read_bytes()
 
@@ -123,6 +125,6 @@ def _clear_former_topics(old: Settings, new: Settings) -> None:
 
 def _abandon_driver(status: int) -> NoReturn:
     """A thread stuck in a driver cannot be stopped, and the driver's own clean-up at exit would wait for it."""
-    log.error("The sensor's driver does not return. Exiting without it.")
+    log.error("The sensor's driver does not respond, so the daemon exits without closing it.")
     logging.shutdown()
     os._exit(status)

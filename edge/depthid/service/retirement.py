@@ -1,4 +1,4 @@
-"""Clears what a device has left on the broker, which includes people's names."""
+"""Clears what a device has remaining on the broker, which includes people's names."""
 
 import time
 from collections.abc import Sequence
@@ -8,10 +8,10 @@ from queue import Empty, SimpleQueue
 from depthid.errors import DepthidError
 from depthid.service.home_assistant import discovery
 from depthid.service.mqtt.config import BrokerConfig
-from depthid.service.mqtt.connection import TIMEOUT_S, BrokerError, Connection, DeniedError, Message
+from depthid.service.mqtt.connection import TIMEOUT_S, Connection, DeniedError, Message
 from depthid.service.mqtt.topics import ONLINE, topic
 
-QUIET_S = 0.3  # without a retained message, after which all have come
+QUIET_S = 0.3  # after this long without a retained message, all of them have arrived
 # Named as well as matched by `#`, since RabbitMQ sends no retained message to a wildcard subscription.
 RETAINED_LEAVES = ("status", "health", "state", "pause", "in_view")
 
@@ -26,10 +26,11 @@ def retire(broker: BrokerConfig, device: str, discovery_prefix: str, *, force: b
             f"{device} is online and would publish it all again. Stop it first (sudo systemctl disable --now "
             f"depthid@{device}), or give --force if it is gone."
         )
-    names = sorted({*retained, *(topic(device, "last_seen", key) for key in _member_ids(retained.get(config)))})
+    member_ids = discovery.member_ids_in(retained.get(config, b""))
+    names = sorted({*retained, *(topic(device, "last_seen", key) for key in member_ids)})
     clear(broker, names)
-    if left := _retained(broker, filters):  # MQTT 3.1.1 reports no denial
-        raise _denied(min(left))
+    if remaining := _retained(broker, filters):  # MQTT 3.1.1 reports no denial
+        raise _denied(min(remaining))
     return [name for name in names if name in retained]
 
 
@@ -37,15 +38,9 @@ def clear(broker: BrokerConfig, names: Sequence[str]) -> None:
     with Connection(broker) as connection:
         for name in names:
             try:
-                connection.publish(name, b"", retain=True).result(TIMEOUT_S)
+                connection.await_answer(connection.publish(name, b"", retain=True))
             except DeniedError:
                 raise _denied(name) from None
-            except TimeoutError:
-                raise BrokerError(f"The broker at {broker} does not answer.") from None
-
-
-def _member_ids(config: bytes | None) -> list[str]:
-    return discovery.member_ids_in(config) if config else []
 
 
 def _retained(broker: BrokerConfig, filters: Sequence[str]) -> dict[str, bytes]:

@@ -47,6 +47,8 @@ LOGIN_KEYS = ("username", "password_file", "ca_file", "cert_file", "cert_key_fil
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """The checked settings of one daemon."""
+
     device: str
     broker: BrokerConfig
     gallery: Path

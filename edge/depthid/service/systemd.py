@@ -19,7 +19,7 @@ class SystemdNotifier:
         self._listening = "NOTIFY_SOCKET" in os.environ
         self._feed_period = int(os.environ.get("WATCHDOG_USEC", "0")) / 1e6 / FEEDS_PER_TIMEOUT
         self._next_feed = 0.0
-        self._most_mb = float(os.environ.get("DEPTHID_MEMORY_MAX_MB", "inf"))  # Pi OS ignores the unit's MemoryMax
+        self._limit_mb = float(os.environ.get("DEPTHID_MEMORY_MAX_MB", "inf"))  # Pi OS ignores the unit's MemoryMax
         if self._listening:
             try:
                 from systemd.daemon import notify
@@ -27,18 +27,20 @@ class SystemdNotifier:
                 raise DepthidError('Under systemd, install depthid with its "systemd" extra.') from error
             self._notify = notify
 
-    def tell(self, message: str) -> None:
+    def notify(self, message: str) -> None:
         if self._listening:
             self._notify(message)
 
     def feed_watchdog(self, now: float) -> None:
         if self._feed_period and now >= self._next_feed:
             self._next_feed = now + self._feed_period
-            if (used := resident_mb() or 0) > self._most_mb:
-                log.error("Using %.0f MB of memory, over the limit of %.0f. Asking for a restart.", used, self._most_mb)
-                self.tell("WATCHDOG=trigger")
+            if (used := resident_mb() or 0) > self._limit_mb:
+                log.error(
+                    "Using %.0f MB of memory, over the limit of %.0f. Asking for a restart.", used, self._limit_mb
+                )
+                self.notify("WATCHDOG=trigger")
             else:
-                self.tell("WATCHDOG=1")
+                self.notify("WATCHDOG=1")
 
 
 def start_logging() -> None:

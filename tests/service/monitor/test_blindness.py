@@ -80,7 +80,7 @@ def flickering(frame):
         (lambda frame: replace(frame, values=frame.values.byteswap()), "byte order"),
     ],
 )
-def test_a_mistake_is_named_outlasts_the_visit_and_clears_when_mended(scene, turn, facing, spoil, words):
+def test_a_mistake_is_named_outlasts_the_visit_and_clears_when_corrected(scene, turn, facing, spoil, words):
     scene.play([spoil(frame) for frame in facing], 5)
     assert words in scene.problem
     scene.play([spoil(frame) for frame in turn[30:60:4]], 3)

@@ -12,23 +12,23 @@ from tests.service.expect import EVENT, MISSED, event, state, status, story
 LOGIN = {"username": "listener", "password": "x"}
 
 
-def told(daemon, count):
+def await_logged_events(daemon, count):
     until(lambda: daemon.log.count(" on track ") >= count)
 
 
-def test_events_that_a_refused_or_absent_broker_missed_come_in_order_and_never_as_news(hall, tmp_path):
+def test_events_that_a_refused_or_absent_broker_missed_come_in_order_and_never_as_events(hall, tmp_path):
     """The daemon's password is refused until the listener is in place, so that the listener hears everything."""
     with Mosquitto(tmp_path, users={"listener": "x"}) as broker:
         broker.stop()
         hall.show("ada")
         daemon = hall.start(broker, "--username", "hall", last_broker_retry_s=1, env={"DEPTHID_PASSWORD": "sesame"})
-        told(daemon, 1)
+        await_logged_events(daemon, 1)
         assert "Cannot reach" in daemon.log
         broker.start()
         heard = hall.listen(broker, **LOGIN)
         for count, scene in enumerate(["nobody", "ben", "nobody", "cy"], start=2):
             hall.show(scene)
-            told(daemon, count)
+            await_logged_events(daemon, count)
         until(lambda: "refused the login" in daemon.log)
         broker.set_users({"listener": "x", "hall": "sesame"})
         assert state(heard, "cy").index < status(heard, "online").index
@@ -40,10 +40,7 @@ def test_events_that_a_refused_or_absent_broker_missed_come_in_order_and_never_a
 
 
 def test_a_restarted_broker_gets_the_retained_topics_again(hall, broker):
-    hall.show("ada")
-    heard = hall.listen(broker)
-    hall.start(broker)
-    event(heard, "identified", "ada")
+    hall.start_with_ada(broker, hold_s=0.5)
     before = until(lambda: (found := broker.retained()) and any("last_seen/" in name for name in found) and found)
     broker.stop()
     broker.start()

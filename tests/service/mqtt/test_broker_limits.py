@@ -278,10 +278,8 @@ def test_a_reload_keeps_missed_events_and_a_new_name_or_prefix_clears_the_old(ha
             daemon.process.send_signal(signal.SIGHUP)
 
         reload('device = "porch"')
-        assert story([heard.wait("depthid/porch/missed")]) == [("identified", "ada")]
-        assert story([heard.wait("depthid/porch/missed", after=heard.wait("depthid/porch/missed"))]) == [
-            ("left", "ada")
-        ]
+        first = heard.wait("depthid/porch/missed")
+        assert story([first, heard.wait(first.topic, after=first)]) == [("identified", "ada"), ("left", "ada")]
         heard.wait("depthid/porch/last_seen/+")
         reload('device = "hall"')
         heard.wait(HEALTH, lambda message: EVENT in str(message.json["problems"]))

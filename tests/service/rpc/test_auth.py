@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depthid.service.mqtt.connection import Message
-from depthid.service.rpc import auth as authenticator
+from depthid.service.rpc import auth
 from depthid.service.rpc.envelope import MAX_MESSAGE_BYTES, NO_CHALLENGE, Envelope, Notice, seal, unseal
 from depthid.service.rpc.messages import AnyAnswer, Done
 
@@ -19,7 +19,7 @@ def request(challenge, counter, body=b"body", *, key=KEY, session=SESSION, devic
 class Board:
     def __init__(self):
         self.key, self.sent = KEY, []
-        self.admit = authenticator.RequestAuthenticator(
+        self.admit = auth.RequestAuthenticator(
             "hall", lambda: self.key, lambda *sent: self.sent.append(sent), lambda: 0.0
         ).admit
         self.challenge = self.greet(SESSION)
@@ -65,7 +65,7 @@ def test_a_moved_retained_oversized_altered_or_cut_request_is_refused_and_costs_
         altered = good.payload[:place] + bytes([byte ^ 1]) + good.payload[place + 1 :]
         bad += [Message(good.topic, altered, False), Message(good.topic, good.payload[:place], False)]
     assert not any(map(board.admit, bad))
-    assert len(board.sent) == authenticator.NOTICES_PER_S
+    assert len(board.sent) == auth.NOTICES_PER_S
     assert board.admit(good).body == b"body"
 
 
@@ -89,7 +89,7 @@ def test_a_repeated_greeting_is_not_answered():
 
 
 def test_forgetting_old_sessions_does_not_let_them_be_replayed(monkeypatch):
-    monkeypatch.setattr(authenticator, "MAX_SESSIONS", 1)
+    monkeypatch.setattr(auth, "MAX_SESSIONS", 1)
     board = Board()
     assert board.admit(old := request(board.challenge, 1))
     assert board.greet("b" * 32) != board.challenge

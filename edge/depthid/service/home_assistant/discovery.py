@@ -61,7 +61,7 @@ def _person_components(device: str, member: Member) -> dict[str, Component]:
             "name": f"{member.name} in view",
             "device_class": "occupancy",
             "state_topic": topic(device, "in_view"),
-            "value_template": _switched(f"'{member.id}' in value_json"),
+            "value_template": _on_off_template(f"'{member.id}' in value_json"),
         },
         f"last_seen_{member.id}": {
             "platform": PERSON_PLATFORMS["last_seen"],
@@ -91,7 +91,7 @@ def _device_components(device: str) -> dict[str, Component]:
             "name": "Someone unknown",
             "device_class": "occupancy",
             "state_topic": topic(device, "state"),
-            "value_template": _switched("value_json.unknown > 0"),
+            "value_template": _on_off_template("value_json.unknown > 0"),
         },
         "pause": {
             "platform": "switch",
@@ -104,7 +104,7 @@ def _device_components(device: str) -> dict[str, Component]:
             "platform": "binary_sensor",
             "name": "Problem",
             "device_class": "problem",
-            "value_template": _switched("value_json.problems"),
+            "value_template": _on_off_template("value_json.problems"),
             "json_attributes_topic": topic(device, "health"),
             "json_attributes_template": "{{ {'problems': value_json.problems} | tojson }}",
             **from_health,
@@ -118,5 +118,5 @@ def _device_components(device: str) -> dict[str, Component]:
     }
 
 
-def _switched(condition: str) -> str:
+def _on_off_template(condition: str) -> str:
     return f"{{{{ 'ON' if {condition} else 'OFF' }}}}"

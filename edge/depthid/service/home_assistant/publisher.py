@@ -32,9 +32,9 @@ def fitting(device: str, members: Sequence[Member]) -> Sequence[Member]:
 
 
 class HomeAssistantPublisher:
-    """What the broker retains is read back on every connection, so a removal made while it was away is completed.
+    """Publishes Home Assistant's entities. Switched off, it only clears what it once left on the broker.
 
-    Switched off, it only clears what it once left on the broker.
+    What the broker retains is read back on every connection, so a removal made while it was away is completed.
     """
 
     def __init__(
@@ -44,15 +44,15 @@ class HomeAssistantPublisher:
         self._config_topic = discovery.config_topic(prefix, device)
         self._client, self._device, self._enabled, self._clock = client, device, enabled, timings.wall_clock
         self._members: dict[str, Member] | None = None  # by id; None until a gallery has been read
-        # Told again after every reconnect, ours or Home Assistant's, since it may not have been listening.
+        # Published again after every reconnect, ours or Home Assistant's, since it may not have been listening.
         self._removed_ids: deque[str] = deque(maxlen=MAX_REMEMBERED)
         self._retained: deque[Message] = deque(maxlen=2 * MAX_REMEMBERED)
-        self._due = self._woken = False
+        self._due = self._restarted = False
         self._next_repeat = 0.0
         client.subscribe(self._config_topic, self._note_retained)
         client.subscribe(topic(device, "last_seen", "+"), self._note_retained)
         if enabled:
-            client.subscribe(f"{prefix}/status", self._note_birth)
+            client.subscribe(f"{prefix}/status", self._note_restart)
 
     def use(self, members: Sequence[Member]) -> None:
         earlier = self._members or {}
@@ -72,21 +72,21 @@ class HomeAssistantPublisher:
         if self._enabled:
             ids = msgspec.json.encode(sorted(member.id for member in in_view))
             self._client.publish_retained(topic(self._device, "in_view"), ids, expires=True)
-        for glimpse in (change.glimpse for change in changes):
-            if glimpse.member and glimpse.member.id in (self._members or ()):
-                seen = timestamp(self._clock() - (now - glimpse.time))
-                self._client.publish_retained(topic(self._device, "last_seen", glimpse.member.id), seen.encode())
+        for last_seen in (change.last_seen for change in changes):
+            if last_seen.member and last_seen.member.id in (self._members or ()):
+                seen = timestamp(self._clock() - (now - last_seen.time))
+                self._client.publish_retained(topic(self._device, "last_seen", last_seen.member.id), seen.encode())
 
     def poll(self, now: float, *, reconnected: bool) -> None:
         if self._members is None:
             return
         while self._retained:
             self._reconcile(self._retained.popleft(), self._members)
-        repeat = self._woken and now >= self._next_repeat
+        repeat = self._restarted and now >= self._next_repeat
         if self._enabled and (self._due or reconnected or repeat):
             self._announce(list(self._members.values()))
         if repeat:
-            self._woken, self._next_repeat = False, now + REPEAT_S
+            self._restarted, self._next_repeat = False, now + REPEAT_S
             self._client.repeat()
 
     def _announce(self, members: list[Member]) -> None:
@@ -117,6 +117,6 @@ class HomeAssistantPublisher:
         if message.retained:
             self._retained.append(message)
 
-    def _note_birth(self, message: Message) -> None:
+    def _note_restart(self, message: Message) -> None:
         if message.payload == ONLINE and not message.retained:
-            self._woken = True
+            self._restarted = True

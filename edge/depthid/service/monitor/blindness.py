@@ -19,14 +19,14 @@ from depthid.vision.mistakes import SURE_SCORE, Mistake, agreed, may_be_raw, try
 SAMPLE_FRAMES = (14, 15)  # between samples, in turn, so that no looped recording always shows them the same frame
 STRIDE = 8  # between the rows and the columns of a sample
 GAP_S = 5.0  # after such a gap in the frames the sensor may have been moved or changed
-HEAD_START_S = 0.4  # before the first trial, which a face that is found meanwhile makes needless
-LEAST_VALID = 0.02
+FIRST_TRIAL_DELAY_S = 0.4  # before the first trial, which a face that is found meanwhile makes needless
+MIN_VALID_SHARE = 0.02
 MOVED, MOVED_SHARE = 0.05, 0.005  # a change of depth above any sensor's noise, over a face's area at the far end
 WORKING_FRAMES = 3  # with a sure face; after them a face on its side is someone lying down, and no mistake
 WORKING_S = 24 * 3600.0
 # A badly wrong camera file gives half of all faces or more a wrong size, and a small child's has it now and then.
 WRONG_SIZE_SHARE, RIGHT_SIZE_SHARE = 0.4, 0.2  # the problem stands from above the one until below the other
-SIZES_KEPT, LEAST_SIZES = 150, 60
+SIZES_KEPT, MIN_SIZES = 150, 60
 TRIALS_PER_MOVE = 4  # also at the start, since someone who has come up to the sensor may stand quite still
 TRIALS_KEPT = 10  # so that two chance faces, days apart, do not agree
 # The rest after a trial, in multiples of the processor time that it took: long once many have found nothing.
@@ -97,7 +97,7 @@ class BlindnessDetector:
         self.valid_pixels: float | None = None
         self._thumbnail: U16x2 = np.zeros((0, 0), np.uint16)
         self._sampled_at = self._readings_at = self._changed_at = now
-        self._next_trial = now + HEAD_START_S
+        self._next_trial = now + FIRST_TRIAL_DELAY_S
         self._sure_faces: deque[float] = deque(maxlen=WORKING_FRAMES)
         self._trial: Future[tuple[Mistake | None, float]] | None = None
         self._trials: deque[Mistake | None] = deque(maxlen=TRIALS_KEPT)
@@ -109,11 +109,11 @@ class BlindnessDetector:
     def _sample(self, frame: Frame, now: float) -> None:
         before, self._thumbnail = self._thumbnail, thumbnail(frame)
         self._sampled_at, self.valid_pixels = now, valid_share(frame)
-        if self.valid_pixels >= LEAST_VALID:
+        if self.valid_pixels >= MIN_VALID_SHARE:
             self._readings_at = now
         if not self.valid_pixels or not np.array_equal(before, self._thumbnail):
             self._changed_at = now
-        if len(self._sizes) >= LEAST_SIZES:
+        if len(self._sizes) >= MIN_SIZES:
             share = sum(self._sizes) / len(self._sizes)
             self._wrong_size = share > (RIGHT_SIZE_SHARE if self._wrong_size else WRONG_SIZE_SHARE)
         self._seek_mistake(frame, before, now)

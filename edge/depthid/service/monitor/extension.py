@@ -1,4 +1,4 @@
-"""The unit that watches what the sensor sees, reports in `health` when the daemon is blind, and answers a look."""
+"""Reports in `health` when the sensor can show nobody, and answers `look/get` with a sample of its frames."""
 
 import logging
 import time
@@ -40,7 +40,7 @@ class TrackCounter:
 
 
 class SensorMonitor:
-    """A unit that counts faces, names the cause when none can be found, and samples frames for `doctor --look`."""
+    """An extension that counts faces, says why none can be found, and samples frames for `doctor --look`."""
 
     def __init__(self, host: ExtensionHost, capture: CaptureThread, timings: Timings = DEFAULT_TIMINGS) -> None:
         self._host, self._capture = host, capture
@@ -48,7 +48,7 @@ class SensorMonitor:
         self._blindness = BlindnessDetector(host.models.vision, host.rotation, self._worker, timings)
         self._seen, self._named = TrackCounter(), TrackCounter()
         self._logged: str | None = None
-        self._look_until = 0.0
+        self._sample_until = 0.0
         self._sampler: SensorSampler | None = None
         self._answering = False
         host.subscribe(topic(host.device, "look", "get"), self._receive)
@@ -62,7 +62,7 @@ class SensorMonitor:
                 self._named.add(sighting.track)
         if sampler := self._sampler:
             sampler.add(frame, faces, now)
-            if now >= self._look_until:
+            if now >= self._sample_until:
                 self._answering, self._sampler = True, None
                 self._worker.submit(self._answer, sampler)
 
@@ -76,8 +76,8 @@ class SensorMonitor:
 
     def problems(self) -> Sequence[str]:
         now = time.monotonic()
-        if self._sampler and now > self._look_until + GAP_S:
-            self._sampler = None  # the frames stopped, and the look must not keep those it has
+        if self._sampler and now > self._sample_until + GAP_S:
+            self._sampler = None  # the frames stopped, and the sampler must not keep those it has
         problem = self._blindness.problem(now) if self._streaming() else None
         if problem and problem != self._logged:
             log.warning("%s", problem)
@@ -92,18 +92,18 @@ class SensorMonitor:
         return self._capture.state() is SensorState.STREAMING
 
     def _receive(self, message: Message) -> None:
-        """One look at a time: whoever asks meanwhile hears the same answer."""
+        """One sample at a time: whoever asks meanwhile hears the same answer."""
         if self._sampler or self._answering or message.retained or len(message.payload) > MAX_REQUEST_BYTES:
             return
         with suppress(msgspec.DecodeError):
             request = msgspec.json.decode(message.payload or b"{}", type=SampleRequest)
-            self._look_until = time.monotonic() + request.seconds
+            self._sample_until = time.monotonic() + request.seconds
             self._sampler = SensorSampler(self._host.models.vision, self._host.rotation)
 
     def _answer(self, sampler: SensorSampler) -> None:
         try:
             self._host.publish(topic(self._host.device, "look"), msgspec.json.encode(sampler.summary()))
         except Exception:  # the executor would keep it from the log
-            log.exception("Could not sum up a look.")
+            log.exception("Could not summarise the sampled frames.")
         finally:
             self._answering = False

@@ -48,7 +48,7 @@ class SensorSample(msgspec.Struct, frozen=True):
 
 
 class SensorSampler:
-    """Collects the frames of one look and sums them up."""
+    """Collects the frames of one sample and summarises them."""
 
     def __init__(self, models: VisionModels, rotation: int) -> None:
         self._models, self._rotation = models, rotation
@@ -90,7 +90,7 @@ class SensorSampler:
         )
 
     def _keep(self, frame: Frame) -> None:
-        """Thins out what is kept, so that it stays spread over the look, however long that is."""
+        """Thins out what is kept, so that it stays spread over the sample, however long that is."""
         self._kept.append(frame)
         if len(self._kept) > KEPT_FRAMES:
             self._kept, self._keep_every = self._kept[::2], 2 * self._keep_every

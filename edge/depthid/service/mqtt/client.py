@@ -1,4 +1,4 @@
-"""The daemon's line to the broker: it reconnects for ever, and restores the retained topics each time."""
+"""The daemon's MQTT client: it reconnects for ever, and restores the retained topics each time."""
 
 import logging
 import threading
@@ -18,7 +18,7 @@ from depthid.service.mqtt.subscription import Subscription
 from depthid.service.mqtt.topics import LIFETIME_S, OFFLINE, ONLINE, topic
 from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
-FAREWELL_S = 0.4
+OFFLINE_TIMEOUT_S = 0.4
 POLL_S = 0.5  # of the background thread, for suspended subscriptions
 TAKEOVERS = 3  # short connections in a row, each ended by the broker, that point to a second daemon
 
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 class ReconnectingClient:
-    """A connection that renews itself.
+    """An MQTT client that reconnects by itself.
 
     Its background thread only connects and subscribes. The frame loop takes each connection into use, in `poll`,
     so the order of messages is never in doubt.
@@ -34,18 +34,18 @@ class ReconnectingClient:
 
     def __init__(self, broker: BrokerConfig, device: str, timings: Timings = DEFAULT_TIMINGS) -> None:
         self.tried = threading.Event()  # the first attempt is over, either way
+        self.connection: Connection | None = None  # the one in use
         self._broker, self._device, self._timings = broker, device, timings
         self._last_failure = ""
         self._subscriptions: list[Subscription] = []
-        self._shown: dict[str, bytes] = {}
+        self._retained: dict[str, bytes] = {}
         self._expiring = {topic(device, "status")}
         self._next_heartbeat = 0.0
         self._refusals: dict[str, str] = {}
         self._takeovers = 0
         self._notes: list[str] = []
         self._subscribed: Connection | None = None
-        self._dialled: Connection | None = None
-        self._connection: Connection | None = None
+        self._newest: Connection | None = None
         self._closing = threading.Event()
 
     def subscribe(
@@ -59,33 +59,29 @@ class ReconnectingClient:
         self._subscriptions.append(Subscription(topic_filter, receive, retain_as_published, echo))
 
     def start(self) -> None:
-        threading.Thread(target=self._keep_dialling, name="link", daemon=True).start()
-
-    @property
-    def connection(self) -> Connection | None:
-        return self._connection
+        threading.Thread(target=self._stay_connected, name="mqtt", daemon=True).start()
 
     @property
     def up(self) -> bool:
-        return self._connection is not None and not self._connection.lost.is_set()
+        return self.connection is not None and not self.connection.lost.is_set()
 
     @property
     def settled(self) -> bool:
         """The first attempt has failed, or its connection is in use."""
-        return self.tried.is_set() and self._dialled is self._connection
+        return self.tried.is_set() and self._newest is self.connection
 
     def poll(self, now: float) -> bool:
         """Take a new connection into use, and say whether there was one. Else send the heartbeat, if it is due."""
-        fresh = self._dialled is not self._connection
+        fresh = self._newest is not self.connection
         if fresh or now >= self._next_heartbeat:
-            self._connection = self._dialled if fresh else self._connection
+            self.connection = self._newest if fresh else self.connection
             self._next_heartbeat = now + self._timings.heartbeat_s
-            self.repeat(expiring_only=not fresh and self._connection is not None and self._connection.limits.retain)
+            self.repeat(expiring_only=not fresh and self.connection is not None and self.connection.limits.retain)
         return fresh
 
     def repeat(self, *, expiring_only: bool = False) -> None:
-        """Publish all that is shown, and only then `online`."""
-        for name, payload in (*self._shown.items(), (topic(self._device, "status"), ONLINE)):
+        """Publish every retained topic, and only then `online`."""
+        for name, payload in (*self._retained.items(), (topic(self._device, "status"), ONLINE)):
             if name in self._expiring or not expiring_only:
                 self._retain(name, payload)
 
@@ -96,18 +92,18 @@ class ReconnectingClient:
         """
         if expires:
             self._expiring.add(name)
-        if self._shown.get(name) != payload:
-            self._shown[name] = payload
+        if self._retained.get(name) != payload:
+            self._retained[name] = payload
             self._retain(name, payload)
 
     def withdraw(self, name: str) -> None:
-        self._shown.pop(name, None)
+        self._retained.pop(name, None)
         self.publish(name, b"", retain=True)
 
     def publish(
         self, name: str, payload: bytes, *, qos: int = 1, retain: bool = False, expiry_s: int | None = None
     ) -> Future[None]:
-        connection = self._connection
+        connection = self.connection
         if connection is None:
             return failed(f"Not connected to {self._broker}.")
         if name.startswith(topic(self._device, "response", "")):
@@ -124,22 +120,22 @@ class ReconnectingClient:
         return list(filter(None, (self._takeover_problem(), refusal, *floods)))
 
     def abort(self) -> None:
-        if self._connection:
-            self._connection.abort()
+        if self.connection:
+            self.connection.abort()
 
     def close(self) -> None:
         self._closing.set()
-        farewell = self.publish(topic(self._device, "status"), OFFLINE, retain=True)
-        if wait([farewell], FAREWELL_S).done and not farewell.exception() and self._connection:
-            self._connection.close()
-        if self._dialled:
-            self._dialled.abort()  # where our word did not get through, the will speaks
+        receipt = self.publish(topic(self._device, "status"), OFFLINE, retain=True)
+        if wait([receipt], OFFLINE_TIMEOUT_S).done and not receipt.exception() and self.connection:
+            self.connection.close()
+        if self._newest:
+            self._newest.abort()  # if `offline` did not get through, the broker now publishes the will
 
     def _retain(self, name: str, payload: bytes) -> None:
         self.publish(name, payload, retain=True, expiry_s=LIFETIME_S if name in self._expiring else None)
 
     def _refund_request(self) -> None:
-        """An answered request is no junk, so a push may be as fast as it can. Few refusals are answered."""
+        """An answered request does not count as flooding, so a push is not slowed. Few refusals are answered."""
         for subscription in self._subscriptions:
             if subscription.topic_filter == topic(self._device, "request", "#"):
                 subscription.refund()
@@ -153,12 +149,12 @@ class ReconnectingClient:
             "give each its own device name."
         )
 
-    def _keep_dialling(self) -> None:
+    def _stay_connected(self) -> None:
         for connection in reconnecting(
-            self._dial, self._note_failure, self._closing, self._timings.last_broker_retry_s
+            self._connect, self._note_failure, self._closing, self._timings.last_broker_retry_s
         ):
             self._last_failure = ""
-            self._hold(connection)
+            self._monitor(connection)
 
     def _note_failure(self, error: Exception) -> None:
         if str(error) != self._last_failure:
@@ -166,7 +162,7 @@ class ReconnectingClient:
         self._last_failure, self._takeovers = str(error), 0
         self.tried.set()
 
-    def _dial(self) -> Connection:
+    def _connect(self) -> Connection:
         will = (topic(self._device, "status"), OFFLINE)
         connection = connect(self._broker, self._device, self._route, client_id=f"depthid-{self._device}", will=will)
         self._subscribed, self._refusals = connection, {}
@@ -189,10 +185,10 @@ class ReconnectingClient:
         except DeniedError as error:
             self._refuse(subscription.topic_filter, error)
 
-    def _hold(self, connection: Connection) -> None:
+    def _monitor(self, connection: Connection) -> None:
         """Offer the connection to the frame loop, and return once it is lost."""
         began = time.monotonic()
-        self._dialled = connection
+        self._newest = connection
         self.tried.set()
         if self._closing.is_set():
             connection.abort()
@@ -221,7 +217,7 @@ class ReconnectingClient:
         if subscription.admit(now):
             try:
                 subscription.receive(message)
-            except Exception:  # it would end the network's thread, and leave the daemon deaf
+            except Exception:  # it would end the network's thread, and no more messages would arrive
                 log.exception("Could not handle a message on %s.", subscription.topic_filter)
         elif self._subscribed:
             self._subscribed.unsubscribe(subscription.topic_filter)

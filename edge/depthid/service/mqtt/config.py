@@ -1,6 +1,5 @@
 """Where the broker is and how to log in to it."""
 
-import argparse
 import os
 import re
 from pathlib import Path
@@ -19,7 +18,7 @@ PASSWORD_VARIABLE = "DEPTHID_PASSWORD"
 
 
 class BrokerConfig(msgspec.Struct, frozen=True):
-    """With `tls` the broker's certificate is always verified: against `ca_file`, or else the system's authorities."""
+    """A broker's address and login. With `tls`, it is verified against `ca_file` or else the system's authorities."""
 
     host: str
     port: int
@@ -83,32 +82,6 @@ class BrokerConfig(msgspec.Struct, frozen=True):
         username = username or unquote(parts.username or "")
         port, path = port or PORTS[parts.scheme], (parts.path or WEBSOCKET_PATH) if websocket else None
         return cls(host, port, tls, username or None, password or None, ca, cert, key, not parts.query, path)
-
-
-def add_broker_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("broker")
-    group.add_argument(
-        "--broker", metavar="URL", help="mqtt://[USER@]HOST[:PORT], or mqtts:// for TLS; also ws:// and wss://"
-    )
-    group.add_argument("--username", metavar="NAME")
-    group.add_argument("--password-file", metavar="FILE", help=f"or set {PASSWORD_VARIABLE}")
-    group.add_argument("--ca-file", metavar="FILE", help="the authority that signed the broker's certificate")
-    group.add_argument("--cert-file", metavar="FILE", help="a client certificate")
-    group.add_argument("--cert-key-file", metavar="FILE", help="its private key")
-
-
-def broker_from(args: argparse.Namespace) -> BrokerConfig | None:
-    """The broker that the options of `add_broker_options` name, if any."""
-    if not args.broker:
-        return None
-    return BrokerConfig.at(
-        args.broker,
-        username=args.username,
-        password_file=args.password_file,
-        ca_file=args.ca_file,
-        cert_file=args.cert_file,
-        cert_key_file=args.cert_key_file,
-    )
 
 
 def _read_password(path: Path) -> str:

@@ -4,10 +4,10 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
@@ -37,9 +37,11 @@ CERTIFICATE_ADVICE = {
     64: "Use the name that the certificate was made for in the broker's address.",
 }
 
+T = TypeVar("T")
+
 
 class BrokerError(DepthidError):
-    """The broker is out of reach, or turned us away."""
+    """The broker cannot be reached, or refused something."""
 
 
 class LoginError(BrokerError):
@@ -85,13 +87,15 @@ NO_LIMITS = Limits()
 
 @dataclass(frozen=True, slots=True)
 class Message:
+    """A message received from the broker."""
+
     topic: str
     payload: bytes
     retained: bool  # kept by the broker from before the subscription
 
 
 class Connection:
-    """Connects or raises `BrokerError`. Safe to use from any thread; `receive` is called on the network's."""
+    """One MQTT connection, for use from any thread. `receive` is called on the network's thread."""
 
     def __init__(
         self,
@@ -110,12 +114,12 @@ class Connection:
         self._lock = threading.Lock()
         self._receipts: dict[int, Future[None]] = {}
         self._unconfirmed_bytes = 0
-        self._greeting: Future[ReasonCode] = Future()
+        self._connack: Future[ReasonCode] = Future()
         self._client = self._configure(client_id, will)
-        self._dial()
+        self._open_socket()
         self._client.loop_start()
         try:
-            self._await_greeting()
+            self._await_connack()
         except BrokerError:
             self.abort()
             raise
@@ -135,10 +139,13 @@ class Connection:
             _, packet_id = self._client.subscribe([(topic_filter, 1) for topic_filter in filters])
         if packet_id is None:
             raise self._lost_error()
-        receipt = self._receipt(packet_id)
-        if not wait([receipt], TIMEOUT_S).done:
-            raise BrokerError(f"The broker at {self.broker} does not answer.")
-        receipt.result()
+        self.await_answer(self._receipt(packet_id))
+
+    def await_answer(self, answer: Future[T]) -> T:
+        try:
+            return answer.result(TIMEOUT_S)
+        except TimeoutError:
+            raise BrokerError(f"The broker at {self.broker} does not answer.") from None
 
     def unsubscribe(self, topic_filter: str) -> None:
         """Never blocks."""
@@ -164,17 +171,17 @@ class Connection:
         return receipt
 
     def close(self) -> None:
-        """Leave politely, so that the will is not sent."""
+        """Disconnect cleanly, so that the will is not sent."""
         self._client.disconnect()
         self.lost.wait(0.2)
         self.abort()
 
     def abort(self) -> None:
-        """Cut the line, with whatever is still unsent."""
+        """Close the socket, and drop whatever is still unsent."""
         self.aborted = True
-        if line := self._client.tcp_socket():
+        if tcp := self._client.tcp_socket():
             with suppress(OSError):
-                socket.socket.shutdown(line, socket.SHUT_RDWR)  # beneath TLS, whose own shutdown is not thread-safe
+                socket.socket.shutdown(tcp, socket.SHUT_RDWR)  # beneath TLS, whose own shutdown is not thread-safe
 
     def _configure(self, client_id: str, will: tuple[str, bytes] | None) -> PahoClient:
         broker = self.broker
@@ -200,13 +207,13 @@ class Connection:
             client.will_set(*will, qos=min(1, self.limits.max_qos), retain=self.limits.retain)
         return client
 
-    def _dial(self) -> None:
+    def _open_socket(self) -> None:
         broker, client = self.broker, self._client
         limits = _properties(PacketTypes.CONNECT, MaximumPacketSize=MAX_INCOMING_BYTES)
         try:
             client.connect(broker.host, broker.port, KEEPALIVE_S, properties=limits if broker.mqtt5 else None)
-            if line := client.tcp_socket():
-                line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if tcp := client.tcp_socket():
+                tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         except ssl.SSLCertVerificationError as error:
             advice = CERTIFICATE_ADVICE.get(error.verify_code, "Set ca_file to the authority that signed it.")
             cause = error.verify_message.rstrip(".")
@@ -215,10 +222,8 @@ class Connection:
             cause = error.strerror or str(error)
             raise BrokerError(f"Cannot reach {broker}: {cause}. Check the address and that it is running.") from error
 
-    def _await_greeting(self) -> None:
-        if not wait([self._greeting], TIMEOUT_S).done:
-            raise BrokerError(f"The broker at {self.broker} does not answer.")
-        reason = self._greeting.result()
+    def _await_connack(self) -> None:
+        reason = self.await_answer(self._connack)
         if reason == "Unsupported protocol version":
             raise BrokerError(f"{self.broker} does not speak MQTT 5. Add ?{OLD_PROTOCOL} to its address.")
         if reason in ("Bad user name or password", "Not authorized"):
@@ -238,14 +243,14 @@ class Connection:
         )
         in_flight = MAX_IN_FLIGHT if self.broker.mqtt5 else OLD_PROTOCOL_IN_FLIGHT
         self._client.limit_in_flight(min(in_flight, getattr(announced, "ReceiveMaximum", in_flight)))
-        self._greeting.set_result(reason)
+        self._connack.set_result(reason)
 
     def _on_disconnect(self, client: Client, *_: Any) -> None:
         # These would hold the client in a cycle, and with it all that it never sent, until a full collection.
         client.on_connect = client.on_disconnect = client.on_publish = client.on_subscribe = client.on_message = None
-        if not self._greeting.done():
+        if not self._connack.done():
             advice = "a client certificate" if self.broker.tls else "TLS (mqtts://) or WebSockets (ws://)"
-            self._greeting.set_exception(BrokerError(f"{self.broker} hung up before the login. Does it need {advice}?"))
+            self._connack.set_exception(BrokerError(f"{self.broker} hung up before the login. Does it need {advice}?"))
         with self._lock:
             self.lost.set()
             unconfirmed, self._receipts = self._receipts, {}

@@ -21,10 +21,10 @@ from depthid.service.timings import DEFAULT_TIMINGS, Timings
 EXPIRY_S = DEFAULT_TIMINGS.event_expiry_s
 FLUSH_POLL_S = 0.05
 MAX_CONFIDENCE = 0.9999  # rounding must not claim certainty
-MAX_MISSED = 1000  # some days of a busy hall, in under half a megabyte
+MAX_MISSED = 1000  # some days of a busy entrance, in under half a megabyte
 MISSED_AT_ONCE = 20  # what a broker takes unconfirmed by default, so a fresh event never waits behind many
 # At this level a broker such as mosquitto holds a message until we confirm it a second time. One that froze with
-# an event in its socket finds the line cut when it wakes, and so drops the event instead of passing it on late.
+# an event in its socket finds the connection closed on resuming, and drops the event instead of passing it on late.
 EVENT_QOS = 2
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class Outbox:
         client.subscribe(self._event_topic, self._note_echo, echo=True)
 
     def send(self, change: PresenceChange, now: float) -> None:
-        seen, member = change.glimpse, change.glimpse.member
+        seen, member = change.last_seen, change.last_seen.member
         name, member_id = (member.name, member.id) if member else (None, None)
         confidence, distance_m = min(round(float(seen.confidence), 4), MAX_CONFIDENCE), round(seen.distance_m, 2)
         when, event_id = timestamp(self._clock()), os.urandom(8).hex()
@@ -72,15 +72,15 @@ class Outbox:
 
     def keep(self, member_ids: Collection[str]) -> None:
         """Forget what is queued about anyone else."""
-        for letter in (*self._sent, *self._missed):
-            letter.forgotten |= letter.event.person_id is not None and letter.event.person_id not in member_ids
-        self._missed = deque(letter for letter in self._missed if not letter.forgotten)
+        for pending in (*self._sent, *self._missed):
+            pending.forgotten |= pending.event.person_id is not None and pending.event.person_id not in member_ids
+        self._missed = deque(pending for pending in self._missed if not pending.forgotten)
 
     def take_over(self, closed: "Outbox") -> None:
         """Report as missed what an earlier daemon of this process could not deliver."""
         closed._settle_sent(float("inf"))
-        for letter in (*closed._missed, *closed._sent):
-            self._miss(letter)
+        for pending in (*closed._missed, *closed._sent):
+            self._miss(pending)
 
     def flush(self, timeout_s: float) -> None:
         deadline = time.monotonic() + timeout_s
@@ -88,34 +88,34 @@ class Outbox:
             self.poll(now)
             if not (self._client.up and (self._sent or self._missed)):
                 break
-            receipts = [letter.receipt for letter in (*self._sent, *self._missed) if letter.receipt]
+            receipts = [pending.receipt for pending in (*self._sent, *self._missed) if pending.receipt]
             wait([*receipts, *self._echoes.values()], min(deadline - now, FLUSH_POLL_S))
         if unconfirmed := len(self._sent) + len(self._missed):
             log.warning("The broker never confirmed %d events.", unconfirmed)
 
     def _settle_sent(self, now: float) -> None:
-        while self._sent and (receipt := (letter := self._sent[0]).receipt):
-            overdue = now - letter.sent_at > self._expiry_s
+        while self._sent and (receipt := (pending := self._sent[0]).receipt):
+            overdue = now - pending.sent_at > self._expiry_s
             if not receipt.done():
                 if overdue:
                     self._client.abort()  # which fails this receipt and all later ones
                 return
             error = receipt.exception()
-            if not error and letter.connection and letter.echo and not letter.echo.done():
-                if not (overdue or letter.connection.lost.is_set()):
+            if not error and pending.connection and pending.echo and not pending.echo.done():
+                if not (overdue or pending.connection.lost.is_set()):
                     return
-                error = _unheard(letter.connection)
+                error = _missing_echo_error(pending.connection)
             self._sent.popleft()
-            self._echoes.pop(msgspec.json.encode(letter.event), None)
+            self._echoes.pop(msgspec.json.encode(pending.event), None)
             self._note_outcome(error)
             if error:
-                self._miss(letter)
+                self._miss(pending)
 
-    def _miss(self, letter: _PendingEvent) -> None:
-        if letter.forgotten:
+    def _miss(self, pending: _PendingEvent) -> None:
+        if pending.forgotten:
             return
-        letter.receipt = letter.connection = letter.echo = None
-        self._missed.append(letter)
+        pending.receipt = pending.connection = pending.echo = None
+        self._missed.append(pending)
         if len(self._missed) > MAX_MISSED:
             oldest = self._missed.popleft()
             self._missed[0].dropped_before += oldest.dropped_before + 1
@@ -133,22 +133,22 @@ class Outbox:
             echo.set_result(None)
 
     def _report_missed(self) -> None:
-        """A letter leaves the queue only once confirmed, so a second outage loses none."""
+        """An event leaves the queue only once confirmed, so a second outage loses none."""
         while self._missed and (receipt := self._missed[0].receipt):
             if not receipt.done():
                 return
             if receipt.exception() and not isinstance(receipt.exception(), DeniedError):
-                for letter in self._missed:
-                    letter.receipt = None
+                for pending in self._missed:
+                    pending.receipt = None
                 return
             self._missed.popleft()
         if self._client.up:
-            for letter in islice(self._missed, MISSED_AT_ONCE):
-                report = Missed(**msgspec.structs.asdict(letter.event), dropped=letter.dropped_before)
-                letter.receipt = self._client.publish(self._missed_topic, msgspec.json.encode(report))
+            for pending in islice(self._missed, MISSED_AT_ONCE):
+                report = Missed(**msgspec.structs.asdict(pending.event), dropped=pending.dropped_before)
+                pending.receipt = self._client.publish(self._missed_topic, msgspec.json.encode(report))
 
 
-def _unheard(connection: Connection) -> BrokerError:
+def _missing_echo_error(connection: Connection) -> BrokerError:
     """Why an event did not come back."""
     if connection.lost.is_set():
         return BrokerError("The connection was lost.")

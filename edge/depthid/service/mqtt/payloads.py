@@ -7,12 +7,16 @@ import msgspec
 
 
 class EventType(StrEnum):
+    """What an event reports."""
+
     IDENTIFIED = "identified"
     UNKNOWN = "unknown"
     LEFT = "left"
 
 
 class SensorState(StrEnum):
+    """The values of `sensor` in `health`."""
+
     STARTING = "starting"
     STREAMING = "streaming"
     ABSENT = "absent"
@@ -21,6 +25,8 @@ class SensorState(StrEnum):
 
 
 class GalleryState(StrEnum):
+    """The values of `gallery` in `health`."""
+
     LOADING = "loading"
     OK = "ok"
     NONE = "none"
@@ -28,6 +34,8 @@ class GalleryState(StrEnum):
 
 
 class Event(msgspec.Struct, frozen=True):
+    """The payload of `event`: a visit began or ended."""
+
     event_type: EventType
     person: str | None
     confidence: float
@@ -39,16 +47,20 @@ class Event(msgspec.Struct, frozen=True):
 
 
 class Missed(Event, frozen=True, kw_only=True):
+    """The payload of `missed`: an event that could not be delivered in time."""
+
     dropped: int  # events just before this one that no longer fitted the queue
 
 
 class State(msgspec.Struct, frozen=True):
+    """The payload of `state`: who is in view."""
+
     people: tuple[str, ...] = ()
     unknown: int = 0
 
 
 class Health(msgspec.Struct, frozen=True):
-    """Units add fields of their own. The states are plain text, so that a later release's still decode."""
+    """The payload of `health`, to which extensions add fields. States are text, so a later release's still decode."""
 
     sensor: str
     gallery: str

@@ -13,7 +13,7 @@ REPORTED_S = 30.0  # after the last flood, so that `health` does not change with
 
 @dataclass(slots=True)
 class Subscription:
-    """A topic filter, its handler and a token bucket for its messages. The caller brings the time."""
+    """A topic filter, its handler and a token bucket for its messages. The caller passes the time in."""
 
     topic_filter: str
     receive: Callable[[Message], None]

@@ -24,13 +24,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class AuthenticatedRequest:
+    """A decrypted request, and the function that sends its answer."""
+
     session: str
     body: bytes
     reply: Callable[[Answer], None]
 
 
 class RateLimiter:
-    """So many a second, and no more."""
+    """Allows a fixed number of actions in each second."""
 
     def __init__(self, per_second: int) -> None:
         self._per_second = per_second
@@ -43,7 +45,7 @@ class RateLimiter:
 
 
 class RequestAuthenticator:
-    """For one thread. `key` is asked each time, so a new key shuts out the old one at once."""
+    """Checks and decrypts requests, on one thread. `key` is read each time, so a new key applies at once."""
 
     def __init__(
         self,
@@ -55,21 +57,21 @@ class RequestAuthenticator:
         self._device, self._key, self._publish, self._clock = device, key, publish, clock
         self._challenge = secrets.token_bytes(CHALLENGE_BYTES)
         self._counters: dict[str, int] = {}
-        self._greeted: dict[str, None] = {}  # the latest sessions, oldest first
+        self._challenged: dict[str, None] = {}  # the latest sessions, oldest first
         self._notices = RateLimiter(NOTICES_PER_S)
         self._refused, self._next_log = 0, 0.0
 
     def admit(self, message: Message) -> AuthenticatedRequest | None:
-        verdict = self._decider(message)
-        if not isinstance(verdict, str):
-            return verdict
+        result = self._check(message)
+        if not isinstance(result, str):
+            return result
         self._refused += 1
         if (now := self._clock()) >= self._next_log:
-            log.warning("Refused a request (%d since the start): %s", self._refused, verdict)
+            log.warning("Refused a request (%d since the start): %s", self._refused, result)
             self._next_log = now + LOG_INTERVAL_S
         return None
 
-    def _decider(self, message: Message) -> AuthenticatedRequest | str | None:
+    def _check(self, message: Message) -> AuthenticatedRequest | str | None:
         session = message.topic.removeprefix(topic(self._device, "request", ""))
         if message.retained:
             return "the broker had retained it."
@@ -79,32 +81,33 @@ class RequestAuthenticator:
             key = self._key()
         except DepthidError as error:
             return str(error)
-        back = topic(self._device, "response", session)
-        if (letter := unseal(key, message.topic, message.payload)) is None:
+        response_topic = topic(self._device, "response", session)
+        if (envelope := unseal(key, message.topic, message.payload)) is None:
             if self._notices.take(self._clock()):
                 notice = Notice.WRONG_KEY if message.payload[:1] == bytes([PROTOCOL]) else Notice.OTHER_PROTOCOL
-                self._publish(back, notice.encode())
+                self._publish(response_topic, notice.encode())
             return "it is not sealed with this device's key."
-        envelope = replace(letter, body=b"")
+        header = replace(envelope, body=b"")
 
         def reply(answer: Answer) -> None:
-            self._publish(back, seal(key, back, replace(envelope, body=msgspec.msgpack.encode(answer))))
+            sealed = seal(key, response_topic, replace(header, body=msgspec.msgpack.encode(answer)))
+            self._publish(response_topic, sealed)
 
-        if letter.challenge != self._challenge:
-            return self._greet(session, letter, reply)
-        if letter.counter != self._counters.get(session, 0) + 1:
+        if envelope.challenge != self._challenge:
+            return self._send_challenge(session, envelope, reply)
+        if envelope.counter != self._counters.get(session, 0) + 1:
             return "it is repeated or out of order."
-        self._counters[session] = letter.counter
-        return AuthenticatedRequest(session, letter.body, reply)
+        self._counters[session] = envelope.counter
+        return AuthenticatedRequest(session, envelope.body, reply)
 
-    def _greet(self, session: str, letter: Envelope, reply: Callable[[Answer], None]) -> str | None:
+    def _send_challenge(self, session: str, envelope: Envelope, reply: Callable[[Answer], None]) -> str | None:
         """Each session is told the challenge once, so that a repeated request is not even answered."""
-        if session in self._greeted:
+        if session in self._challenged:
             return "it lacks the current challenge."
         if len(self._counters) >= MAX_SESSIONS:
-            self._challenge, self._counters, self._greeted = secrets.token_bytes(CHALLENGE_BYTES), {}, {}
-        if len(self._greeted) >= MAX_SESSIONS:
-            del self._greeted[next(iter(self._greeted))]
-        self._greeted[session] = None
+            self._challenge, self._counters, self._challenged = secrets.token_bytes(CHALLENGE_BYTES), {}, {}
+        if len(self._challenged) >= MAX_SESSIONS:
+            del self._challenged[next(iter(self._challenged))]
+        self._challenged[session] = None
         reply(Challenge(self._challenge))
-        return None if letter.challenge == NO_CHALLENGE else "it was made before this start."
+        return None if envelope.challenge == NO_CHALLENGE else "it was made before this start."

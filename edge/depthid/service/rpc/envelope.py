@@ -16,7 +16,7 @@ MAX_MESSAGE_BYTES = 240 << 10  # the most that is opened, for 0.1.0's sake; `CHU
 
 
 class Notice(IntEnum):
-    """A board's unsealed word on a request that it could not open. Anyone can forge one, so it is only a hint.
+    """A board's unencrypted reply to a request that it cannot decrypt. Anyone can forge one, so it is only a hint.
 
     Its two bytes, the board's protocol and this number, must stay the same in every release.
     """
@@ -30,16 +30,18 @@ class Notice(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Envelope:
+    """The content of a request or answer, before it is encrypted."""
+
     challenge: bytes
     counter: int
     body: bytes
 
 
-def seal(key: bytes, topic: str, letter: Envelope) -> bytes:
+def seal(key: bytes, topic: str, envelope: Envelope) -> bytes:
     from nacl.secret import Aead  # a board that is never asked anything never loads it
 
-    header = HEADER.pack(PROTOCOL, letter.challenge, letter.counter)
-    return header + Aead(key).encrypt(letter.body, header + topic.encode())
+    header = HEADER.pack(PROTOCOL, envelope.challenge, envelope.counter)
+    return header + Aead(key).encrypt(envelope.body, header + topic.encode())
 
 
 def unseal(key: bytes, topic: str, message: bytes) -> Envelope | None:

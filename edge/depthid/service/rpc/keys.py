@@ -21,7 +21,7 @@ Key = Annotated[bytes, msgspec.Meta(min_length=KEY_BYTES, max_length=KEY_BYTES)]
 
 
 class Pairing(msgspec.Struct, frozen=True, array_like=True):
-    """The board's own login stays on the board: a laptop has another, with fewer rights."""
+    """What a laptop needs to reach a board. It omits the board's login, as a laptop has its own with fewer rights."""
 
     key: Key
     device: str = ""
@@ -30,7 +30,7 @@ class Pairing(msgspec.Struct, frozen=True, array_like=True):
     def text(self) -> str:
         """Letters and digits, which no shell or chat program changes."""
         data = msgspec.msgpack.encode(self)
-        return PAIRING_LABEL + base64.b32encode(data + _check(data)).decode().rstrip("=").lower()
+        return PAIRING_LABEL + base64.b32encode(data + _checksum(data)).decode().rstrip("=").lower()
 
     @classmethod
     def parse(cls, text: str) -> "Pairing":
@@ -40,7 +40,7 @@ class Pairing(msgspec.Struct, frozen=True, array_like=True):
             raise DepthidError(f'A pairing string starts with "{PAIRING_LABEL}". "depthid keygen" prints it.')
         try:
             data = base64.b32decode(found[1] + "=" * (-len(found[1]) % 8), casefold=True)
-            if _check(data[:-4]) == data[-4:]:
+            if _checksum(data[:-4]) == data[-4:]:
                 return msgspec.msgpack.decode(data[:-4], type=cls)
         except (ValueError, RecursionError):
             pass
@@ -49,9 +49,9 @@ class Pairing(msgspec.Struct, frozen=True, array_like=True):
 
 def write_new_key(path: Path) -> bytes:
     key = secrets.token_bytes(KEY_BYTES)
-    with locked(path), AtomicFile(path) as draft:
-        draft.file.write(f"{KEY_LABEL}{key.hex()}\n".encode())
-        draft.commit()
+    with locked(path), AtomicFile(path) as new:
+        new.file.write(f"{KEY_LABEL}{key.hex()}\n".encode())
+        new.commit()
     return key
 
 
@@ -66,5 +66,5 @@ def read_key(path: Path) -> bytes:
     return bytes.fromhex(found[1])
 
 
-def _check(data: bytes) -> bytes:
+def _checksum(data: bytes) -> bytes:
     return zlib.crc32(data).to_bytes(4)

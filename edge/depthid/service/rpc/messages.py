@@ -1,4 +1,4 @@
-"""What a laptop may ask and a board may answer, in MessagePack. Fields that a release does not know are passed over."""
+"""What a laptop may ask and a board may answer, in MessagePack. Fields that a release does not know are ignored."""
 
 from typing import Annotated
 
@@ -12,23 +12,25 @@ Count = Annotated[int, Meta(ge=0, le=1 << 40)]
 
 
 class Request(Struct, frozen=True, tag=True):
-    pass
+    """A message from a laptop. Its tag on the wire is its class name, unless it gives another."""
 
 
 class Answer(Struct, frozen=True, tag=True):
-    pass
+    """A message from a board, tagged in the same way."""
 
 
 class Refused(Answer, frozen=True):
+    """The request was not carried out."""
+
     cause: str
 
 
 class Done(Answer, frozen=True):
-    pass
+    """The request was carried out."""
 
 
 class Wait(Answer, frozen=True):
-    """Ask the same again."""
+    """The board is busy, so the laptop should send the request again."""
 
 
 class Challenge(Answer, frozen=True):
@@ -47,48 +49,64 @@ class Offer(Request, frozen=True):
 
 
 class Wanted(Answer, frozen=True):
+    """The answer to `Offer`."""
+
     chunks: bool  # False if the board has this gallery already
     guarded: bool = False  # whether the board runs `check_push`; 0.1.0 does not
 
 
 class Chunk(Request, frozen=True):
+    """The next bytes of a pushed gallery."""
+
     data: bytes
 
 
 class Commit(Request, frozen=True):
+    """Asks the board to check and store the pushed gallery."""
+
     force: bool
 
 
 class Stored(Answer, frozen=True):
+    """The answer to `Commit`, once the gallery is in use."""
+
     revision: str
     changes: list[str]
     notice: str = ""
 
 
 class Describe(Request, frozen=True):
-    pass
+    """Asks for `GalleryInfo`."""
 
 
 class GalleryInfo(Answer, frozen=True, tag="Holding"):
+    """The size and version of the board's gallery file."""
+
     size: Count  # 0 if there is no gallery
     edition: str  # differs once the file has been replaced
 
 
 class Fetch(Request, frozen=True):
+    """Asks for a `Part` of the gallery file."""
+
     edition: str
     offset: Count
     size: Annotated[int, Meta(ge=1, le=128 << 10)] = 128 << 10  # 0.1.0 neither sends nor heeds it
 
 
 class Part(Answer, frozen=True):
+    """Some bytes of the gallery file."""
+
     data: bytes
 
 
 class PreviewRequest(Request, frozen=True, tag="Peek"):
-    pass
+    """Asks for a `Picture`."""
 
 
 class SeenFace(Struct, frozen=True):
+    """A face in a `Picture`."""
+
     nose: tuple[float, float, float]
     name: str | None
     stranger: bool
@@ -105,23 +123,27 @@ class Picture(Answer, frozen=True):
 
 
 class BeginEnrolment(Request, frozen=True):
-    pass
+    """Starts collecting views of the person at the sensor."""
 
 
 class FollowEnrolment(Request, frozen=True):
-    pass
+    """Asks for `Progress`, or at the end for `Captured`."""
 
 
 class EndEnrolment(Request, frozen=True):
-    """Gives up. A board also does so when it is no longer asked."""
+    """Cancels the enrolment. A board also does so when it is no longer asked."""
 
 
 class Progress(Answer, frozen=True):
+    """How far an enrolment has come, and what the person should do next."""
+
     hint: str
-    covered: tuple[str, ...]  # of `guidance.DIRECTIONS`
+    covered: tuple[str, ...]  # of `guide.DIRECTIONS`
 
 
 class Captured(Answer, frozen=True):
+    """The views of a finished enrolment."""
+
     models: str
     views: list[tuple[bytes, StoredView]]  # each with its codes
     covered: tuple[str, ...]

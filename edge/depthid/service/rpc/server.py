@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 
 
 class RpcServer:
+    """An extension that authenticates a laptop's requests and passes each to its handler."""
+
     def __init__(self, host: ExtensionHost, key_path: Path) -> None:
         read_key(key_path)
         self._host = host
@@ -69,7 +71,7 @@ class RpcServer:
         if self._waiting.qsize() < MAX_WAITING:
             self._waiting.put(request)
         else:
-            request.reply(Refused("It has too many requests at once. Try again."))
+            request.reply(Refused("The board has too many requests at once. Try again."))
 
     def _work(self) -> None:
         while True:
@@ -80,7 +82,7 @@ class RpcServer:
                     request.reply(self._answer(request))
                 self._expire(time.monotonic())
                 self._problem = None
-            except Exception as error:  # it would end this thread, and no push could mend the board
+            except Exception as error:  # it would end this thread, and no push could repair the board
                 if not self._problem:
                     log.exception("Could not serve the laptop.")
                 self._problem = f"Serving the laptop fails ({type(error).__name__}). The log has the cause."
@@ -91,20 +93,22 @@ class RpcServer:
         self._enrolments.poll(now)
         self._transfers.poll(now)
 
-    def _answer(self, admitted: AuthenticatedRequest) -> Answer:
+    def _answer(self, authenticated: AuthenticatedRequest) -> Answer:
         try:
-            request = msgspec.msgpack.decode(admitted.body, type=AnyRequest)
+            request = msgspec.msgpack.decode(authenticated.body, type=AnyRequest)
         except (ValueError, RecursionError):
-            return Refused(f"Its depthid {__version__} does not know this request. Upgrade depthid on the board.")
+            return Refused(
+                f"The board's depthid {__version__} does not know this request. Upgrade depthid on the board."
+            )
         try:
-            return self._carry_out(request, admitted.session, time.monotonic())
+            return self._dispatch(request, authenticated.session, time.monotonic())
         except (DepthidError, OSError) as error:
             return Refused(str(error))
         except Exception as error:
             log.exception("Could not carry out a request.")
-            return Refused(f"It failed ({type(error).__name__}); its log has the cause.")
+            return Refused(f"The board failed ({type(error).__name__}); its log has the cause.")
 
-    def _carry_out(self, request: AnyRequest, session: str, now: float) -> Answer:
+    def _dispatch(self, request: AnyRequest, session: str, now: float) -> Answer:
         match request:
             case messages.Offer():
                 return self._transfers.offer(session, request, now)
@@ -117,10 +121,10 @@ class RpcServer:
             case messages.Fetch():
                 return self._transfers.fetch(request)
             case messages.PreviewRequest():
-                self._need_frames()
+                self._require_frames()
                 return self._preview.preview(now)
             case messages.BeginEnrolment():
-                self._need_frames()
+                self._require_frames()
                 return self._enrolments.begin(session, now)
             case messages.FollowEnrolment():
                 answer = self._enrolments.follow(session, now)
@@ -129,7 +133,7 @@ class RpcServer:
                 return self._enrolments.end(session)
         assert_never(request)
 
-    def _need_frames(self) -> None:
+    def _require_frames(self) -> None:
         if (state := self._host.sensor_state()) not in (SensorState.STREAMING, SensorState.STARTING):
             advice = "Turn its pause switch off" if state == SensorState.PAUSED else 'Run "depthid doctor" there'
-            raise DepthidError(f"Its sensor is {state}. {advice}.")
+            raise DepthidError(f"The board's sensor is {state}. {advice}.")

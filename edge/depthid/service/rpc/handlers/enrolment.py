@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from depthid.identity.enrolment.guide import Guide
     from depthid.identity.models import Models
 
-ABANDON_S = 5.0  # without a word from the laptop
+ABANDON_S = 5.0  # without a request from the laptop
 
 
 @dataclass(slots=True)
 class _EnrolmentSession:
     session: str
     guide: Guide
-    heard: float
+    last_request: float
 
     def progress(self) -> Progress:
         latest = self.guide.progress  # read once, as the frame loop replaces it
@@ -31,7 +31,7 @@ class _EnrolmentSession:
 
 
 class EnrolmentSessions:
-    """One at a time. The frame loop calls `observe`; the rest runs on the unit's own thread."""
+    """Runs one remote enrolment at a time. The frame loop calls `observe`; the server's thread calls the rest."""
 
     def __init__(self, models: Models) -> None:
         self._models = models
@@ -60,7 +60,7 @@ class EnrolmentSessions:
         enrolment = self._enrolment
         if not enrolment or enrolment.session != session:
             raise DepthidError("The enrolment paused for too long and was dropped. Start it again.")
-        enrolment.heard = now
+        enrolment.last_request = now
         if not enrolment.guide.over(now):
             return enrolment.progress()
         self.end(session)
@@ -74,5 +74,5 @@ class EnrolmentSessions:
         return Done()
 
     def poll(self, now: float) -> None:
-        if self._enrolment and now - self._enrolment.heard > ABANDON_S:
+        if self._enrolment and now - self._enrolment.last_request > ABANDON_S:
             self.end(self._enrolment.session)

@@ -20,6 +20,8 @@ MAX_IMAGE_BYTES = CHUNK_BYTES - MAX_FACES * 400  # a face, with the longest name
 
 
 class Preview:
+    """Keeps the latest frame while a laptop watches, and serves it as a `Picture`."""
+
     def __init__(self, rotation: int) -> None:
         self._rotation = rotation
         self._until = -math.inf

@@ -37,7 +37,7 @@ from depthid.service.rpc.messages import (
 )
 
 YIELD_S = 5.0  # a push that is silent for this long gives way to another
-ABANDON_S = 30.0  # and after this long its draft is deleted
+ABANDON_S = 30.0  # and after this long its temporary file is deleted
 ANSWER_S = 0.2  # a longer commit is asked about again, so that previews go on meanwhile
 MAX_CHANGES = 500
 
@@ -48,8 +48,8 @@ log = logging.getLogger(__name__)
 class _Push:
     session: str
     size: int
-    draft: AtomicFile | None  # None if the board has this gallery already
-    heard: float
+    upload: AtomicFile | None  # None if the board has this gallery already
+    last_request: float
     outcome: Future[Stored] | None = None
 
     @property
@@ -58,12 +58,12 @@ class _Push:
 
 
 class Transfers:
-    """One push at a time. `swap_in` has the file read again, and returns the revision that the frame loop then uses."""
+    """Serves pulls and one push at a time. `reload` rereads the file and returns the revision that is then in use."""
 
-    def __init__(self, path: Path, device: str, models: str, swap_in: Callable[[], str | None]) -> None:
-        self._path, self._writer, self._models, self._swap_in = path, f"push-{device}", models, swap_in
+    def __init__(self, path: Path, device: str, models: str, reload: Callable[[], str | None]) -> None:
+        self._path, self._writer, self._models, self._reload = path, f"push-{device}", models, reload
         self._push: _Push | None = None
-        with suppress(OSError):  # a read-only folder can hold no draft of ours
+        with suppress(OSError):  # a read-only folder can hold no temporary file of ours
             AtomicFile.location(path, self._writer).unlink()
         with suppress(OSError):
             record_removals(path, surviving_manifest(path), self._writer)  # 0.1.0 kept no such record
@@ -71,17 +71,19 @@ class Transfers:
 
     def offer(self, session: str, offer: Offer, now: float) -> Answer:
         if offer.format > FORMAT:
-            raise DepthidError(f"It reads gallery format {FORMAT}, not {offer.format}. Upgrade depthid on the board.")
+            raise DepthidError(
+                f"The board reads gallery format {FORMAT}, not {offer.format}. Upgrade depthid on the board."
+            )
         if offer.size > MAX_GALLERY_BYTES:
             raise DepthidError(f"A gallery may be {MAX_GALLERY_BYTES >> 20} MB at most. Remove some people.")
         other = self._push
-        if other and (other.storing or (other.session != session and now - other.heard < YIELD_S)):
+        if other and (other.storing or (other.session != session and now - other.last_request < YIELD_S)):
             return Wait()
         self.close()
         with suppress(DepthidError, OSError):
-            held = read_manifest(self._path)
-            if (held.revision, held.models) == (offer.revision, offer.models):
-                self._push = _Push(session, 0, None, now, _in_background(lambda: self._confirm(held, [])))
+            current = read_manifest(self._path)
+            if (current.revision, current.models) == (offer.revision, offer.models):
+                self._push = _Push(session, 0, None, now, _in_background(lambda: self._confirm(current, [])))
                 return Wanted(chunks=False, guarded=True)
         with self._writing():
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -91,15 +93,15 @@ class Transfers:
         return Wanted(chunks=True, guarded=True)
 
     def chunk(self, session: str, chunk: Chunk, now: float) -> Answer:
-        push = self._own(session, now)
-        if push.outcome or not push.draft or push.draft.file.tell() + len(chunk.data) > push.size:
+        push = self._push_of(session, now)
+        if push.outcome or not push.upload or push.upload.file.tell() + len(chunk.data) > push.size:
             raise DepthidError("More was sent than was offered. Push again.")
         with self._writing():
-            push.draft.file.write(chunk.data)
+            push.upload.file.write(chunk.data)
         return Done()
 
     def commit(self, session: str, commit: Commit, now: float) -> Answer:
-        push = self._own(session, now)
+        push = self._push_of(session, now)
         if push.outcome is None:
             push.outcome = _in_background(lambda: self._store(push, force=commit.force))
         if not wait([push.outcome], ANSWER_S).done:
@@ -117,12 +119,12 @@ class Transfers:
     def fetch(self, fetch: Fetch) -> Answer:
         with self._path.open("rb") as file:
             if _edition(os.fstat(file.fileno())) != fetch.edition:
-                raise DepthidError("Its gallery changed while it was being fetched. Pull again.")
+                raise DepthidError("The board's gallery changed while it was being fetched. Pull again.")
             file.seek(fetch.offset)
             return Part(file.read(fetch.size))
 
     def poll(self, now: float) -> None:
-        if self._push and now - self._push.heard > ABANDON_S:
+        if self._push and now - self._push.last_request > ABANDON_S:
             self.close()
         if self.problem and not self._push:
             with suppress(OSError):
@@ -132,22 +134,24 @@ class Transfers:
     def close(self) -> None:
         if self._push and not self._push.storing:
             push, self._push = self._push, None
-            if push.draft:
+            if push.upload:
                 try:
-                    push.draft.discard()
+                    push.upload.discard()
                 except OSError as error:
-                    self.problem = f"Cannot delete the draft of a pushed gallery: {error.strerror}. Check the disk."
+                    self.problem = (
+                        f"Cannot delete the temporary file of a pushed gallery: {error.strerror}. Check the disk."
+                    )
                     log.error(self.problem)
 
-    def _own(self, session: str, now: float) -> _Push:
+    def _push_of(self, session: str, now: float) -> _Push:
         if not self._push or self._push.session != session:
             raise DepthidError("The push paused for too long and was dropped. Push again.")
-        self._push.heard = now
+        self._push.last_request = now
         return self._push
 
     def _store(self, push: _Push, *, force: bool) -> Stored:
-        assert push.draft
-        reader = GalleryReader(push.draft.file, "The pushed gallery")
+        assert push.upload
+        reader = GalleryReader(push.upload.file, "The pushed gallery")
         for _, _, views in reader.people():
             for view in views:
                 unpack(view.surface)  # a later release will need it, to renew the codes
@@ -157,7 +161,7 @@ class Transfers:
         with locked(self._path):
             changes = self._changes(reader.manifest, force=force)
             record_removals(self._path, reader.manifest)
-            push.draft.commit()
+            push.upload.commit()
             AtomicFile.location(self._path).unlink(missing_ok=True)  # a crashed edit's may hold someone now removed
             delete_undo_copy(self._path)  # and so may this
         log.info("Stored gallery %s from a push.", reader.manifest.revision)
@@ -176,13 +180,13 @@ class Transfers:
             check_push(old, new, whole=whole)
         return ["replaced a damaged gallery"] * (not whole) + differences(old, new)
 
-    def _confirm(self, index: Manifest, changes: list[str]) -> Stored:
-        if self._swap_in() != index.revision:
-            raise DepthidError('It stored the gallery but does not use it. "depthid status" says why.')
+    def _confirm(self, manifest: Manifest, changes: list[str]) -> Stored:
+        if self._reload() != manifest.revision:
+            raise DepthidError('The board stored the gallery but does not use it. "depthid status" says why.')
         sizes = accumulate(len(change.encode()) + 3 for change in changes[:MAX_CHANGES])  # 3 for MessagePack's header
-        told = sum(size <= CHUNK_BYTES for size in sizes)
-        more = len(changes) - told
-        return Stored(index.revision, changes[:told] + [f"made {more:,} more changes"] * (more > 0))
+        listed = sum(size <= CHUNK_BYTES for size in sizes)
+        more = len(changes) - listed
+        return Stored(manifest.revision, changes[:listed] + [f"made {more:,} more changes"] * (more > 0))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -198,7 +202,7 @@ def _edition(status: os.stat_result) -> str:
 
 
 def _in_background(work: Callable[[], Stored]) -> Future[Stored]:
-    """Not an executor's thread, for which the daemon would wait when it is told to stop."""
+    """Not an executor's thread, for which the daemon would wait when it is listed to stop."""
     outcome: Future[Stored] = Future()
 
     def run() -> None:
