@@ -16,14 +16,14 @@ LOCK_TIMEOUT_S = 60.0  # another writer may be renewing a thousand people's code
 class AtomicFile:
     """The next version of `path`, readable by its owner alone. Nothing of it stays unless it is committed.
 
-    Its name is fixed for each `writer`, so the next draft sweeps away whatever a crash left.
+    Its name is fixed for each `writer`, so the next write removes whatever a crash left.
     """
 
     def __init__(self, path: Path, writer: str = "new") -> None:
         self._path = path.resolve()
-        self._draft = self.location(path, writer)
-        self._draft.unlink(missing_ok=True)
-        self.file = open(self._draft, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+        self._temporary = self.location(path, writer)
+        self._temporary.unlink(missing_ok=True)
+        self.file = open(self._temporary, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
 
     def __enter__(self) -> Self:
         return self
@@ -44,14 +44,14 @@ class AtomicFile:
             os.fchown(self.file.fileno(), owner.st_uid, owner.st_gid)
         os.fsync(self.file.fileno())
         self.file.close()
-        self._draft.replace(self._path)
+        self._temporary.replace(self._path)
         if sys.platform != "win32":  # which cannot open a folder
             with _opened(self._path.parent) as folder:
                 os.fsync(folder)
 
     def discard(self) -> None:
         self.file.raw.close()  # beneath the buffer, whose flush would fail again on a full disk
-        self._draft.unlink(missing_ok=True)
+        self._temporary.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -68,10 +68,8 @@ class IdentityDecider:
             return None if self._skip_best else self._matcher.match(observation.single).best
         single = self._matcher.match(observation.single)
         if observation.fused and not (track.fused and track.fused[0] is observation.fused):
-            track.fused = (
-                observation.fused,
-                (single if observation.fused is observation.single else self._matcher.match(observation.fused)).scores,
-            )
+            match = single if observation.fused is observation.single else self._matcher.match(observation.fused)
+            track.fused = observation.fused, match.scores
         fused = track.fused[1] - discount if observation.fused and track.fused else None
         limits = self._unlike_limits(observation.face)
         # The discount guards against wrong names. It is no evidence of a stranger, so the limits move with it.

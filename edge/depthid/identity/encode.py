@@ -13,7 +13,7 @@ from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I16x3, f32
 from depthid.kernels.kernel import Kernel
 from depthid.vision import grid
 from depthid.vision.crop import Cloud
-from depthid.vision.describe import KEYPOINTS, describe
+from depthid.vision.describe import DEPARTURE, KEYPOINTS, MEASURED, ROUGHNESS, describe
 from depthid.vision.face import Face, Pose
 from depthid.vision.face_detector import VisionModels
 from depthid.vision.height_map import height_map_of
@@ -21,12 +21,19 @@ from depthid.vision.height_map import height_map_of
 LEAST_COVER = 0.6  # a region measured less than this has no code
 CODE_UNIT = 9.0  # int8 steps in one standard deviation of a person about their own mean
 TYPICAL_DISTANCE = 0.6 * CODE_LENGTH * CODE_UNIT**2  # squared, to the nearest of a few dozen strangers
+
+# The weighting network's inputs that do not depend on the gallery, in the order that it was trained with.
 CONDITIONS = 14
+_COVER, _DEPARTURE, _ROUGHNESS, _COHORT_MEAN, _COHORT_NEAREST, _SEEN = range(6)  # of one region
+_MEAN_COVER, _MEAN_DEPARTURE, _MEAN_ROUGHNESS, _MEAN_COHORT = range(6, 10)  # of the first four, over the face
+_YAW, _SIDE_YAW, _PITCH, _PIXEL_WIDTH = range(10, CONDITIONS)  # _SIDE_YAW tells the near side from the far side
 _SIDES = np.sign(KEYPOINTS[:, 0]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Projection:
+    """The learned linear map from each region's descriptor to its code."""
+
     axes: I16x3  # regions x descriptor length x code length; half the memory of floats, and half the time to read
     units: F32x1  # of each region's axes
     offsets: F32x2
@@ -48,6 +55,8 @@ class Probe:
 
 
 class CodeModels(Protocol):
+    """The trained parts that codes depend on."""
+
     @property
     def vision(self) -> VisionModels: ...
     @property
@@ -57,6 +66,8 @@ class CodeModels(Protocol):
 
 
 class Encoder:
+    """Turns a face into a probe to match, or a view to store."""
+
     def __init__(self, models: CodeModels) -> None:
         self._shape, self._projection, self._cohort = models.vision.shape, models.projection, models.cohort
 
@@ -66,7 +77,7 @@ class Encoder:
 
     def probe(self, height_map: F32x3, yaw: float, pitch: float, pixel_m: float) -> Probe:
         descriptors, qualities = describe(height_map)
-        codes = self._projection(descriptors, qualities[:, 0])
+        codes = self._projection(descriptors, qualities[:, MEASURED])
         level, conditions = np.empty(REGIONS, np.float32), np.empty((REGIONS, CONDITIONS), np.float32)
         fill_conditions(qualities, self._cohort.nearest(codes), _SIDES, yaw, pitch, pixel_m, level, conditions)
         return Probe(codes, level, conditions)
@@ -99,7 +110,7 @@ class Encoder:
 
 def codes_of(height_map: F32x3, projection: Projection) -> I8x2:
     descriptors, qualities = describe(height_map)
-    return projection(descriptors, qualities[:, 0])
+    return projection(descriptors, qualities[:, MEASURED])
 
 
 @Kernel
@@ -122,28 +133,26 @@ def fill_conditions(
     qualities: F32x2, distances: F32x2, sides: F32x1, yaw: float, pitch: float, pixel_m: float,
     level: F32x1, conditions: F32x2,
 ) -> None:  # fmt: skip
-    """All scaled to about -1 to 1, and `level`: the geometric mean of the cohort's groups' nearest distances.
-
-    Of a region: its cover, departure from the fit, roughness, the cohort's level, the cohort's nearest, and whether it
-    was seen. Of the face: the means of the first four, then its turn, the region's part in that, pitch and range.
-    """
-    face, seen_regions = np.zeros(4), 0
+    """Each is scaled to about -1 to 1. `level` gets the geometric mean of the cohort's nearest distances."""
+    totals, seen_regions = np.zeros(_COHORT_MEAN + 1), 0
     for region in range(REGIONS):
-        own, seen = conditions[region], qualities[region, 0] >= LEAST_COVER
+        row, seen = conditions[region], qualities[region, MEASURED] >= LEAST_COVER
         product, least = 1.0, 1.0
         for group in range(len(distances) if seen else 0):
             distance = distances[group, region] / TYPICAL_DISTANCE
             product, least = product * distance, min(least, distance) if group else distance
         mean = np.log(product) / max(len(distances), 1)
         level[region] = TYPICAL_DISTANCE * np.exp(mean)
-        own[0], own[5] = 2 * qualities[region, 0] - 1, seen
-        own[1], own[2] = seen * np.log(0.1 + qualities[region, 1]), seen * np.log(0.1 + 3 * qualities[region, 2])
-        own[3], own[4] = 2 * mean, 3 * (mean - np.log(least))
+        row[_COVER], row[_SEEN] = 2 * qualities[region, MEASURED] - 1, seen
+        row[_DEPARTURE] = seen * np.log(0.1 + qualities[region, DEPARTURE])
+        row[_ROUGHNESS] = seen * np.log(0.1 + 3 * qualities[region, ROUGHNESS])
+        row[_COHORT_MEAN], row[_COHORT_NEAREST] = 2 * mean, 3 * (mean - np.log(least))
         seen_regions += seen
-        for k in range(4):
-            face[k] += own[k]
+        for k in range(len(totals)):
+            totals[k] += row[k]
     for region in range(REGIONS):
-        own = conditions[region]
-        for k in range(4):
-            own[6 + k] = face[k] / (max(seen_regions, 1) if k else REGIONS)
-        own[10], own[11], own[12], own[13] = abs(yaw) / 25, sides[region] * yaw / 25, pitch / 20, pixel_m / 0.001 - 2
+        row, count = conditions[region], max(seen_regions, 1)
+        row[_MEAN_COVER], row[_MEAN_DEPARTURE] = totals[_COVER] / REGIONS, totals[_DEPARTURE] / count
+        row[_MEAN_ROUGHNESS], row[_MEAN_COHORT] = totals[_ROUGHNESS] / count, totals[_COHORT_MEAN] / count
+        row[_YAW], row[_SIDE_YAW] = abs(yaw) / 25, sides[region] * yaw / 25
+        row[_PITCH], row[_PIXEL_WIDTH] = pitch / 20, pixel_m / 0.001 - 2

@@ -13,7 +13,7 @@ NO_VOTE = 1 << 29  # distances from half of this up say that no view saw the reg
 
 
 class CodeIndex:
-    """Person `i` owns `codes[starts[i]:starts[i + 1]]`, and counts once in each region, by their nearest view."""
+    """Everyone's codes, searched for each person's nearest view. Person `i` owns `codes[starts[i]:starts[i + 1]]`."""
 
     def __init__(self, codes: I8x3, starts: I32x1) -> None:
         if codes.shape[2] != LANES:
@@ -25,9 +25,8 @@ class CodeIndex:
     @classmethod
     def of(cls, people: Sequence[Sequence[I8x2]]) -> "CodeIndex":
         """From each person's views' codes."""
-        return cls(
-            np.array([codes for own in people for codes in own]), np.cumsum([0, *map(len, people)], dtype=np.int32)
-        )
+        starts = np.cumsum([0, *map(len, people)], dtype=np.int32)
+        return cls(np.array([codes for views in people for codes in views]), starts)
 
     def nearest(self, query: I8x2) -> F32x2:
         """Squared distances, people x regions."""

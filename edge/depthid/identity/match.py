@@ -12,6 +12,8 @@ from depthid.kernels.arrays import F32x1
 
 @dataclass(frozen=True, slots=True)
 class Match:
+    """One probe's scores."""
+
     scores: F32x1  # for each member, the log likelihood ratio against a stranger
 
     @property
@@ -20,6 +22,8 @@ class Match:
 
 
 class Matcher:
+    """Scores probes against the people of one roster."""
+
     def __init__(self, models: Models, roster: Roster) -> None:
         self.members, self.thin = roster.members, roster.thin
         self._code_index = CodeIndex(roster.codes, roster.starts)

@@ -24,6 +24,8 @@ _CODE_RECIPE = b"1"  # count up when registration or the descriptor changes whil
 
 @dataclass(frozen=True, eq=False)
 class Models:
+    """Everything that was trained."""
+
     vision: VisionModels
     projection: Projection
     cohort: CodeIndex
@@ -51,18 +53,11 @@ class Models:
         folder.mkdir(parents=True, exist_ok=True)
         vision = self.vision
         cohort: dict[str, np.ndarray] = {"codes": self.cohort.codes, "starts": self.cohort.starts}
-        tables = {
-            "forest": _arrays(vision.forest),
-            "shape": _arrays(vision.shape),
-            "projection": _arrays(self.projection),
-        }
-        for name, arrays in (tables | {"crowd": cohort}).items():
+        tables = {"forest": _arrays(vision.forest), "shape": _arrays(vision.shape), "crowd": cohort}
+        for name, arrays in (tables | {"projection": _arrays(self.projection)}).items():
             (folder / f"{name}.safetensors").write_bytes(safetensors.numpy.save(arrays))
-        for name, network in (
-            ("aimer", vision.pose_regressor),
-            ("verifier", vision.verifier),
-            ("weighting", self.weighting),
-        ):
+        networks = {"aimer": vision.pose_regressor, "verifier": vision.verifier, "weighting": self.weighting}
+        for name, network in networks.items():
             (folder / f"{name}.onnx").write_bytes(network.onnx)
 
     @cached_property

@@ -16,6 +16,8 @@ _ENOUGH_VIEWS, _ENOUGH_TURN = 10, 20.0
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """Who a person is, without their face."""
+
     id: str  # random and permanent; a name can change
     name: str
     never_name: bool = False
@@ -23,6 +25,8 @@ class Member:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class View:
+    """One stored measurement of a person's face."""
+
     codes: I8x2  # regions x code length; meaningful only with the models that made them
     surface: bytes  # from `depthid.identity.surface_format.pack`; holds its own grid's size and spacing
     yaw: float
@@ -35,6 +39,8 @@ class View:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Person:
+    """A member with their views."""
+
     member: Member
     views: tuple[View, ...]
 

@@ -1,32 +1,44 @@
 """All nine stages: from a frame to who is in it."""
 
+from collections.abc import Sequence
+
+from depthid.identity.decide import IdentityDecider
+from depthid.identity.match import Matcher
 from depthid.identity.models import Models
 from depthid.identity.people import Roster
-from depthid.identity.recogniser import Recogniser
 from depthid.identity.sighting import Sighting
+from depthid.identity.track import Tracker
 from depthid.sensors.frame import Frame
+from depthid.vision.face import Face
 from depthid.vision.face_detector import FaceDetector
 
 
 class Pipeline:
+    """Finds, tracks and names the faces in the frames of one clip."""
+
     def __init__(self, models: Models, roster: Roster, rotation: int = 0, *, skip_best: bool = True) -> None:
         """`rotation` is the clockwise turn, in degrees, that makes the sensor's image upright.
 
         With `skip_best` a named face's `best` is mostly None, which saves searching the gallery. No decision differs.
         """
-        self._detector, self._recogniser = (
-            FaceDetector(models.vision, rotation),
-            Recogniser(models, roster, skip_best=skip_best),
-        )
+        self._models, self._skip_best = models, skip_best
+        self._detector, self._tracker = FaceDetector(models.vision, rotation), Tracker(models)
+        self.use(roster)
 
     def observe(self, frame: Frame) -> list[Sighting]:
-        """The faces visible in the next frame of a clip."""
-        return self._recogniser.recognise(self._detector.find(frame), frame.time)
+        """The faces visible in the next frame."""
+        return self.recognise(self._detector.find(frame), frame.time)
+
+    def recognise(self, faces: Sequence[Face], time: float) -> list[Sighting]:
+        """Stages 4 to 9, for faces that have been found already."""
+        return self._decider.decide(self._tracker.observe(faces, time), time)
 
     def use(self, roster: Roster) -> None:
-        self._recogniser.use(roster)
+        """Every track is decided again, against the new roster and from fresh frames."""
+        self._tracker.forget_surfaces()
+        self._decider = IdentityDecider(Matcher(self._models, roster), skip_best=self._skip_best)
 
     def reset(self) -> None:
         """The clip has ended: no track goes on."""
         self._detector.reset()
-        self._recogniser.reset()
+        self._tracker.reset()

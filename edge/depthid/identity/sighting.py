@@ -1,4 +1,4 @@
-"""What the pipeline says about one face in one frame."""
+"""The pipeline's output."""
 
 from dataclasses import dataclass
 
@@ -8,8 +8,9 @@ from depthid.vision.face import Face, Reason
 
 @dataclass(frozen=True, slots=True)
 class Sighting:
-    """With neither `person` nor `stranger`, the track is undecided: new, doubted, or held back by `reason`.
+    """What the pipeline says about one face in one frame.
 
+    With neither `person` nor `stranger`, the track is undecided: new, doubted, or held back by `reason`.
     A track can lose its name and earn another, when one person takes another's place.
     """
 

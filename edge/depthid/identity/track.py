@@ -85,6 +85,8 @@ class _Track:
 
 
 class Tracker:
+    """Assigns each face to a track, and keeps each track's fused surface."""
+
     def __init__(self, models: Models) -> None:
         self._models, self._encoder = models, Encoder(models)
         self._ids = itertools.count(1)
@@ -100,9 +102,8 @@ class Tracker:
 
     def observe(self, faces: Sequence[Face], time: float) -> list[Observation]:
         self._tracks = [track for track in self._tracks if 0 <= time - track.time <= FORGET_S]
-        observations = [
-            self._observation(track, face, time) for track, face in zip(self._assign(faces, time), faces, strict=True)
-        ]
+        assigned = zip(self._assign(faces, time), faces, strict=True)
+        observations = [self._observation(track, face, time) for track, face in assigned]
         for track in self._tracks:
             track.missed += 1
         return observations

@@ -1,7 +1,7 @@
 """The state machine that turns one track's scores into a name, "stranger", or neither.
 
-    UNDECIDED   -> NAMED        the evidence passes the bar, and two frames in a row support it by themselves
-    UNDECIDED   -> LOOK_ALIKES  it passes the bar for two members
+    UNDECIDED   -> NAMED        the evidence passes the threshold, and two frames in a row support it by themselves
+    UNDECIDED   -> LOOK_ALIKES  it passes the threshold for two members
     UNDECIDED   -> STRANGER     five well-seen frames score lower than any member's own face would
     any state   -> UNDECIDED    one frame does not bear the state out
 
@@ -24,22 +24,22 @@ NAMING_ODDS = 6.0  # log odds against every other explanation
 # Scores are calibrated on simulated people. Real strangers of one age and origin score higher, above all when blurred.
 REAL_LIKENESS = 4.0
 _LEAST_MEMBERS = 3  # added to the count: however few live here, most callers are somebody else
-_EARLY_FRAME_PENALTY = 3.0  # over the number of frames, added to the bar: the first few are the noisiest
-_SLACK = 2.0  # a name once given stays until its odds fall this far below the bar
+_EARLY_FRAME_PENALTY = 3.0  # over the number of frames, added to the threshold: the first few are the noisiest
+_HYSTERESIS = 2.0  # a name once given stays until its odds fall this far below the threshold
 _SUPPORT = 2.0  # the least that each single frame must score for its track's name
 _STREAK = 2  # supporting frames in a row before a name is given
 _RECENT_FRAMES = 3  # the worst of these counts too, since poor earlier frames hold the fused surface back
 _MOST_UNCHECKED = 7  # frames in a row for which a named track that plainly goes on is spared the gallery
 _MIXED_FRAMES = 30  # after someone may have taken another's place, the fused surface may hold both for this long
-_PEAK_DECAY = 0.25  # a frame; an earlier frame's share of the fused surface fades too
-_FREE_TRIES = 30  # after this many frames the bar rises, or a lingering stranger would get ever more tries
-_CLEAR_LEAD = 0.25  # of the best score; scores this high are too noisy for a fixed margin to part look-alikes
+_PEAK_DECAY = 0.25  # per frame, since an earlier frame's share of the fused surface fades too
+_FREE_TRIES = 30  # frames; then the threshold rises, or a lingering stranger would get ever more tries
+_CLEAR_MARGIN = 0.25  # of the best score; scores this high are too noisy for a fixed margin to part look-alikes
 
 # No real member's frame scores under the first when they are fully enrolled and fully seen, nor under the second
 # when their enrolment is thin or a part of their face is hidden.
 UNLIKE_SCORE, CLEARLY_UNLIKE_SCORE = 3.0, -4.0
 _STRANGER_FRAMES = 5
-_STRANGER_SLACK = 2.0  # a single frame is noisier than the fused surface
+_SINGLE_FRAME_ALLOWANCE = 2.0  # a single frame is noisier than the fused surface
 
 
 class TrackState(Enum):
@@ -65,7 +65,7 @@ class TrackEvidence:
     """The verdict on one track, which `update` moves on frame by frame."""
 
     def __init__(self, tries: int = 0) -> None:
-        """`tries` are the frames that fell short of the bar before the track started afresh."""
+        """`tries` are the frames that fell short of the threshold before the track started afresh."""
         self.state = TrackState.UNDECIDED
         self.candidate: int | None = None  # the likeliest member
         self.confidence = 0.0  # the probability that it is them
@@ -109,7 +109,7 @@ class TrackEvidence:
 
     def _count_unlike(self, scores: Scores, fused: F32x1) -> None:
         limits = UNLIKE_SCORE if scores.unlike is None else scores.unlike
-        if (fused < limits).all() and (scores.single < limits + _STRANGER_SLACK).all():
+        if (fused < limits).all() and (scores.single < limits + _SINGLE_FRAME_ALLOWANCE).all():
             self._unlike_frames += scores.unlike is not None
         else:
             self._unlike_frames = 0
@@ -121,11 +121,11 @@ class TrackEvidence:
         self.candidate, self.confidence = best, 1 / (1 + math.exp(min(-odds, 50)))
         self.tries += against_stranger < NAMING_ODDS
         self._frames += 1
-        bar = NAMING_ODDS + _EARLY_FRAME_PENALTY / self._frames + math.log(max(1, self.tries / _FREE_TRIES))
-        bar -= _SLACK * kept
-        if against_stranger <= bar:
+        threshold = NAMING_ODDS + _EARLY_FRAME_PENALTY / self._frames + math.log(max(1, self.tries / _FREE_TRIES))
+        threshold -= _HYSTERESIS * kept
+        if against_stranger <= threshold:
             return TrackState.STRANGER if self._unlike_frames >= _STRANGER_FRAMES else TrackState.UNDECIDED
-        if odds <= bar or _runner_up(evidence) > (1 - _CLEAR_LEAD) * evidence.max():
+        if odds <= threshold or _runner_up(evidence) > (1 - _CLEAR_MARGIN) * evidence.max():
             return TrackState.LOOK_ALIKES
         return TrackState.NAMED if self._streak >= _STREAK else TrackState.UNDECIDED
 

@@ -1,7 +1,7 @@
 """Stage 8: a network says what each region's vote is worth, and the sum rule adds the votes up.
 
-A region's vote is a person's lead over the cohort, (c - d) / (c + d): their share of an inverse-distance vote, less
-the cohort's. The network sees one region of one person at a time, so its inputs never change with the gallery.
+A region's vote is a normalised score, (c - d) / (c + d), from the distances to the cohort (c) and to the person (d).
+The network sees one region of one person at a time, so its inputs never change with the gallery.
 """
 
 import numpy as np
@@ -16,8 +16,15 @@ from depthid.vision.describe import KEYPOINTS
 from depthid.vision.network import Network
 
 SHORTLIST = 4  # people whose votes the network weighs; the rest are too far behind to matter
-NORMALISED_SCORE, OWN_FACTS, FACE_FACTS = 0, 6, 8  # the first inputs: of this region's vote, then of all regions' votes
-FACTS = OWN_FACTS + FACE_FACTS + CONDITIONS
+
+# The network's inputs, in the order that it was trained with. First this region's vote: its normalised score, those of
+# the nearest view and of the views' mean, whether both sides saw it, the views' scatter, and how usual their mean is.
+_REGION_INPUTS, _FACE_INPUTS = 6, 8
+NORMALISED_SCORE, _NEAREST_SCORE, _CENTRE_SCORE, _VOTED, _SCATTER, _TYPICALITY = range(_REGION_INPUTS)
+# Then the votes of all regions, with a sum for each of the four `_ZONES`, and then the probe's conditions.
+_MEAN_SCORE, _SCORE_SPREAD, _FIRST_ZONE, _VOTED_SHARE, _MEAN_SCATTER = 0, 1, 2, 6, 7
+_LOG_WEIGHT, _BIAS = range(2)  # its outputs
+FACTS = _REGION_INPUTS + _FACE_INPUTS + CONDITIONS
 
 # The last inputs say which region it is; mirror images count as one.
 _KINDS = np.unique(np.abs(KEYPOINTS[:, 0]).round(3) + 1j * KEYPOINTS[:, 1], return_inverse=True)[1]
@@ -45,18 +52,9 @@ def score(weighting: Network, probe: Probe, code_index: CodeIndex, weighed: int 
 
 def network_inputs(probe: Probe, code_index: CodeIndex, distances: F32x2, people: I32x1) -> F32x3:
     inputs = np.empty((len(people), REGIONS, INPUTS), np.float32)
-    inputs[..., OWN_FACTS + FACE_FACTS : FACTS], inputs[..., FACTS:] = probe.conditions, PLACES
-    fill_vote_inputs(
-        code_index.codes,
-        code_index.norms,
-        code_index.starts,
-        distances,
-        people,
-        probe.codes,
-        probe.cohort,
-        _ZONES,
-        inputs,
-    )
+    inputs[..., _REGION_INPUTS + _FACE_INPUTS : FACTS], inputs[..., FACTS:] = probe.conditions, PLACES
+    codes, norms, starts = code_index.codes, code_index.norms, code_index.starts
+    fill_vote_inputs(codes, norms, starts, distances, people, probe.codes, probe.cohort, _ZONES, inputs)
     return inputs
 
 
@@ -78,7 +76,7 @@ def _normalised_score(cohort: float, distance: float) -> float:
 
 @Kernel
 def equal_votes(distances: F32x2, query: I8x2, cohort: F32x1, totals: F32x1) -> None:
-    """Each person's leads, summed over the regions that both sides saw."""
+    """Each person's normalised scores, summed over the regions that both sides saw."""
     limits = np.empty(REGIONS, np.float32)
     for region in range(REGIONS):
         limits[region] = 0 if query[region, 0] == UNSEEN else NO_VOTE // 2
@@ -109,31 +107,19 @@ def _add_views(codes: I8x2, norms: I32x2, first: int, last: int, sums: I32x1, vi
 
 @Kernel
 def fill_vote_inputs(
-    codes: I8x3,
-    norms: I32x2,
-    starts: I32x1,
-    distances: F32x2,
-    people: I32x1,
-    query: I8x2,
-    cohort: F32x1,
-    zones: I32x1,
-    inputs: F32x3,
-) -> None:
-    """The shape of each person's vote.
-
-    Of a region: the lead, that of the nearest view, that of the views' mean, whether both sides saw it, how widely the
-    views scatter, and how unusual their mean is. Of the face: the leads' mean and spread, their mean in each of four
-    zones, the share of regions that voted, and the mean scatter.
-    """
-    sums, face = np.empty(REGIONS * CODE_LENGTH, np.int32), np.empty(FACE_FACTS, np.float32)
+    codes: I8x3, norms: I32x2, starts: I32x1, distances: F32x2, people: I32x1,
+    query: I8x2, cohort: F32x1, zones: I32x1, inputs: F32x3,
+) -> None:  # fmt: skip
+    """The inputs that describe each person's votes, scaled to about -1 to 1."""
+    sums, face = np.empty(REGIONS * CODE_LENGTH, np.int32), np.empty(_FACE_INPUTS, np.float32)
     views, squares = np.empty(REGIONS, np.int32), np.empty(REGIONS, np.int32)
     for row in range(len(people)):
-        person, own = people[row], inputs[row]
+        person, filled = people[row], inputs[row]
         sums[:], views[:], squares[:] = 0, 0, 0
         _add_views(codes.reshape(len(codes), -1), norms, starts[person], starts[person + 1], sums, views, squares)
         face[:] = 0
         for region in range(REGIONS):
-            own[region, :OWN_FACTS] = 0
+            filled[region, :_REGION_INPUTS] = 0
             if query[region, 0] == UNSEEN or distances[person, region] >= NO_VOTE // 2:
                 continue
             first = region * CODE_LENGTH
@@ -143,32 +129,33 @@ def fill_vote_inputs(
                 size += centre * centre
                 gap += (f32(query[region, k]) - f32(_SHRINK) * centre) ** 2
             level, nearest = cohort[region], distances[person, region]
-            lead, scatter = (
-                _normalised_score(level, (nearest + gap) / 2),
-                np.sqrt(max(squares[region] / views[region] - size, 0) / level),
+            vote = _normalised_score(level, (nearest + gap) / 2)
+            scatter = np.sqrt(max(squares[region] / views[region] - size, 0) / level)
+            filled[region, NORMALISED_SCORE], filled[region, _VOTED], filled[region, _SCATTER] = (
+                vote,
+                1,
+                2 * scatter - 1,
             )
-            own[region, NORMALISED_SCORE], own[region, 1], own[region, 2] = (
-                lead,
-                3 * _normalised_score(level, nearest),
-                3 * _normalised_score(level, gap),
-            )
-            own[region, 3], own[region, 4], own[region, 5] = 1, 2 * scatter - 1, 3 * _normalised_score(level, size)
-            face[0] += lead
-            face[1] += lead * lead
-            face[2 + zones[region]] += lead / 2
-            face[6] += 1
-            face[7] += scatter
-        voted = max(face[6], 1)
-        face[1] = 8 * np.sqrt(max(face[1] / voted - (face[0] / voted) ** 2, 0)) - 1
-        face[0], face[6], face[7] = 5 * face[0] / voted, 4 * face[6] / REGIONS - 3, 2 * face[7] / voted - 1
+            filled[region, _NEAREST_SCORE] = 3 * _normalised_score(level, nearest)
+            filled[region, _CENTRE_SCORE] = 3 * _normalised_score(level, gap)
+            filled[region, _TYPICALITY] = 3 * _normalised_score(level, size)
+            face[_MEAN_SCORE] += vote
+            face[_SCORE_SPREAD] += vote * vote
+            face[_FIRST_ZONE + zones[region]] += vote / 2
+            face[_VOTED_SHARE] += 1
+            face[_MEAN_SCATTER] += scatter
+        voted = max(face[_VOTED_SHARE], 1)
+        face[_SCORE_SPREAD] = 8 * np.sqrt(max(face[_SCORE_SPREAD] / voted - (face[_MEAN_SCORE] / voted) ** 2, 0)) - 1
+        face[_MEAN_SCORE], face[_MEAN_SCATTER] = 5 * face[_MEAN_SCORE] / voted, 2 * face[_MEAN_SCATTER] / voted - 1
+        face[_VOTED_SHARE] = 4 * face[_VOTED_SHARE] / REGIONS - 3
         for region in range(REGIONS):
-            for k in range(FACE_FACTS):
-                own[region, OWN_FACTS + k] = face[k]
+            for k in range(_FACE_INPUTS):
+                filled[region, _REGION_INPUTS + k] = face[k]
 
 
 @Kernel
 def sum_rule(inputs: F32x3, outputs: F32x2, shortlist: I32x1, scores: F32x1) -> None:
-    """sum(exp(output 0) * lead + output 1) for the shortlist, in place of the equal votes that `scores` holds.
+    """sum(weight * normalised score + bias) for the shortlist, in place of the equal votes that `scores` holds.
 
     Everyone else keeps their distance behind the last of the shortlist.
     """
@@ -176,7 +163,9 @@ def sum_rule(inputs: F32x3, outputs: F32x2, shortlist: I32x1, scores: F32x1) -> 
     for row in range(len(shortlist)):
         for region in range(REGIONS):
             at = row * REGIONS + region
-            weighed[row] += np.exp(outputs[at, 0]) * inputs[row, region, NORMALISED_SCORE] + outputs[at, 1]
+            weighed[row] += (
+                np.exp(outputs[at, _LOG_WEIGHT]) * inputs[row, region, NORMALISED_SCORE] + outputs[at, _BIAS]
+            )
     scores += weighed.min() - scores[shortlist[-1]]
     for row in range(len(shortlist)):
         scores[shortlist[row]] = weighed[row]

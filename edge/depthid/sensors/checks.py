@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from depthid.errors import DepthidError
@@ -11,10 +12,11 @@ from depthid.sensors import kinect, libfreenect, realsense, usb
 from depthid.sensors.sources import open_clips
 from depthid.sensors.usb import UsbDevice
 
-SERVICE_GROUP = "plugdev"  # the udev rules give it the sensors, and the unit joins it
+SERVICE_GROUP = "plugdev"  # the udev rules give it the sensors, and the service joins it
 AUDIO_FIRMWARE = "usr/local/share/libfreenect/audios.bin"  # one of the places where libfreenect looks
 USB_3_MBPS = 5000
 RULES = "Run the installer, which adds udev rules, and plug the sensor in again."
+_passed, _failed = partial(Finding, Severity.OK), partial(Finding, Severity.MEND)
 
 
 def check_sensor(source: str, root: Path = Path("/")) -> list[Finding]:
@@ -36,8 +38,8 @@ def _driver(load: Callable[[], object], name: str) -> Finding:
     try:
         load()
     except DepthidError as error:
-        return Finding(Severity.MEND, "driver", str(error))
-    return Finding(Severity.OK, "driver", f"{name} loads")
+        return _failed("driver", str(error))
+    return _passed("driver", f"{name} loads")
 
 
 def _kinect(options: kinect.KinectOptions, root: Path) -> Iterator[Finding]:
@@ -46,37 +48,29 @@ def _kinect(options: kinect.KinectOptions, root: Path) -> Iterator[Finding]:
     cameras = [device for device in devices if device.id in (usb.KINECT_CAMERA, usb.KINECT_FOR_WINDOWS_CAMERA)]
     if not cameras:
         if ids & {usb.KINECT_1414_MOTOR, usb.KINECT_HUB}:
-            yield Finding(
-                Severity.MEND, "sensor", "the Kinect is on USB, but its camera has no power. Plug in its 12 V adapter."
-            )
+            yield _failed("sensor", "the Kinect is on USB, but its camera has no power. Plug in its 12 V adapter.")
         elif ids.intersection(usb.KINECT_V2):
-            yield Finding(
-                Severity.MEND, "sensor", "this is an Xbox One Kinect. Use one for the Xbox 360, or a RealSense."
-            )
+            yield _failed("sensor", "this is an Xbox One Kinect. Use one for the Xbox 360, or a RealSense.")
         else:
-            yield Finding(Severity.MEND, "sensor", kinect.ABSENT)
+            yield _failed("sensor", kinect.ABSENT)
         return
     serials = [serial for camera in cameras if (serial := _kinect_serial(camera, devices))]
     listed = ", ".join(serials) or "none"
     if options.serial and options.serial not in serials:
-        yield Finding(Severity.MEND, "sensor", f"no Kinect has the serial number {options.serial}. Found: {listed}.")
+        yield _failed("sensor", f"no Kinect has the serial number {options.serial}. Found: {listed}.")
     elif len(cameras) > 1 and not options.serial:
-        yield Finding(
-            Severity.MEND, "sensor", f"several Kinects are connected. Choose one as kinect:SERIAL. Found: {listed}."
-        )
+        yield _failed("sensor", f"several Kinects are connected. Choose one as kinect:SERIAL. Found: {listed}.")
     else:
-        yield Finding(Severity.OK, "sensor", f"{', '.join(map(_kinect_model, cameras))}; serial numbers: {listed}")
+        yield _passed("sensor", f"{', '.join(map(_kinect_model, cameras))}; serial numbers: {listed}")
     yield from _access(cameras)
     if all(camera.attribute("bcdDevice") == usb.KINECT_1414_RELEASE for camera in cameras):
-        yield Finding(Severity.OK, "firmware", "model 1414 needs none")
+        yield _passed("firmware", "model 1414 needs none")
     elif not options.need_motor:
-        yield Finding(Severity.OK, "firmware", "depth needs none; tilt and led would need audios.bin")
+        yield _passed("firmware", "depth needs none; tilt and led would need audios.bin")
     elif (root / AUDIO_FIRMWARE).is_file():
-        yield Finding(Severity.OK, "firmware", "audios.bin is in place for tilt and led")
+        yield _passed("firmware", "audios.bin is in place for tilt and led")
     else:
-        yield Finding(
-            Severity.MEND, "firmware", f"on this model tilt and led need /{AUDIO_FIRMWARE}. Add it, or drop them."
-        )
+        yield _failed("firmware", f"on this model tilt and led need /{AUDIO_FIRMWARE}. Add it, or drop them.")
 
 
 def _kinect_serial(camera: UsbDevice, devices: list[UsbDevice]) -> str:
@@ -95,16 +89,14 @@ def _realsense(root: Path) -> Iterator[Finding]:
     devices = usb.attached(root)
     cameras = [device for device in devices if "RealSense" in device.attribute("product")]
     if any(device.id in usb.REALSENSE_IN_RECOVERY for device in devices):
-        yield Finding(
-            Severity.MEND, "firmware", "the RealSense is in recovery mode. Write its firmware with rs-fw-update -r."
-        )
+        yield _failed("firmware", "the RealSense is in recovery mode. Write its firmware with rs-fw-update -r.")
     elif not cameras:
-        yield Finding(Severity.MEND, "sensor", "no RealSense is connected. Plug it into a blue USB 3 port.")
+        yield _failed("sensor", "no RealSense is connected. Plug it into a blue USB 3 port.")
     else:
         for camera in cameras:
             slow = float(camera.attribute("speed") or 0) < USB_3_MBPS
             port = "USB 2, which offers fewer pixels than a blue port and a USB 3 cable" if slow else "USB 3"
-            yield Finding(Severity.OK, "sensor", f"{camera.attribute('product')} on {port}")
+            yield _passed("sensor", f"{camera.attribute('product')} on {port}")
         yield from _access(cameras)
 
 
@@ -114,8 +106,8 @@ def _realsense_firmware(serial: str) -> Finding:
         camera = realsense.find_camera(serial)
         number, version = camera.get_info(info.serial_number), camera.get_info(info.firmware_version)
     except (DepthidError, RuntimeError) as error:
-        return Finding(Severity.MEND, "sensor", str(error))
-    return Finding(Severity.OK, "firmware", f"{version} on serial number {number}")
+        return _failed("sensor", str(error))
+    return _passed("firmware", f"{version} on serial number {number}")
 
 
 def _access(cameras: list[UsbDevice]) -> Iterator[Finding]:
@@ -123,9 +115,9 @@ def _access(cameras: list[UsbDevice]) -> Iterator[Finding]:
     refusal = next(refusals, None)
     yield Finding(Severity.MEND if refusal else Severity.OK, "permissions", refusal or "the sensor may be opened")
     if any(camera.may_suspend for camera in cameras):
-        yield Finding(Severity.MEND, "power", f"USB autosuspend is on for the sensor, which can stall it. {RULES}")
+        yield _failed("power", f"USB autosuspend is on for the sensor, which can stall it. {RULES}")
     else:
-        yield Finding(Severity.OK, "power", "USB autosuspend is off")
+        yield _passed("power", "USB autosuspend is off")
 
 
 def _refusal(node: Path) -> str | None:
@@ -144,6 +136,4 @@ def _supply(root: Path) -> Iterator[Finding]:
     """A Pi's firmware raises this alarm while its 5 V sags."""
     for name in root.glob("sys/class/hwmon/*/name"):
         if name.read_text().strip() == "rpi_volt" and (name.parent / "in0_lcrit_alarm").read_text().strip() == "1":
-            yield Finding(
-                Severity.MEND, "power", "the Pi's supply voltage is too low. Use the official supply or a powered hub."
-            )
+            yield _failed("power", "the Pi's supply voltage is too low. Use the official supply or a powered hub.")

@@ -1,4 +1,4 @@
-"""What every source comes down to."""
+"""The interface that every source of frames has."""
 
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor

@@ -22,7 +22,7 @@ FARTHEST_M = 10.0  # out there one step is over a quarter of a metre
 class FactoryCalibration(msgspec.Struct, frozen=True):
     """What the factory stored in one Kinect, by the names in `device.json`. The defaults are the usual values.
 
-    Units differ by a percent or two, so a value outside these bounds was misread.
+    Devices differ by a percent or two, so a value outside these bounds was misread.
     """
 
     dcmos_emitter_distance: Annotated[float, msgspec.Meta(ge=6.5, le=8.5)] = 7.5  # the baseline, in centimetres

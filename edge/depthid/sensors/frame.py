@@ -27,7 +27,7 @@ class Camera:
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """`metres[values[row, column]]` is a pixel's depth, 0 for no reading.
+    """One depth image. `metres[values[row, column]]` is a pixel's depth, 0 for no reading.
 
     The values stay as the sensor gave them, since most pixels are never looked at.
     """

@@ -1,6 +1,6 @@
 """The constants with which 0.1.0 measured every Kinect, and the way from them to the usual factory calibration.
 
-They describe one person's unit, and make a face about 8% narrower and 4% shallower. Recordings and galleries hold them.
+They describe one particular Kinect, and make a face about 8% narrower and 4% shallower. Recordings and galleries hold them.
 """
 
 from dataclasses import replace
@@ -30,14 +30,14 @@ def factory_inverse_depth(nominal_m: np.ndarray) -> np.ndarray:
     return USUAL.inverse_depth((_OFFSET - 1 / nominal_m) / _SLOPE)
 
 
-def raw_geometry(unit: FactoryCalibration, lens: Calibration | None, name: object) -> tuple[F32x1, Camera]:
+def raw_geometry(device: FactoryCalibration, lens: Calibration | None, name: object) -> tuple[F32x1, Camera]:
     """The table and the camera for a Kinect's raw values, given a profile or a camera file that a user named.
 
-    One that only repeats the nominal or the usual lens knows less than the unit does.
+    One that only repeats the nominal or the usual lens knows less than the device does.
     """
-    camera = lens.camera(SHAPE, name) if lens else unit.camera
+    camera = lens.camera(SHAPE, name) if lens else device.camera
     generic = any(np.allclose((camera.fx, camera.fy), (each.fx, each.fy), atol=0.01) for each in (CAMERA, USUAL.camera))
-    return disparity_metres(unit), unit.camera if generic and camera.sensor == KINECT_LABEL else camera
+    return disparity_metres(device), device.camera if generic and camera.sensor == KINECT_LABEL else camera
 
 
 def recalibrated(frame: Frame) -> Frame:

@@ -56,9 +56,9 @@ class RealSense:
             device = find_camera(self.serial)
             sensor = device.first_depth_sensor()
             advanced = _advanced_mode(device) if self.preset.viewer_json else None
-            mode = min(_depth_modes(sensor), key=self._unlikeness)
+            mode = min(_depth_modes(sensor), key=self._distance_from_preset)
             sensor.open(mode)
-            undo.callback(_if_still_there, sensor.close)
+            undo.callback(_if_connected, sensor.close)
             # Only now: opening applies the last visual preset again, which can reset the depth unit and the laser.
             if advanced is not None:
                 advanced.load_json(self.preset.viewer_json)
@@ -68,7 +68,7 @@ class RealSense:
             self._check_range(sensor, mode, camera)
             newest = library().frame_queue(1)  # a new frame pushes out one that was not taken
             sensor.start(newest)
-            undo.callback(_if_still_there, sensor.stop)
+            undo.callback(_if_connected, sensor.stop)
             while True:
                 came, image = newest.try_wait_for_frame(round(SILENCE_S * 1000))
                 if not came:
@@ -102,7 +102,7 @@ class RealSense:
         for problem in self.problems:
             log.warning("%s", problem)
 
-    def _unlikeness(self, mode: Any) -> tuple[int, int]:
+    def _distance_from_preset(self, mode: Any) -> tuple[int, int]:
         """On USB 2 a camera offers fewer modes; the frame rate matters more than the size."""
         preset = self.preset
         return abs(mode.fps() - preset.fps), abs(mode.width() - preset.width) + abs(mode.height() - preset.height)
@@ -136,9 +136,8 @@ class RealSenseRecording:
         resolved = config.resolve(pipeline)
         playback = resolved.get_device().as_playback()
         playback.set_real_time(False)  # before it starts, or the first frames could be dropped
-        camera, metres = _geometry(
-            resolved.get_stream(rs.stream.depth), playback.first_depth_sensor().get_depth_scale()
-        )
+        depth_unit_m = playback.first_depth_sensor().get_depth_scale()
+        camera, metres = _geometry(resolved.get_stream(rs.stream.depth), depth_unit_m)
         pipeline.start(config)
         try:
             while True:
@@ -208,7 +207,7 @@ def _depth_modes(sensor: Any) -> list[Any]:
     return [mode.as_video_stream_profile() for mode in sensor.profiles if (mode.stream_type(), mode.format()) == depth]
 
 
-def _if_still_there(action: Callable[[], None]) -> None:
+def _if_connected(action: Callable[[], None]) -> None:
     with suppress(RuntimeError):
         action()
 

@@ -59,8 +59,6 @@ def _folder_clips(folder: Path, profile: Calibration | None) -> list[Clip]:
             raise not_a_frame(picture)
         raise DepthidError(f"{folder} holds no depth frames ({', '.join(ENDINGS + RECORDING_ENDINGS)}).")
     if strays:
-        what = (
-            "1 file that is not a depth frame" if len(strays) == 1 else f"{len(strays)} files that are not depth frames"
-        )
-        log.warning("%s: passed over %s, such as %s", folder, what, strays[0].name)
+        what = "file that is not a depth frame" if len(strays) == 1 else "files that are not depth frames"
+        log.warning("%s: passed over %d %s, such as %s", folder, len(strays), what, strays[0].name)
     return clips

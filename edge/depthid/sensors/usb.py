@@ -15,7 +15,7 @@ REALSENSE_IN_RECOVERY = ("8086:0adb", "8086:0adc")
 class UsbDevice:
     """One USB device, read through its folder in sysfs."""
 
-    folder: Path  # in sysfs
+    folder: Path
     root: Path
 
     @property

@@ -12,6 +12,8 @@ _MOVED_M = 0.02  # per metre of range; above any sensor's noise
 
 
 class ChangeDetector:
+    """Compares a coarse sample of each frame with that of the last one searched."""
+
     def __init__(self) -> None:
         self._reference = self._latest = np.zeros((0, 0), np.float32)
 

@@ -18,6 +18,8 @@ _NOISE_M = 0.004
 
 @dataclass(frozen=True, slots=True)
 class Cloud:
+    """The points measured round one face."""
+
     points: F32x2  # in the camera's frame
     spacing: float  # between neighbours, on a surface that faces the camera
 

@@ -42,7 +42,8 @@ def _sample_tables() -> tuple[I32x2, I32x2, F32x2]:
 
 CELLS, _SECTORS, _SHARES = _sample_tables()
 LENGTH = SHOT_LENGTH + CELLS.shape[1]
-QUALITIES = 3  # of each region: its measured share, its departure from the fit, and its roughness
+QUALITIES = 3
+MEASURED, DEPARTURE, ROUGHNESS = range(QUALITIES)  # of a region: the share measured, then two errors of the fit in mm
 
 
 def describe(height_map: F32x3) -> tuple[F32x2, F32x2]:
@@ -68,16 +69,15 @@ def describe_regions(
         above, below = max(i - 1, 0), min(i + 1, COARSE_ROWS - 1)
         for j in range(COARSE_COLUMNS):
             left, right = max(j - 1, 0), min(j + 1, COARSE_COLUMNS - 1)
-            slope = ((z[i, right] - z[i, left]) ** 2 + (z[below, j] - z[above, j]) ** 2) / f32(
-                (2 * COARSE_SPACING) ** 2
-            )
+            across, down = z[i, right] - z[i, left], z[below, j] - z[above, j]
+            slope = (across**2 + down**2) / f32((2 * COARSE_SPACING) ** 2)
             cosine = one / np.sqrt(one + slope)
             cell, departure = i * COARSE_COLUMNS + j, z[i, j] - height_map[FITTED, i, j]
             beside = z[i, right] - height_map[FITTED, i, right] + z[i, left] - height_map[FITTED, i, left]
             bins[cell] = cosine * f32(COSINE_BINS - 1.001)
-            errors[cell, 0] = height_map[COVER, i, j]
-            errors[cell, 1] = abs(departure) * cosine * f32(1000)
-            errors[cell, 2] = abs(departure - beside / f32(2)) * cosine * f32(1000)
+            errors[cell, MEASURED] = height_map[COVER, i, j]
+            errors[cell, DEPARTURE] = abs(departure) * cosine * f32(1000)
+            errors[cell, ROUGHNESS] = abs(departure - beside / f32(2)) * cosine * f32(1000)
     heights, samples = z.ravel(), cells.shape[1]
     for region in range(len(cells)):
         out = descriptors[region]
@@ -89,11 +89,9 @@ def describe_regions(
             cell = u32(cells[region, s])
             rise = heights[cell] - centre
             out[SHOT_LENGTH + s] = heights[cell] / f32(_HEIGHT_UNIT)
-            cover, departure, roughness = (
-                cover + errors[cell, 0],
-                departure + errors[cell, 1],
-                roughness + errors[cell, 2],
-            )
+            cover += errors[cell, MEASURED]
+            departure += errors[cell, DEPARTURE]
+            roughness += errors[cell, ROUGHNESS]
             first = u32(bins[cell])
             next_bin = bins[cell] - f32(first)
             upper = max(f32(0), min(one, f32(0.5) + rise / f32(_ELEVATION_BLEND)))
@@ -108,5 +106,5 @@ def describe_regions(
                         out[index + 1] += weight * next_bin
         for index in range(SHOT_LENGTH):
             out[index] = np.sqrt(out[index] / f32(samples))
-        qualities[region, 0] = cover / samples
-        qualities[region, 1], qualities[region, 2] = departure / (cover + 1), roughness / (cover + 1)
+        qualities[region, MEASURED] = cover / samples
+        qualities[region, DEPARTURE], qualities[region, ROUGHNESS] = departure / (cover + 1), roughness / (cover + 1)

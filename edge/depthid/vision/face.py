@@ -27,7 +27,7 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Pose:
-    """A point of the face's frame lies at `rotation @ point + nose` in the camera's."""
+    """Where a face is: a point of its frame lies at `rotation @ point + nose` in the camera's."""
 
     rotation: F64x2
     nose: F64x1
@@ -63,6 +63,8 @@ class Surface:
 
 @dataclass(frozen=True, slots=True)
 class Face:
+    """One registered face in one frame."""
+
     pose: Pose
     surface: Surface
     fitted: F32x2  # the morphable face's heights on the coarse grid

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,10 +21,10 @@ from depthid.vision.register import MorphableFace
 from depthid.vision.verify import flaw_of, verifier_inputs
 
 LEAST_SCORE = 2.0  # the verifier's log odds
-SURE_SCORE = 6.0  # below this a followed face is also tried from a fresh aim
+SURE_SCORE = 6.0  # below this a followed face is also tried from a newly regressed pose
 _ONE_HEAD_M = 0.12  # no two noses are closer
 _MOST_FAILURES = 3  # of fits in one search, which takes the likeliest first; one, once there is a face
-_SAME_THING_M, _REJECTED_MEMORY = 0.02, 4  # beside a followed face, what has just failed is not fitted again
+_SAME_PLACE_M, _REJECTED_MEMORY = 0.02, 4  # beside a followed face, what has just failed is not fitted again
 _NOWHERE = Pose(np.eye(3), np.zeros(3))
 _NEWCOMER_FRAMES = 8  # between searches while a face is followed
 _NEWCOMER_ODDS_MARGIN = 3.0  # such a search soon comes again, so it passes over doubtful candidates
@@ -33,6 +33,8 @@ _IDLE_FRAMES = 64  # searches of an unchanged scene back off to this
 
 @dataclass(frozen=True, eq=False)
 class VisionModels:
+    """The trained parts that find, register and verify a face."""
+
     forest: NoseForest
     pose_regressor: Network
     shape: MorphableFace
@@ -44,16 +46,18 @@ class VisionModels:
 
 
 class FaceDetector:
+    """Finds the faces in each frame of one clip."""
+
     def __init__(self, models: VisionModels, rotation: int = 0, *, thorough: bool = False) -> None:
         """`rotation` turns frames upright, clockwise in degrees. `thorough` searches every frame."""
         self._models, self._rotation, self._thorough = models, rotation, thorough
         self.reset()
 
     def reset(self) -> None:
-        self._watch = ChangeDetector()
+        self._change = ChangeDetector()
         self._followed: list[tuple[Pose, np.ndarray]] = []  # each with its nose's last movement
         self._recently_rejected: deque[Pose] = deque(maxlen=_REJECTED_MEMORY)
-        self._waited = self._patience = 0
+        self._waited = self._search_interval = 0
 
     def find(self, frame: Frame) -> list[Face]:
         """The faces in the next frame of a clip."""
@@ -67,9 +71,8 @@ class FaceDetector:
             if face and _apart(face.pose, faces):
                 faces.append(face)
                 followed.append((face.pose, face.pose.nose - pose.nose))
-        if not self._followed or self._search_is_due(
-            frame, lost=len(faces) < len(self._followed), following=bool(faces)
-        ):
+        lost = len(faces) < len(self._followed)
+        if not self._followed or self._search_is_due(frame, lost=lost, following=bool(faces)):
             newcomers = self.search(upright, faces)
             followed += [(face.pose, np.zeros(3)) for face in newcomers]
             faces += newcomers
@@ -86,11 +89,9 @@ class FaceDetector:
         for start in regress_poses(self._models.pose_regressor, frame, places, _NEWCOMER_ODDS_MARGIN if known else 0.0):
             if len(failed) >= (1 if known or faces else _MOST_FAILURES):
                 break
-            # Several candidates are often aimed at one spot, and a fit that failed there would fail again.
-            if _apart(start, [*known, *faces]) and all(math.dist(start.nose, other.nose) > 0.005 for other in failed):
-                if known and any(
-                    math.dist(start.nose, other.nose) < _SAME_THING_M for other in self._recently_rejected
-                ):
+            # Several candidates often lead to one spot, and a fit that failed there would fail again.
+            if _apart(start, [*known, *faces]) and _nearest_m(start, failed) > 0.005:
+                if known and _nearest_m(start, self._recently_rejected) < _SAME_PLACE_M:
                     continue
                 face = self.examine(frame, start)
                 if face.score > LEAST_SCORE and _apart(face.pose, [*known, *faces]):
@@ -123,20 +124,24 @@ class FaceDetector:
         if self._thorough:
             return True
         self._waited += 1
-        if self._patience == _IDLE_FRAMES and self._waited % 2 and not (following or lost):
+        if self._search_interval == _IDLE_FRAMES and self._waited % 2 and not (following or lost):
             return False  # in a room that has long been still, every other frame is enough to notice someone
         if following and not lost and self._waited < _NEWCOMER_FRAMES:
             return False
-        if self._watch.changed(frame) or lost:
-            self._patience = 1
-        elif self._waited >= self._patience:
-            self._patience = min(2 * self._patience + 1, _IDLE_FRAMES)
+        if self._change.changed(frame) or lost:
+            self._search_interval = 1
+        elif self._waited >= self._search_interval:
+            self._search_interval = min(2 * self._search_interval + 1, _IDLE_FRAMES)
         else:
             return False
-        self._watch.settle()
+        self._change.settle()
         self._waited = 0
         return True
 
 
 def _apart(pose: Pose, faces: Sequence[Face]) -> bool:
-    return all(math.dist(pose.nose, face.pose.nose) > _ONE_HEAD_M for face in faces)
+    return _nearest_m(pose, (face.pose for face in faces)) > _ONE_HEAD_M
+
+
+def _nearest_m(pose: Pose, others: Iterable[Pose]) -> float:
+    return min((math.dist(pose.nose, other.nose) for other in others), default=math.inf)

@@ -24,8 +24,6 @@ def halve(fine: F32x2, coarse: F32x2) -> None:
     """The mean of each 2 x 2 block."""
     for i in range(COARSE_ROWS):
         for j in range(COARSE_COLUMNS):
-            upper, lower = (
-                fine[2 * i, 2 * j] + fine[2 * i, 2 * j + 1],
-                fine[2 * i + 1, 2 * j] + fine[2 * i + 1, 2 * j + 1],
-            )
+            upper = fine[2 * i, 2 * j] + fine[2 * i, 2 * j + 1]
+            lower = fine[2 * i + 1, 2 * j] + fine[2 * i + 1, 2 * j + 1]
             coarse[i, j] = (upper + lower) * f32(0.25)

@@ -1,4 +1,4 @@
-"""A small ONNX network with one input and one output, each a row per case."""
+"""Runs ONNX networks on one thread and in little memory."""
 
 import onnxruntime
 
@@ -6,6 +6,8 @@ from depthid.kernels.arrays import F32x2
 
 
 class Network:
+    """A small ONNX network with one input and one output, each with a row per case."""
+
     def __init__(self, onnx: bytes) -> None:
         options = onnxruntime.SessionOptions()
         # More threads would spin between frames, and an arena would hold megabytes for inputs of kilobytes.

@@ -17,13 +17,15 @@ LEAF = -1
 _BULGE_REACH, _BULGE_M = 0.075, 0.035
 _MOST_SEEDS = 1 << 15
 _MOST_CANDIDATES = 24
-_HOPELESS = 0.08  # a mean vote below which the remaining trees are not asked
+_EARLY_EXIT_VOTE = 0.08  # a mean vote below which the remaining trees are not asked
 _LEAST_VOTE = 0.17
 _CLUSTER_RADIUS = 0.03
 
 
 @dataclass(frozen=True, eq=False)
 class NoseForest:
+    """A random forest that finds the places in a frame that may be noses."""
+
     probes: F32x2  # pairs of offsets from the seed in metres: x, y, x, y
     nodes: I32x2  # probe, threshold, lower child, higher child; or LEAF, leaf's row, 0, 0
     roots: I32x1
@@ -106,44 +108,44 @@ def forest_votes(
     values: U16x2, metres: F32x1, fx: float, fy: float, cx: float, cy: float,
     seeds: I32x2, probes: F32x2, nodes: I32x2, roots: I32x1, leaves: F32x2, votes: F32x2,
 ) -> int:  # fmt: skip
-    """For each seed that the trees believe in: the nose that it points to, and their mean probability.
+    """For each seed that the trees accept: the nose that it points to, and their mean probability.
 
     All seeds descend a tree together, a level at a time: one seed's descent would wait on memory at every node.
     """
     depths, sums = np.empty(len(seeds), np.float32), np.zeros((len(seeds), 4), np.float32)
     for s in range(len(seeds)):
         depths[s] = metres[values[seeds[s, 0], seeds[s, 1]]]
-    scales, hopeful = f32(fx) / depths, np.ones(len(seeds), np.bool_)
-    walkers, at = np.empty(len(seeds), np.uint32), np.empty(len(seeds), np.uint32)
+    scales, active = f32(fx) / depths, np.ones(len(seeds), np.bool_)
+    descending, at = np.empty(len(seeds), np.uint32), np.empty(len(seeds), np.uint32)
     for tree in range(len(roots)):
-        walking = 0
+        remaining = 0
         for s in range(len(seeds)):
-            walkers[walking], at[s] = s, roots[tree]
-            walking += hopeful[s] and nodes[roots[tree], 0] != LEAF
-        while walking:
+            descending[remaining], at[s] = s, roots[tree]
+            remaining += active[s] and nodes[roots[tree], 0] != LEAF
+        while remaining:
             still = 0
-            for w in range(walking):
-                s, node = walkers[w], at[walkers[w]]
+            for w in range(remaining):
+                s, node = descending[w], at[descending[w]]
                 k = u32(nodes[node, 0])
                 difference = _probe(values, metres, seeds[s, 0], seeds[s, 1], depths[s], scales[s], probes, k)
                 at[s] = nodes[node, 2 + (difference > f32(THRESHOLD_UNIT) * f32(nodes[node, 1]))]
-                walkers[still] = s
+                descending[still] = s
                 still += nodes[at[s], 0] != LEAF
-            walking = still
+            remaining = still
         for s in range(len(seeds)):
-            if hopeful[s]:
+            if active[s]:
                 leaf = nodes[at[s], 1]
                 for axis in range(3):
                     sums[s, axis] += leaves[leaf, 0] * leaves[leaf, 1 + axis]
                 sums[s, 3] += leaves[leaf, 0]
-                hopeful[s] = sums[s, 3] >= _HOPELESS * tree
+                active[s] = sums[s, 3] >= _EARLY_EXIT_VOTE * tree
     count = 0
     for s in range(len(seeds)):
-        z, belief = depths[s], sums[s, 3]
-        if hopeful[s] and belief >= _LEAST_VOTE * len(roots):
-            votes[count, 0] = (seeds[s, 1] - cx) * z / fx + sums[s, 0] / belief
-            votes[count, 1] = (seeds[s, 0] - cy) * z / fy + sums[s, 1] / belief
-            votes[count, 2], votes[count, 3] = z + sums[s, 2] / belief, belief / len(roots)
+        z, probability = depths[s], sums[s, 3]
+        if active[s] and probability >= _LEAST_VOTE * len(roots):
+            votes[count, 0] = (seeds[s, 1] - cx) * z / fx + sums[s, 0] / probability
+            votes[count, 1] = (seeds[s, 0] - cy) * z / fy + sums[s, 1] / probability
+            votes[count, 2], votes[count, 3] = z + sums[s, 2] / probability, probability / len(roots)
             count += 1
     return count
 

@@ -1,6 +1,6 @@
 """Between detection and the fit: a network looks at each candidate, and says where its nose is and how it is turned.
 
-Most candidates end here, at a fiftieth of the cost of a fit; the rest start the fit inside its basin.
+Most candidates end here, at a fiftieth of the cost of a fit; the rest start it close enough to converge.
 """
 
 import numpy as np
@@ -12,13 +12,14 @@ from depthid.vision.face import Pose, line_of_sight
 from depthid.vision.network import Network
 
 SIDE, STEP = 24, 0.007  # a patch of 17 cm
-INPUTS = (SIDE - 2) ** 2 + (SIDE // 2) ** 2  # its bumps, then its heights at half the resolution
-# The network's outputs are the log odds of a face, then the way to the nose and three angles in these units.
+_BUMPS, _HEIGHTS = 0, (SIDE - 2) ** 2  # where each kind of input starts; the heights have half the resolution
+INPUTS = _HEIGHTS + (SIDE // 2) ** 2
+_FACE_ODDS, _SHIFT, _ANGLES = 0, slice(1, 4), slice(4, 7)  # the outputs: log odds, the way to the nose, and the pose
 SHIFT_UNIT, ANGLE_UNIT = 0.015, 20.0
 
 _DEPTH_UNIT, _DEPTH_LIMIT = 0.04, 0.08
 _BUMP_LIMIT = 0.004  # so that a small nose counts as much as the outline of the head
-_LEAST_ODDS = (-4.0, -2.0)  # on the first look, and on the second from where that pointed
+_LEAST_ODDS = (-4.0, -2.0)  # in the first pass, and in the second, which starts where the first pointed
 
 
 def regress_poses(network: Network, frame: Frame, places: F64x2, strictness: float = 0.0) -> list[Pose]:
@@ -27,10 +28,10 @@ def regress_poses(network: Network, frame: Frame, places: F64x2, strictness: flo
         if not len(places):
             return []
         inputs, places = patches(frame, places)
-        answers = network(inputs).astype(np.float64)
-        kept = np.argsort(-answers[:, 0])[: np.sum(answers[:, 0] > least + strictness)]
-        places = np.array([places[i] + line_of_sight(places[i]) @ answers[i, 1:4] * SHIFT_UNIT for i in kept])
-    return [Pose.from_angles(nose, *answers[i, 4:] * ANGLE_UNIT) for nose, i in zip(places, kept, strict=True)]
+        outputs = network(inputs).astype(np.float64)
+        kept = np.argsort(-outputs[:, _FACE_ODDS])[: np.sum(outputs[:, _FACE_ODDS] > least + strictness)]
+        places = np.array([places[i] + line_of_sight(places[i]) @ outputs[i, _SHIFT] * SHIFT_UNIT for i in kept])
+    return [Pose.from_angles(nose, *outputs[i, _ANGLES] * ANGLE_UNIT) for nose, i in zip(places, kept, strict=True)]
 
 
 def patches(frame: Frame, places: F64x2) -> tuple[F32x2, F64x2]:
@@ -76,12 +77,11 @@ def sample_patches(
         for i in range(SIDE):
             for j in range(SIDE):
                 heights[i, j] = max(-_DEPTH_LIMIT, min(_DEPTH_LIMIT, heights[i, j] - centre))
-                inputs[p, (SIDE - 2) ** 2 + i // 2 * (SIDE // 2) + j // 2] += (heights[i, j] / _DEPTH_UNIT - 1) / 4
+                inputs[p, _HEIGHTS + i // 2 * (SIDE // 2) + j // 2] += (heights[i, j] / _DEPTH_UNIT - 1) / 4
         for i in range(1, SIDE - 1):
             for j in range(1, SIDE - 1):
-                bump = (
-                    heights[i, j] - (heights[i - 1, j] + heights[i + 1, j] + heights[i, j - 1] + heights[i, j + 1]) / 4
-                )
-                inputs[p, (i - 1) * (SIDE - 2) + j - 1] = max(-1.0, min(1.0, bump / _BUMP_LIMIT))
+                around = heights[i - 1, j] + heights[i + 1, j] + heights[i, j - 1] + heights[i, j + 1]
+                bump = heights[i, j] - around / 4
+                inputs[p, _BUMPS + (i - 1) * (SIDE - 2) + j - 1] = max(-1.0, min(1.0, bump / _BUMP_LIMIT))
         for axis in range(3):
             places[p, axis] *= 1 + centre / distance

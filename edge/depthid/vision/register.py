@@ -6,20 +6,10 @@ import numpy as np
 
 from depthid.kernels.arrays import F32x1, F32x2, F32x3, F64x1, F64x2, f32, u32
 from depthid.kernels.kernel import Kernel, inline
+from depthid.vision import grid
 from depthid.vision.crop import Cloud
 from depthid.vision.face import Pose, Surface
-from depthid.vision.grid import (
-    COARSE_COLUMNS,
-    COARSE_LEFT,
-    COARSE_ROWS,
-    COARSE_SPACING,
-    COARSE_TOP,
-    COLUMNS,
-    LEFT,
-    ROWS,
-    SPACING,
-    TOP,
-)
+from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS, COLUMNS, LEFT, ROWS, SPACING, TOP
 
 MODES = 26  # with the six of the pose, a multiple of every vector width
 _UNKNOWNS = 6 + MODES
@@ -35,13 +25,14 @@ FOREIGN_M = 0.008  # further than this from the fitted face is hair, a hand or t
 
 # Python's own numbers would turn the kernels' sums into double precision.
 _ZERO, _HALF, _ONE, _PER_METRE, _LEFT, _TOP, _LAST_COLUMN, _LAST_ROW = np.array(
-    [0, 0.5, 1, 1 / COARSE_SPACING, COARSE_LEFT, COARSE_TOP, COARSE_COLUMNS - 2, COARSE_ROWS - 2], np.float32
+    [0, 0.5, 1, 1 / grid.COARSE_SPACING, grid.COARSE_LEFT, grid.COARSE_TOP, COARSE_COLUMNS - 2, COARSE_ROWS - 2],
+    np.float32,
 )
 
 
 @dataclass(frozen=True, eq=False)
 class MorphableFace:
-    """On the coarse grid."""
+    """The average face and its ways of varying, as height maps on the coarse grid."""
 
     mean: F32x2
     modes: F32x3  # modes x rows x columns, for weights that are N(0, 1)
@@ -207,10 +198,7 @@ def resample(
     inside = np.empty((3, len(points)), np.float32)
     for p in range(_into_face(points, 1, rotation, nose, inside)):
         x, y, z = inside[0, p], inside[1, p], inside[2, p]
-        u, v = (
-            (x - f32(LEFT - SPACING)) / f32(SPACING),
-            (y - f32(TOP - SPACING)) / f32(SPACING),
-        )
+        u, v = ((x - f32(LEFT - SPACING)) / f32(SPACING), (y - f32(TOP - SPACING)) / f32(SPACING))
         if not (0 <= u < COLUMNS + 1 and 0 <= v < ROWS + 1):
             continue
         below, slope_x, slope_y = _height_at(fitted, x, y)

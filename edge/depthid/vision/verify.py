@@ -15,6 +15,7 @@ from depthid.vision.register import MorphableFace
 
 _BLOCKS = COARSE_ROWS * COARSE_COLUMNS // 4
 INPUTS = 3 * _BLOCKS
+_MEASURED, _FROM_MEAN, _FROM_FIT = range(0, INPUTS, _BLOCKS)  # where each kind of input starts
 
 FARTHEST_JUDGED = 1.55
 MOST_TURN = 52.0
@@ -45,8 +46,8 @@ def summarise_height_map(height_map: F32x3, mean: F32x2, trust: F32x2, inputs: F
         for j in range(COARSE_COLUMNS):
             z, share = height_map[HEIGHT, i, j], height_map[COVER, i, j]
             block = i // 2 * (COARSE_COLUMNS // 2) + j // 2
-            inputs[block] += (share - 1) / 4
-            inputs[_BLOCKS + block] += share * max(-3.0, min(3.0, (z - mean[i, j]) / 0.005)) / 4
-            inputs[2 * _BLOCKS + block] += share * max(-2.0, min(2.0, (z - height_map[FITTED, i, j]) / 0.002)) / 4
+            inputs[_MEASURED + block] += (share - 1) / 4
+            inputs[_FROM_MEAN + block] += share * max(-3.0, min(3.0, (z - mean[i, j]) / 0.005)) / 4
+            inputs[_FROM_FIT + block] += share * max(-2.0, min(2.0, (z - height_map[FITTED, i, j]) / 0.002)) / 4
             seen, whole = seen + share * trust[i, j], whole + trust[i, j]
     return seen / whole

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 from depthid.errors import DepthidError
 from depthid.identity.gallery.format import FORMAT, HEADER, MAGIC, DamagedError, GalleryReader, read_manifest, write
-from depthid.identity.gallery.model import Gallery, check_name
+from depthid.identity.gallery.manifest import check_name
+from depthid.identity.gallery.model import Gallery
 from depthid.identity.gallery.store import edit_gallery, gallery_from, read_gallery, read_roster
 from depthid.identity.people import MAX_VIEWS, Person
 from tests.identity.gallery.galleries import gallery_of, names, person, saved

@@ -44,21 +44,21 @@ class Enrolled:
 
 
 def enrol_all(
-    models: Models, people: Sequence[Person], applicants: Sequence[EnrolmentRequest], *,
+    models: Models, people: Sequence[Person], requests: Sequence[EnrolmentRequest], *,
     replace: bool = False, force: bool = False,
 ) -> list[Enrolled]:  # fmt: skip
-    """Each applicant as a new person, or as the one of that name in `people` with the views added.
+    """The person of each request: a new one, or the one of that name in `people` with the views added.
 
-    Applicants are checked against `people` and one another. A lone applicant's refusal is raised as it is; those of
+    Requests are checked against `people` and one another. A lone request's refusal is raised as it is; those of
     several come together as a `RefusalsError`. `force` skips the checks of faces, and no others.
     """
     known = {person.member.name.casefold(): person for person in people}
     refusals: dict[int, DepthidError] = {}
     offered: dict[int, Person] = {}
     taken: set[str] = set()
-    for place, applicant in enumerate(applicants):
+    for place, request in enumerate(requests):
         try:
-            offered[place] = _offer(applicant, known, taken)
+            offered[place] = _offer(request, known, taken)
         except DepthidError as error:
             refusals[place] = error
     checks = None if force or not offered else _FaceChecks(models, people, list(offered.values()))
@@ -76,7 +76,7 @@ def enrol_all(
         person = Person(offer.member, (*_varied(old, MAX_VIEWS - len(new)), *new))
         enrolled.append(Enrolled(person, (*notices, *_notices(person))))
     if refusals:
-        raise refusals[0] if len(applicants) == 1 else RefusalsError(dict(sorted(refusals.items())))
+        raise refusals[0] if len(requests) == 1 else RefusalsError(dict(sorted(refusals.items())))
     return enrolled
 
 
@@ -85,23 +85,22 @@ def enrol(
     replace: bool = False, force: bool = False, never_name: bool = False,
 ) -> Person:  # fmt: skip
     """`enrol_all` for one person, where there is no user to read notices."""
-    return enrol_all(models, people, [EnrolmentRequest(name, views, never_name)], replace=replace, force=force)[
-        0
-    ].person
+    request = EnrolmentRequest(name, views, never_name)
+    return enrol_all(models, people, [request], replace=replace, force=force)[0].person
 
 
-def _offer(applicant: EnrolmentRequest, known: dict[str, Person], taken: set[str]) -> Person:
-    name = check_name(applicant.name)
+def _offer(request: EnrolmentRequest, known: dict[str, Person], taken: set[str]) -> Person:
+    name = check_name(request.name)
     if name.casefold() in taken:
         raise DepthidError(f'"{name}" is given twice: names that differ only in case are one name. Join the two.')
     taken.add(name.casefold())
     earlier = known.get(name.casefold())
-    member = earlier.member if earlier else Member(secrets.token_hex(8), name, applicant.never_name)
-    if applicant.never_name and not member.never_name:
+    member = earlier.member if earlier else Member(secrets.token_hex(8), name, request.never_name)
+    if request.never_name and not member.never_name:
         raise NamedMemberError(member.name)
-    if not applicant.views:
+    if not request.views:
         raise DepthidError(f'There is no usable view of "{member.name}". Face the sensor alone, at 0.6 to 1 m.')
-    return Person(member, tuple(applicant.views))
+    return Person(member, tuple(request.views))
 
 
 class _FaceChecks:
@@ -111,7 +110,7 @@ class _FaceChecks:
         self._comparer, self._offers = FaceComparer(models), set(offers)
         everyone = [*people, *offers]
         self._nearest = dict(zip(offers, nearest_entries(offers, everyone), strict=True))
-        self._bar = large_gallery_margin(len({person.member.id for person in everyone}) - 1)
+        self._least_margin = large_gallery_margin(len({person.member.id for person in everyone}) - 1)
 
     def check(self, offer: Person, earlier: Person | None) -> list[str]:
         """Raises a refusal, or returns notices."""
@@ -121,9 +120,9 @@ class _FaceChecks:
             raise MixedFacesError
         margins = {other: self._comparer.margin(offer.views, other.views) for other, _ in self._nearest[offer]}
         own = self._comparer.margin(offer.views, earlier.views) if earlier else -math.inf
-        rivals = [other for other, margin in margins.items() if margin > max(self._bar, own)]
+        rivals = [other for other, margin in margins.items() if margin > max(self._least_margin, own)]
         stored = [other for other in rivals if other not in self._offers]
-        # An offer that has an entry answers to the gallery alone; a new one with the same face is the one refused.
+        # Someone already enrolled is checked against the gallery alone; a new name with their face is refused.
         rival = max(stored if stored or earlier else rivals, key=margins.__getitem__, default=None)
         if earlier and own <= 0:
             raise WrongFaceError(name, rival.member.name if rival else None)

@@ -62,7 +62,7 @@ class NamedMemberError(DepthidError):
 
 
 class RefusalsError(DepthidError):
-    """The refusals among several applicants, by each one's place."""
+    """The refusals among several enrolment requests, by each one's index."""
 
     def __init__(self, refusals: Mapping[int, DepthidError]) -> None:
         self.refusals = refusals

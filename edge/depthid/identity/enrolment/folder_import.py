@@ -31,7 +31,7 @@ class BadFoldersError(DepthidError):
 @dataclass(frozen=True)
 class _ReadFolder:
     path: Path
-    applicant: EnrolmentRequest
+    request: EnrolmentRequest
     summary: str
 
 
@@ -47,22 +47,21 @@ class FolderImport:
 
     def read(self, camera: str | None, rotation: int = 0) -> Iterator[Path]:
         """Yields each sub-folder once it has been read."""
-        for own in self.folders:
+        for folder in self.folders:
             try:
-                name, enrolment = check_name(own.name), ViewCollector(self._models)
-                enrolment.watch(open_clips(own, camera), rotation)
-                self._read.append(
-                    _ReadFolder(own, EnrolmentRequest(name, enrolment.usable_views()), enrolment.summary())
-                )
+                name, collector = check_name(folder.name), ViewCollector(self._models)
+                collector.watch(open_clips(folder, camera), rotation)
+                request = EnrolmentRequest(name, collector.usable_views())
+                self._read.append(_ReadFolder(folder, request, collector.summary()))
             except DepthidError as error:
-                self._unread[own] = error
+                self._unread[folder] = error
             except OSError as error:
-                self._unread[own] = DepthidError(f"Cannot read {error.filename or own}: {error.strerror}.")
-            yield own
+                self._unread[folder] = DepthidError(f"Cannot read {error.filename or folder}: {error.strerror}.")
+            yield folder
 
     def absent(self, people: Sequence[Person]) -> list[Person]:
         """Those who have no sub-folder among the ones read."""
-        names = {one.applicant.name.casefold() for one in self._read}
+        names = {one.request.name.casefold() for one in self._read}
         return [person for person in people if person.member.name.casefold() not in names]
 
     def enrol(
@@ -77,9 +76,9 @@ class FolderImport:
                 '"depthid enroll".'
             )
         staying = [person for person in people if not (prune and person in absent)]
-        applicants, errors, enrolled = [one.applicant for one in self._read], dict(self._unread), []
+        requests, errors, enrolled = [one.request for one in self._read], dict(self._unread), []
         try:
-            enrolled = enrol_all(self._models, staying, applicants, replace=replace, force=force)
+            enrolled = enrol_all(self._models, staying, requests, replace=replace, force=force)
         except DepthidError as error:
             refusals = error.refusals if isinstance(error, RefusalsError) else {0: error}
             errors |= {self._read[place].path: refusal for place, refusal in refusals.items()}
@@ -89,7 +88,7 @@ class FolderImport:
 
     def _shows_one_person(self, people: Sequence[Person], *, prune: bool) -> bool:
         """Whether the folder has a member's name and face, or its first sub-folders all show one face."""
-        comparer, offers = FaceComparer(self._models), [one.applicant.views for one in self._read[:_SAMPLED_FOLDERS]]
+        comparer, offers = FaceComparer(self._models), [one.request.views for one in self._read[:_SAMPLED_FOLDERS]]
         title = normalize("NFC", self._top.resolve().name).casefold()
         owners = [person.views for person in people if person.member.name.casefold() == title]
         if any(comparer.margin(views, owner) > 0 for owner in owners for views in offers):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from depthid.errors import DepthidError
-from depthid.identity.enrolment.collect import ViewCollector
+from depthid.identity.enrolment.collect import NO_FACE, TWO_FACES, ViewCollector
 from depthid.identity.enrolment.errors import WrongSizeError
 from depthid.identity.people import Roster, View
 from depthid.identity.pipeline import Pipeline
@@ -31,8 +31,8 @@ DIRECTIONS = {
     "down": "tilt your head down",
 }
 ADVICE = {
-    "no face": "face the sensor, an arm's length away",
-    "two faces in view": "two faces in view: one person at a time",
+    NO_FACE: "face the sensor, an arm's length away",
+    TWO_FACES: "two faces in view: one person at a time",
     Reason.TOO_FAR: "closer",
     Reason.TOO_TURNED: "turn back a little",
     Reason.TOO_COVERED: "uncover your face",
@@ -49,36 +49,36 @@ TURN_S = 12.0  # from the first usable frame; with the push, within 20 s
 class _GuidedTrack:
     """One track's frames. A new track may be another person, so it starts its own."""
 
-    track: int
-    enrolment: ViewCollector
+    id: int
+    collector: ViewCollector
     frames: Counter[str] = field(default_factory=Counter)
 
 
 class Guide:
-    """Feed it every frame until it is `over`. The views are those of whoever gave the most usable frames."""
+    """A guided enrolment, which takes frames until it is `over`. The track with the most usable frames is enrolled."""
 
     def __init__(self, begin: Callable[[], ViewCollector], now: float) -> None:
-        self.progress = Progress(ADVICE["no face"], ())
+        self.progress = Progress(ADVICE[NO_FACE], ())
         self._begin = begin
-        self._best = self._sitter = _GuidedTrack(-1, begin())
+        self._best = self._current = _GuidedTrack(-1, begin())
         self._deadline = now + ARRIVAL_S
-        self._troubles: Counter[str] = Counter()
+        self._problems: Counter[str] = Counter()
 
     def see(self, sightings: Sequence[Sighting], now: float) -> None:
-        if len(sightings) == 1 and sightings[0].track != self._sitter.track:
-            self._sitter = _GuidedTrack(sightings[0].track, self._begin())
-        sitter = self._sitter
-        trouble = sitter.enrolment.add([sighting.face for sighting in sightings])
-        if trouble:
-            self._troubles[trouble] += 1
+        if len(sightings) == 1 and sightings[0].track != self._current.id:
+            self._current = _GuidedTrack(sightings[0].track, self._begin())
+        track = self._current
+        problem = track.collector.add([sighting.face for sighting in sightings])
+        if problem:
+            self._problems[problem] += 1
         else:
             if not self._best.frames:
                 self._deadline = now + TURN_S
-            sitter.frames[_direction(sightings[0].face)] += 1
-            self._best = max(self._best, sitter, key=lambda one: (len(_covered(one)), one.frames.total()))
-        covered = _covered(sitter)
-        if trouble:
-            hint = ADVICE.get(trouble, trouble)
+            track.frames[_direction(sightings[0].face)] += 1
+            self._best = max(self._best, track, key=lambda one: (len(_covered(one)), one.frames.total()))
+        covered = _covered(track)
+        if problem:
+            hint = ADVICE.get(problem, problem)
         elif sightings[0].face.pose.distance > FAR_M:
             hint = ADVICE[Reason.TOO_FAR]
         else:
@@ -90,11 +90,11 @@ class Guide:
 
     def views(self) -> tuple[View, ...]:
         if not _covered(self._best):
-            cause = max(self._troubles, key=self._troubles.__getitem__, default="too few frames")
+            cause = max(self._problems, key=self._problems.__getitem__, default="too few frames")
             if cause == Reason.WRONG_SIZE:
                 raise WrongSizeError
             raise DepthidError(f"Nobody was enrolled: {cause}. Stand alone, 0.6 to 1 m from the sensor, and face it.")
-        return self._best.enrolment.views()
+        return self._best.collector.views()
 
     @property
     def covered(self) -> tuple[str, ...]:
@@ -157,5 +157,5 @@ def _direction(face: Face) -> str:
     return "up" if upward > 0 else "down"
 
 
-def _covered(sitter: _GuidedTrack) -> tuple[str, ...]:
-    return tuple(direction for direction in DIRECTIONS if sitter.frames[direction] >= FRAMES_EACH)
+def _covered(track: _GuidedTrack) -> tuple[str, ...]:
+    return tuple(direction for direction in DIRECTIONS if track.frames[direction] >= FRAMES_EACH)

@@ -45,9 +45,8 @@ class FaceComparer:
         def sample(view: View) -> FaceSample:
             height_map = encoder.height_map_of_view(view)
             likeness = models.vision.proportions.measure(height_map[FITTED]).shared_likeness
-            return FaceSample(
-                encoder.probe(height_map, view.yaw, view.pitch, view.pixel_m), view.yaw, view.pitch, likeness
-            )
+            probe = encoder.probe(height_map, view.yaw, view.pitch, view.pixel_m)
+            return FaceSample(probe, view.yaw, view.pitch, likeness)
 
         self._sample = sample
 

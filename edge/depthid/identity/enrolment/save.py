@@ -20,13 +20,13 @@ def check_before_posing(path: Path, name: str, *, never_name: bool) -> None:
 
 
 def enrol_into(
-    path: Path, models: Models, applicant: EnrolmentRequest, *, replace: bool = False, force: bool = False
+    path: Path, models: Models, request: EnrolmentRequest, *, replace: bool = False, force: bool = False
 ) -> Enrolled:
     results: list[Enrolled] = []
 
     def add(gallery: Gallery) -> Gallery:
-        results.extend(enrol_all(models, gallery.people, [applicant], replace=replace, force=force))
+        results.extend(enrol_all(models, gallery.people, [request], replace=replace, force=force))
         return gallery.with_person(results[0].person)
 
-    edit_gallery(path, models, add, named=[applicant.name])
+    edit_gallery(path, models, add, named=[request.name])
     return results[0]

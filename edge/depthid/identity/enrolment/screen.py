@@ -18,12 +18,12 @@ UNBROKEN_LINK = 0.72  # views whose `weakest_link` reaches this are of one face
 _ROWS_AT_ONCE = 256  # bounds the table of cosines in a large gallery
 
 
-def nearest_entries(asking: Sequence[Person], everyone: Sequence[Person]) -> Iterator[list[tuple[Person, float]]]:
-    """For each one asking, the few entries of other members that could be their face, with the cosine."""
-    centres = {person: _unit(_codes(person.views).mean(0, keepdims=True))[0] for person in {*asking, *everyone}}
+def nearest_entries(people: Sequence[Person], everyone: Sequence[Person]) -> Iterator[list[tuple[Person, float]]]:
+    """For each of `people`, the few entries of other members that could be their face, with the cosine."""
+    centres = {person: _normalised(_codes(person.views).mean(0, keepdims=True))[0] for person in {*people, *everyone}}
     table = np.array([centres[person] for person in everyone])
-    for start in range(0, len(asking), _ROWS_AT_ONCE):
-        some = asking[start : start + _ROWS_AT_ONCE]
+    for start in range(0, len(people), _ROWS_AT_ONCE):
+        some = people[start : start + _ROWS_AT_ONCE]
         for person, cosines in zip(some, np.array([centres[person] for person in some]) @ table.T, strict=True):
             # Two of the nearest can be the person's own entry and offer.
             nearest = [(everyone[place], float(cosines[place])) for place in np.argsort(-cosines)[: _NEAREST + 2]]
@@ -33,7 +33,7 @@ def nearest_entries(asking: Sequence[Person], everyone: Sequence[Person]) -> Ite
 
 def weakest_link(views: Sequence[View]) -> float:
     """The highest cosine at which all the views are still joined by chains of pairs."""
-    codes = _unit(_codes(views))
+    codes = _normalised(_codes(views))
     links = codes @ codes.T
     for via in range(len(links)):
         np.maximum(links, np.minimum(links[:, via, None], links[via]), out=links)
@@ -51,6 +51,6 @@ def _codes(views: Sequence[View]) -> F32x2:
     return codes.reshape(len(views), -1).astype(np.float32)
 
 
-def _unit(rows: F32x2) -> F32x2:
+def _normalised(rows: F32x2) -> F32x2:
     unit: F32x2 = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)
     return unit

@@ -1,4 +1,4 @@
-"""How two copies of a gallery differ, in phrases for their owner. Needs only their indexes."""
+"""How two copies of a gallery differ, in phrases for their owner. Needs only their manifests."""
 
 from collections.abc import Sequence
 
@@ -34,7 +34,7 @@ def unseen(ours: Manifest, theirs: Manifest) -> list[str]:
     stamps = frozenset[str]().union(*(section.edits for section in ours.sections))
     phrases += [f"updated the {section.name}" for section in theirs.sections if section.edits - stamps]
     if not phrases and theirs.removed - ours.removed - tombstones(known):
-        phrases.append("removed someone")  # overwriting the trace would let an older copy bring them back
+        phrases.append("removed someone")  # overwriting the tombstone would let an older copy bring them back
     return phrases
 
 
@@ -48,5 +48,5 @@ def summary(phrases: Sequence[str]) -> str:
     return ", ".join(phrases[:PHRASES_IN_A_LINE]) + (f" and {more:,} more" if more > 0 else "")
 
 
-def _by_id(index: Manifest) -> dict[str, Entry]:
-    return {entry.id: entry for entry in index.people}
+def _by_id(manifest: Manifest) -> dict[str, Entry]:
+    return {entry.id: entry for entry in manifest.people}

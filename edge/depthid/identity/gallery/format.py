@@ -1,6 +1,6 @@
 """The bytes of a gallery, read and written one block at a time.
 
-A header holds the format's number and the size and SHA-256 of the index. The index, in MessagePack, holds the same for
+A header holds the format's number and the size and SHA-256 of the manifest. The manifest, in MessagePack, holds the same for
 each block that follows: every person's codes and views, then the sections.
 """
 
@@ -54,7 +54,7 @@ _Views = Annotated[list[StoredView], Meta(max_length=MAX_VIEWS_EACH)]
 
 
 class GalleryReader:
-    """Checks all it hands out, in one pass: `people` and then `sections`, or `views_of`, or `verify`."""
+    """Reads and checks a gallery in one pass: `people` and then `sections`, or `views_of`, or `verify`."""
 
     def __init__(self, file: BinaryIO, name: str, *, check_size: bool = True) -> None:
         self._file, self._name = file, name
@@ -65,17 +65,17 @@ class GalleryReader:
             raise DamagedError(f"{name} is {'not a depthid gallery' if header else 'empty'}. Check the file's name.")
         if len(header) < HEADER.size:
             raise self.damaged("it is cut short")
-        _, version, index_size, index_sha256 = HEADER.unpack(header)
+        _, version, manifest_size, manifest_sha256 = HEADER.unpack(header)
         if version > FORMAT:
             raise DepthidError(f"{name} has gallery format {version}; this release reads {FORMAT}. Upgrade depthid.")
-        if version < 1 or index_size > MAX_BLOCK_BYTES:
+        if version < 1 or manifest_size > MAX_BLOCK_BYTES:
             raise self.damaged("its header is wrong")
         if size > MAX_GALLERY_BYTES:
             raise DepthidError(f"{name} is larger than the {MAX_GALLERY_BYTES >> 20} MB that a gallery may be.")
-        self.manifest: Manifest = self._decode(self._read(Block(index_size, index_sha256)), Manifest)
+        self.manifest: Manifest = self._decode(self._read(Block(manifest_size, manifest_sha256)), Manifest)
         if flaw := _flaw(self.manifest):
             raise self.damaged(flaw)
-        expected = HEADER.size + index_size + sum(block.size for block in _blocks(self.manifest))
+        expected = HEADER.size + manifest_size + sum(block.size for block in _blocks(self.manifest))
         if check_size and size != expected:
             raise self.damaged("it is cut short" if size < expected else "there are bytes after its end")
 
@@ -146,22 +146,22 @@ def read_manifest_alone(file: BinaryIO, name: str) -> Manifest:
     return GalleryReader(file, name, check_size=False).manifest
 
 
-def write(file: BinaryIO, index: Manifest, blocks: Iterable[bytes]) -> None:
-    encoded = msgspec.msgpack.encode(index, order="deterministic")
+def write(file: BinaryIO, manifest: Manifest, blocks: Iterable[bytes]) -> None:
+    encoded = msgspec.msgpack.encode(manifest, order="deterministic")
     file.write(HEADER.pack(MAGIC, FORMAT, len(encoded), Block.of(encoded).sha256) + encoded)
     file.writelines(blocks)
     GalleryReader(file, "The gallery as it would be")  # nothing is stored that would not open again
 
 
-def _blocks(index: Manifest) -> Iterator[Block]:
-    for entry in index.people:
+def _blocks(manifest: Manifest) -> Iterator[Block]:
+    for entry in manifest.people:
         yield from (entry.codes, entry.views)
-    yield from (section.data for section in index.sections)
+    yield from (section.data for section in manifest.sections)
 
 
-def _flaw(index: Manifest) -> str | None:
-    people = index.people
-    regions, length = index.code_shape
+def _flaw(manifest: Manifest) -> str | None:
+    people = manifest.people
+    regions, length = manifest.code_shape
     if len({entry.id for entry in people}) < len(people) or len({entry.name for entry in people}) < len(people):
         return "it holds someone twice"
     if any(entry.codes.size != entry.view_count * regions * length for entry in people):

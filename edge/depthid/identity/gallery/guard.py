@@ -1,4 +1,4 @@
-"""The checks that a gallery must pass before it takes another's place. They need only the two indexes."""
+"""The checks that a gallery must pass before it takes another's place. They need only the two manifests."""
 
 from collections.abc import Collection
 
@@ -21,18 +21,15 @@ def check_loss(old: Manifest, new: Manifest, named: Collection[str] = ()) -> Non
 def check_push(held: Manifest, pushed: Manifest, *, whole: bool = True) -> None:
     """Refuses a push that would undo what a board holds. If that is not `whole`, only its removals count."""
     missed = unseen(pushed, held)
+    refusal = f"It has changes that this gallery has not seen: {summary(missed)}."
     if names := returning(pushed, held):
         # A pull would delete these people from the pushed gallery, which may be the only backup.
         raise DepthidError(
-            f"It has changes that this gallery has not seen: {summary(missed)}. "
-            f'To bring back {summary(names)}, run "depthid gallery restore FILE" with this gallery as FILE. '
+            f'{refusal} To bring back {summary(names)}, run "depthid gallery restore FILE" with this gallery as FILE. '
             'To let them go, run "depthid gallery remove NAME". Then push again.'
         )
     if not whole:
         return
     if missed:
-        raise DepthidError(
-            f"It has changes that this gallery has not seen: {summary(missed)}. "
-            'Merge them with "depthid pull", or overwrite them with "push --force".'
-        )
+        raise DepthidError(f'{refusal} Merge them with "depthid pull", or overwrite them with "push --force".')
     check_loss(held, pushed, [entry.id for entry in held.people if named_tombstone(entry.id) in pushed.removed])

@@ -43,6 +43,8 @@ class Edits(Struct, frozen=True, array_like=True):
 
 
 class Block(Struct, frozen=True, array_like=True):
+    """The size and checksum of one part of a gallery file."""
+
     size: Annotated[int, Meta(ge=0, le=MAX_BLOCK_BYTES)]
     sha256: bytes
 
@@ -52,6 +54,8 @@ class Block(Struct, frozen=True, array_like=True):
 
 
 class Entry(Struct, frozen=True):
+    """One person in the manifest."""
+
     id: Token
     name: Name
     never_name: bool
@@ -62,12 +66,16 @@ class Entry(Struct, frozen=True):
 
 
 class Section(Struct, frozen=True):
+    """Named data that belongs to no one person, such as the adapted weighting."""
+
     name: Name
     edits: frozenset[Token]
     data: Block
 
 
 class Manifest(Struct, frozen=True):
+    """The table of contents of a gallery file."""
+
     models: Label = ""
     code_shape: tuple[Annotated[int, Meta(ge=1)], Annotated[int, Meta(ge=1)]] = (1, 1)
     people: Annotated[tuple[Entry, ...], Meta(max_length=MAX_PEOPLE)] = ()
@@ -95,7 +103,7 @@ def tombstone(person_id: str) -> str:
 
 
 def named_tombstone(person_id: str) -> str:
-    """Kept beside the trace of someone who was removed by name, and so not by a slip."""
+    """Kept beside the tombstone of someone who was removed by name, and so not by accident."""
     return tombstone(f"named {person_id}")
 
 

@@ -10,6 +10,8 @@ from depthid.identity.people import MAX_VIEWS, Member, Person, View
 
 @dataclass(frozen=True, slots=True)
 class Merge:
+    """The result of joining two galleries."""
+
     gallery: Gallery
     conflicts: list[str]  # a sentence for each change that could not be kept as it was
 
@@ -46,10 +48,8 @@ def merge(ours: Gallery, theirs: Gallery) -> Merge:
 
 
 def _removed_by(other: Gallery, gallery: Gallery) -> set[str]:
-    ids = (person.member.id for person in gallery.people)
-    return {
-        key for key in ids if is_removed(key, gallery.person_edits.get(key, Edits()), gallery.removed, other.removed)
-    }
+    ids, edits = (person.member.id for person in gallery.people), gallery.person_edits
+    return {key for key in ids if is_removed(key, edits.get(key, Edits()), gallery.removed, other.removed)}
 
 
 def _merge_person(ours: Person, own: Edits, theirs: Person, other: Edits, conflicts: list[str]) -> Person:
@@ -59,7 +59,7 @@ def _merge_person(ours: Person, own: Edits, theirs: Person, other: Edits, confli
             conflicts.append(f'"{ours.member.name}" was renamed "{name}" on the other side; this name is kept.')
         name = ours.member.name
     if own.never_name - other.never_name:
-        # Where both sides changed it, silence is the safer mistake.
+        # Where both sides changed it, giving no name is the safer mistake.
         never_name = ours.member.never_name or (never_name and bool(other.never_name - own.never_name))
     if own.views - other.views:
         views = _merge_views(ours, theirs, conflicts) if other.views - own.views else ours.views

@@ -1,4 +1,4 @@
-"""The enrolled people as a value. Every change gives a new gallery that remembers having been changed."""
+"""A gallery in memory."""
 
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,15 +17,17 @@ from depthid.identity.gallery.manifest import (
     Entry,
     Manifest,
     Section,
+    check_name,
     tombstone,
     tombstones,
 )
-from depthid.identity.gallery.manifest import check_name as check_name
 from depthid.identity.people import CODE_LENGTH, REGIONS, Person, Roster, View
 
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
+    """The enrolled people. Every change gives a new gallery, with a stamp that records the change."""
+
     models: str  # the fingerprint of those that made the codes
     people: tuple[Person, ...] = ()
     sections: Mapping[str, bytes] = field(default_factory=dict)
@@ -49,7 +51,7 @@ class Gallery:
         return Manifest(self.models, (shape[0], shape[1]), people, self.removed, sections, self.adapted_to)
 
     def blocks(self) -> Iterator[bytes]:
-        """What follows the index in a file."""
+        """What follows the manifest in a file."""
         for person in self.people:
             yield from (_codes(person), _views(person))
         yield from self.sections.values()
@@ -107,9 +109,8 @@ class Gallery:
             source = self if key in present else copy
             edits[key] = source.person_edits.get(key, Edits()) | Edits(views=stamp)
             removed |= edits[key].views & source.removed
-        return replace(self, people=self.people + absent, person_edits=edits, removed=frozenset(removed)).with_people(
-            ()
-        )
+        gallery = replace(self, people=self.people + absent, person_edits=edits, removed=frozenset(removed))
+        return gallery.with_people(())  # which checks the names and the size
 
     def view_stamps(self, person_id: str) -> frozenset[str]:
         """One for each change to the person's views."""

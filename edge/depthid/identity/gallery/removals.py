@@ -9,19 +9,19 @@ from depthid.identity.gallery.format import read_manifest, read_manifest_alone, 
 from depthid.identity.gallery.manifest import Manifest
 
 
-def record_removals(path: Path, index: Manifest, writer: str = "new") -> None:
+def record_removals(path: Path, manifest: Manifest, writer: str = "new") -> None:
     """The record is a gallery without people. A caller without the lock names itself as `writer`."""
     record = _record(path)
-    if not index.removed:
+    if not manifest.removed:
         record.unlink(missing_ok=True)
         return
-    with AtomicFile(record, writer) as draft:
-        write(draft.file, Manifest(removed=index.removed), ())
-        draft.commit()
+    with AtomicFile(record, writer) as new:
+        write(new.file, Manifest(removed=manifest.removed), ())
+        new.commit()
 
 
 def surviving_manifest(path: Path) -> Manifest:
-    """What is still known of a damaged gallery: its index, or else its removals, or else nothing."""
+    """What is still known of a damaged gallery: its manifest, or else its removals, or else nothing."""
     with suppress(DepthidError), path.open("rb") as file:
         return read_manifest_alone(file, str(path))
     with suppress(DepthidError):

@@ -37,9 +37,9 @@ def undo(path: Path) -> Restored:
         before, copy = read_gallery(path, models), read_gallery(undo_path(path), models)
         change, notes = LostEntries.of(copy), []
         present = {person.member.id: person for person in before.people}
-        left_as = change.added | change.reduced
-        touched = [key for key in left_as if key in present]
-        unchanged = {key for key in touched if before.view_stamps(key) == left_as[key]}
+        stamps_then = change.added | change.reduced
+        touched = [key for key in stamps_then if key in present]
+        unchanged = {key for key in touched if before.view_stamps(key) == stamps_then[key]}
         notes += [
             f'"{present[key].member.name}" has changed since, and stays.' for key in touched if key not in unchanged
         ]
@@ -56,10 +56,10 @@ def undo(path: Path) -> Restored:
 
 def restore(path: Path, backup: Path, names: Sequence[str] = ()) -> Restored:
     """Adds the backup's people, or those of them who are named. Whoever is in the gallery stays as they are."""
-    backup_index, notes = read_manifest(backup), []
+    backup_manifest, notes = read_manifest(backup), []
     with locked(path):
         whole = _is_whole(path)
-        models = common_models(path, backup_index) if whole else None
+        models = common_models(path, backup_manifest) if whole else None
         copy = read_gallery(backup, models)
         people = [copy.named(name) for name in names] or copy.people
         if whole:

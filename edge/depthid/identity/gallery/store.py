@@ -25,7 +25,6 @@ from depthid.identity.people import CODE_LENGTH, REGIONS, Member, Person, Roster
 
 if TYPE_CHECKING:
     from depthid.identity.models import Models
-    from depthid.kernels.arrays import I8x2
 
 log = logging.getLogger(__name__)
 
@@ -42,19 +41,21 @@ def read_roster(path: Path, models: Models) -> Roster:
 
 def read_manifest_and_roster(path: Path, models: Models) -> tuple[Manifest, Roster]:
     """Holds one person's surfaces at a time."""
+    from depthid.identity.migration.kinect_views import matching_codes  # renaming or removing someone needs no kernels
+
     with open_gallery(Path(path)) as reader:
-        index = reader.manifest
-        starts = np.cumsum([0, *(entry.view_count for entry in index.people)], dtype=np.int32)
+        manifest = reader.manifest
+        starts = np.cumsum([0, *(entry.view_count for entry in manifest.people)], dtype=np.int32)
         codes = np.empty((starts[-1], REGIONS, CODE_LENGTH), np.int8)
         members, thin = [], set()
         for place, person in enumerate(_people(reader, models)):
             members.append(person.member)
-            codes[starts[place] : starts[place + 1]] = _matching_codes(person, models)
+            codes[starts[place] : starts[place + 1]] = matching_codes(models, person.views)
             if person.thin:
                 thin.add(person.member.id)
         adaptation = reader.sections().get(ADAPTATION)
-    adaptation = adaptation if index.adapted_to == models.fingerprint else None
-    return index, Roster(tuple(members), codes, starts, adaptation, frozenset(thin))
+    adaptation = adaptation if manifest.adapted_to == models.fingerprint else None
+    return manifest, Roster(tuple(members), codes, starts, adaptation, frozenset(thin))
 
 
 def common_models(path: Path, other: Manifest) -> Models | None:
@@ -67,13 +68,9 @@ def common_models(path: Path, other: Manifest) -> Models | None:
 
 
 def edit_gallery(
-    path: Path,
-    models: Models | None,
-    change: Callable[[Gallery], Gallery],
-    *,
-    force: bool = False,
-    named: Collection[str] = (),
-) -> Gallery:
+    path: Path, models: Models | None, change: Callable[[Gallery], Gallery], *,
+    force: bool = False, named: Collection[str] = (),
+) -> Gallery:  # fmt: skip
     """The lock is held from reading to renaming, so `change` always sees the revision that it replaces.
 
     `named` has the names that the user gave. What anyone else loses goes into the undo copy.
@@ -118,33 +115,28 @@ def remove_people(path: Path, names: Collection[str] = (), ids: Collection[str] 
 
 
 def replace_gallery(
-    path: Path,
-    before: Gallery,
-    after: Gallery,
-    *,
-    force: bool = False,
-    named: Collection[str] = (),
-    keep_added: bool = False,
-) -> None:
+    path: Path, before: Gallery, after: Gallery, *,
+    force: bool = False, named: Collection[str] = (), keep_added: bool = False,
+) -> None:  # fmt: skip
     """The guarded way to change a gallery file, for a caller that holds the lock.
 
     `named` has the ids of those whom the user named. With `keep_added`, an undo leaves the people that `after` adds.
     """
     if not force:
         check_loss(before.manifest, after.manifest, named)
-    with _writing(path), AtomicFile(path) as draft:
-        write(draft.file, after.manifest, after.blocks())
+    with _writing(path), AtomicFile(path) as new:
+        write(new.file, after.manifest, after.blocks())
         if copy := undo_copy(before, after, named, keep_added=keep_added):
             write_gallery(undo_path(path), copy)
         record_removals(path, after.manifest)
-        draft.commit()
+        new.commit()
 
 
 def write_gallery(path: Path, gallery: Gallery) -> None:
     """Makes a file of a gallery, with no guard. To change one that people rely on, see `edit_gallery`."""
-    with _writing(path), AtomicFile(path) as draft:
-        write(draft.file, gallery.manifest, gallery.blocks())
-        draft.commit()
+    with _writing(path), AtomicFile(path) as new:
+        write(new.file, gallery.manifest, gallery.blocks())
+        new.commit()
 
 
 @contextmanager
@@ -161,33 +153,23 @@ def _ids_named(gallery: Gallery, names: Collection[str]) -> set[str]:
 
 
 def gallery_from(reader: GalleryReader, models: Models | None) -> Gallery:
-    index = reader.manifest
+    manifest = reader.manifest
     return Gallery(
-        models=models.fingerprint if models else index.models,
+        models=models.fingerprint if models else manifest.models,
         people=tuple(_people(reader, models)),
         sections=reader.sections(),
-        adapted_to=index.adapted_to,
-        removed=index.removed,
-        person_edits={entry.id: entry.edits for entry in index.people},
-        section_edits={section.name: section.edits for section in index.sections},
+        adapted_to=manifest.adapted_to,
+        removed=manifest.removed,
+        person_edits={entry.id: entry.edits for entry in manifest.people},
+        section_edits={section.name: section.edits for section in manifest.sections},
     )
 
 
-def _matching_codes(person: Person, models: Models) -> list[I8x2]:
-    # Imported here, since renaming or removing someone needs no kernels.
-    from depthid.identity.migration.kinect_views import matching_codes
-    from depthid.identity.migration.view_scale import has_nominal_scale
-
-    if any(map(has_nominal_scale, person.views)):
-        return matching_codes(models, person.views)
-    return [view.codes for view in person.views]
-
-
 def _people(reader: GalleryReader, models: Models | None) -> Iterator[Person]:
-    index = reader.manifest
+    manifest = reader.manifest
     renew = _renewal(reader, models) if models else None
     for entry, data, stored in reader.people():
-        codes = np.frombuffer(data, np.int8).reshape(-1, *index.code_shape)
+        codes = np.frombuffer(data, np.int8).reshape(-1, *manifest.code_shape)
         views = (View(view_codes, *astuple(view)) for view_codes, view in zip(codes, stored, strict=True))
         yield Person(Member(entry.id, entry.name, entry.never_name), tuple(map(renew, views) if renew else views))
 

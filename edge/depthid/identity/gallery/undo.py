@@ -40,15 +40,15 @@ def delete_undo_copy(path: Path) -> None:
 def undo_copy(before: Gallery, after: Gallery, named: Collection[str], *, keep_added: bool) -> Gallery | None:
     """None if the change lost nothing of anyone but those whose ids are in `named`."""
     surfaces = {person.member.id: {view.surface for view in person.views} for person in after.people}
-    losers = tuple(
+    affected = tuple(
         person
         for person in before.people
         if person.member.id not in named
         and not surfaces.get(person.member.id, set()).issuperset(view.surface for view in person.views)
     )
-    if not losers:
+    if not affected:
         return None
     added = set() if keep_added else surfaces.keys() - {person.member.id for person in before.people}
-    reduced = surfaces.keys() & {person.member.id for person in losers}
+    reduced = surfaces.keys() & {person.member.id for person in affected}
     change = LostEntries(*({key: after.view_stamps(key) for key in ids} for ids in (added, reduced)))
-    return replace(before, people=losers, sections={_SECTION: msgspec.msgpack.encode(change)}, adapted_to="")
+    return replace(before, people=affected, sections={_SECTION: msgspec.msgpack.encode(change)}, adapted_to="")

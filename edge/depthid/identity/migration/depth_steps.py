@@ -23,18 +23,18 @@ _FACING = 0.2  # radians from the optical axis, beyond which resampling blurs th
 _DIRECTIONS = 500  # round the axis, times the sine of the angle from it: keeps a face's depths within a quarter step
 _AT_ONCE = 16  # directions, which keeps the arrays under a megabyte
 _CELL_M, _FARTHEST_M = 0.0001, 2.5  # of the tables
-_LEAST_LEAD = 1.0  # raw values are far likelier, and nearer than 0.7 m the steps are too fine to tell
+_LEAST_MARGIN = 1.0  # raw values are far likelier, and nearer than 0.7 m the steps are too fine to tell
 
 
 def came_as_millimetres(views: Sequence[View]) -> bool:
     """For one person's views with the nominal lens. One view alone says too little."""
-    lens, lead, chosen = nominal_kinect.CAMERA, 0.0, views[:: math.ceil(len(views) / _VIEWS) or 1]
+    lens, margin, chosen = nominal_kinect.CAMERA, 0.0, views[:: math.ceil(len(views) / _VIEWS) or 1]
     for view in chosen:
         points, normals = _along_line_of_sight(view)
         # A sensor on its side swaps the focal lengths.
         nominal, factory = np.max([_agreements(view, focal, points, normals) for focal in (lens.fx, lens.fy)], axis=0)
-        lead += factory - nominal
-    return lead > _LEAST_LEAD * max(len(chosen), _VIEWS / 2)
+        margin += factory - nominal
+    return margin > _LEAST_MARGIN * max(len(chosen), _VIEWS / 2)
 
 
 def _along_line_of_sight(view: View) -> tuple[F32x2, F32x2]:

@@ -16,7 +16,8 @@ from depthid.kernels.arrays import I8x2
 
 def matching_codes(models: CodeModels, views: Sequence[View]) -> list[I8x2]:
     """Of one person's views, whose stored codes come from these models."""
-    if came_as_millimetres([view for view in views if has_nominal_scale(view)]):
+    nominal = [view for view in views if has_nominal_scale(view)]
+    if not nominal or came_as_millimetres(nominal):
         return [view.codes for view in views]  # their depth is right, and stretching them would give wrong names
     encoder = Encoder(models)
 

@@ -142,9 +142,9 @@ def _render(points: F64x2) -> tuple[F64x2, int, int]:
 def _spacing(u: F64x1, v: F64x1) -> float:
     """Pixels between neighbouring points, from the first size of square that holds several."""
     side = 4
-    while (cohort := len(u) / len(np.unique(u // side + 1j * (v // side)))) < 6 and side < 4 * MAX_SPACING:
+    while (per_square := len(u) / len(np.unique(u // side + 1j * (v // side)))) < 6 and side < 4 * MAX_SPACING:
         side *= 2
-    return min(max(side / math.sqrt(cohort), 1.0), MAX_SPACING)
+    return min(max(side / math.sqrt(per_square), 1.0), MAX_SPACING)
 
 
 def _splats(

@@ -26,6 +26,8 @@ _FAKENECT_NAME = re.compile(r"d-(\d+\.\d+)-\d+\.pgm")
 
 @dataclass(frozen=True)
 class FileClip:
+    """A clip whose frames are the files of one folder."""
+
     name: str
     folder: Path
     files: tuple[str, ...]

@@ -53,9 +53,8 @@ class FrameReader:
             return self._decode(path, ending)
         except (ValueError, OverflowError, struct.error) as error:
             cause = " ".join(str(error).split())[:120]
-            raise DepthidError(
-                f"{path} is cut short, damaged or no depth frame ({cause}). Replace or remove it."
-            ) from error
+            message = f"{path} is cut short, damaged or no depth frame ({cause}). Replace or remove it."
+            raise DepthidError(message) from error
 
     def _decode(self, path: Path, ending: str) -> Frame:
         if ending == CLOUD_ENDING:
