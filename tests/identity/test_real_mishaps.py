@@ -59,10 +59,8 @@ def test_a_member_at_the_images_edge_is_no_stranger(models, poses):
         x, y, z = detector.search(frame)[0].pose.nose
         camera = frame.camera
         for margin_m in (0.01, 0.025, 0.04):
-            column, row = (
-                round(camera.cx + camera.fx * (x + margin_m) / z),
-                round(camera.cy + camera.fy * (y + margin_m) / z),
-            )
+            column = round(camera.cx + camera.fx * (x + margin_m) / z)
+            row = round(camera.cy + camera.fy * (y + margin_m) / z)
             for values in (frame.values[:, :column], frame.values[:row]):
                 sightings = sightings_of(models, roster, [replace(frame, values=np.ascontiguousarray(values))] * 12)
                 seen += bool(sightings)

@@ -34,10 +34,10 @@ def real(shared, models):
 
 
 def views_of(models, *poses):
-    enrolment = ViewCollector(models)
+    collector = ViewCollector(models)
     for face in (face for pose in poses for face in pose):
-        enrolment.add([face])
-    return enrolment.views()
+        collector.add([face])
+    return collector.views()
 
 
 def test_a_name_never_passes_to_whoever_steps_into_the_same_place(models, real):

@@ -1,6 +1,7 @@
 """The constants with which 0.1.0 measured every Kinect, and the way from them to the usual factory calibration.
 
-They describe one particular Kinect, and make a face about 8% narrower and 4% shallower. Recordings and galleries hold them.
+They describe one particular Kinect, and make a face about 8% narrower and 4% shallower.
+Recordings and galleries hold them.
 """
 
 from dataclasses import replace

@@ -5,11 +5,7 @@ import pytest
 
 from depthid.errors import DepthidError
 from depthid.identity.enrolment.collect import NO_FACE, TWO_FACES, UNLIKE_THE_REST, ViewCollector
-from depthid.identity.enrolment.enrol import (
-    EnrolmentRequest,
-    enrol,
-    enrol_all,
-)
+from depthid.identity.enrolment.enrol import EnrolmentRequest, enrol, enrol_all
 from depthid.identity.enrolment.errors import KnownFaceError, RefusalsError, WrongFaceError, WrongSizeError
 from depthid.identity.enrolment.same_face import FaceComparer
 from depthid.identity.people import MAX_VIEWS
@@ -17,10 +13,10 @@ from depthid.vision.face import Reason
 
 
 def watched(models, frames_faces):
-    enrolment = ViewCollector(models)
+    collector = ViewCollector(models)
     for faces in frames_faces:
-        enrolment.add(faces)
-    return enrolment
+        collector.add(faces)
+    return collector
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +33,7 @@ def test_one_frame_is_enough(models, faces):
     assert len(watched(models, [faces["ada"][:1]]).views()) == 1
 
 
-def test_a_long_stillness_does_not_cohort_out_a_short_turn(models, faces):
+def test_a_long_stillness_does_not_crowd_out_a_short_turn(models, faces):
     own = faces["ada"]
     views = watched(models, [[face] for face in own + own[:1] * 200]).views()
     assert len(views) == MAX_VIEWS
@@ -47,10 +43,10 @@ def test_a_long_stillness_does_not_cohort_out_a_short_turn(models, faces):
 def test_it_says_what_it_left_out(models, faces):
     ada, ben = faces["ada"], faces["ben"]
     unusable = [[], [], [ada[0], ben[0]], [replace(ada[0], flaw=Reason.TOO_FAR)], *([face] for face in ben[:3])]
-    enrolment = watched(models, [*([face] for face in ada[:12]), *unusable])
-    assert {view.yaw for view in enrolment.views()} == {face.pose.angles()[0] for face in ada[:12]}
-    assert enrolment.left_out == {NO_FACE: 2, TWO_FACES: 1, "too far": 1, UNLIKE_THE_REST: 3}
-    assert enrolment.summary().startswith("left out 7 of 19 frames")
+    collector = watched(models, [*([face] for face in ada[:12]), *unusable])
+    assert {view.yaw for view in collector.views()} == {face.pose.angles()[0] for face in ada[:12]}
+    assert collector.left_out == {NO_FACE: 2, TWO_FACES: 1, "too far": 1, UNLIKE_THE_REST: 3}
+    assert collector.summary().startswith("left out 7 of 19 frames")
 
 
 def test_two_people_in_turn_are_refused(models, faces):
@@ -105,7 +101,7 @@ def test_a_face_that_is_often_of_impossible_size_is_not_enrolled_from_its_other_
         assert len(watched(models, [[face] for face in own]).views()) == MAX_VIEWS
 
 
-def test_a_cohort_of_applicants_costs_a_few_comparisons_each(models, views, monkeypatch):
+def test_many_requests_cost_a_few_comparisons_each(models, views, monkeypatch):
     compared = []
     monkeypatch.setattr(FaceComparer, "margin", lambda *pair: compared.append(pair) or -1.0)
     assert len(enrol_all(models, [], [EnrolmentRequest(str(n), views["ada"][:1]) for n in range(300)])) == 300

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from depthid.cli.progress import guided_views
 from depthid.errors import DepthidError
-from depthid.identity.enrolment import guide as guidance
 from depthid.identity.enrolment.enrol import enrol
 from depthid.identity.enrolment.folder_import import import_people
-from depthid.identity.enrolment.guide import ARRIVAL_S, DIRECTIONS, FRAMES_EACH, TURN_S, Guide, guided_views
+from depthid.identity.enrolment.guide import ARRIVAL_S, DIRECTIONS, FRAMES_EACH, TURN_S, Guide, shortfall
 from depthid.sensors.sources import open_clips
 from depthid.vision.face import Pose, Reason
 from tests.service.sightings import seen
@@ -16,7 +16,7 @@ TURN = {"front": (0, 0), "left": (20, 0), "right": (-20, 0), "up": (0, 15), "dow
 
 
 class Collector:
-    """Stands in for an enrolment, so that poses can be made up. Its views are the faces that it took."""
+    """Stands in for a `ViewCollector`, so that poses can be made up. Its views are the faces that it took."""
 
     def __init__(self):
         self.faces = []
@@ -70,7 +70,7 @@ def test_the_clock_starts_with_the_first_usable_frame():
     guide = Guide(Collector, 0)
     hold(guide, posing(), now=25)
     assert (guide.over(25 + TURN_S - 1), guide.over(25 + TURN_S)) == (False, True)
-    assert guidance.shortfall(guide.covered).startswith("Not seen: left, right, up, down")
+    assert shortfall(guide.covered).startswith("Not seen: left, right, up, down")
 
 
 def test_with_nobody_usable_it_ends_and_says_why():

@@ -1,26 +1,15 @@
 """Leads a person through a slow turn of the head, and gathers their views meanwhile."""
 
-from __future__ import annotations
-
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from depthid.errors import DepthidError
 from depthid.identity.enrolment.collect import NO_FACE, TWO_FACES, ViewCollector
 from depthid.identity.enrolment.errors import WrongSizeError
-from depthid.identity.people import Roster, View
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.people import View
 from depthid.identity.sighting import Sighting
-from depthid.service.rpc.messages import Progress
 from depthid.vision.face import Face, Reason
-
-if TYPE_CHECKING:
-    from depthid.identity.models import Models
-    from depthid.sensors.clip import Clip
 
 # In the order asked for. Left and right are the person's own.
 DIRECTIONS = {
@@ -43,6 +32,14 @@ FRAMES_EACH = 3  # that cover a direction
 FAR_M = 1.1  # beyond it a face is usable but coarse, and worth a step forward
 ARRIVAL_S = 30.0  # to walk from the laptop to the sensor
 TURN_S = 12.0  # from the first usable frame; with the push, within 20 s
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """What to tell the person who is being enrolled."""
+
+    hint: str
+    covered: tuple[str, ...]  # of `DIRECTIONS`
 
 
 @dataclass(slots=True)
@@ -101,50 +98,10 @@ class Guide:
         return _covered(self._best)
 
 
-@contextmanager
-def progress_line() -> Iterator[Callable[[Progress], None]]:
-    """Shows coverage and the hint on stderr: on one line of a terminal, or else a line for each change."""
-    shown = ""
-
-    def show(progress: Progress) -> None:
-        nonlocal shown
-        marks = "  ".join(f"[{'x' if direction in progress.covered else ' '}] {direction}" for direction in DIRECTIONS)
-        if (line := f"{marks}  {progress.hint}") != shown:
-            # Padded rather than erased, which Windows' console would print as text.
-            text = f"\r{line:{len(shown)}}" if sys.stderr.isatty() else f"{line}\n"
-            print(text, end="", file=sys.stderr, flush=True)
-            shown = line
-
-    try:
-        yield show
-    finally:
-        if shown and sys.stderr.isatty():
-            print(file=sys.stderr)
-
-
 def shortfall(covered: Sequence[str]) -> str | None:
     """What to say after an enrolment that ran out of time."""
     missing = [direction for direction in DIRECTIONS if direction not in covered]
     return f"Not seen: {', '.join(missing)}. Enrol again to add those views." if missing else None
-
-
-def guided_views(models: Models, clip: Clip, rotation: int = 0) -> tuple[View, ...]:
-    """Guides someone in front of this machine's own sensor."""
-    pipeline, guide = Pipeline(models, Roster.of(), rotation=rotation), None
-    with progress_line() as show:
-        for frame in clip.frames():
-            sightings = pipeline.observe(frame)
-            guide = guide or Guide(lambda: ViewCollector(models), frame.time)
-            guide.see(sightings, frame.time)
-            show(guide.progress)
-            if guide.over(frame.time):
-                break
-    if guide is None:
-        raise DepthidError(f"{clip.name} gave no frames.")
-    views = guide.views()
-    if notice := shortfall(guide.covered):
-        print(notice, file=sys.stderr)
-    return views
 
 
 def _direction(face: Face) -> str:

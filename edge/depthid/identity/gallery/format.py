@@ -1,6 +1,6 @@
 """The bytes of a gallery, read and written one block at a time.
 
-A header holds the format's number and the size and SHA-256 of the manifest. The manifest, in MessagePack, holds the same for
+A header holds the format's number and the size and SHA-256 of the manifest. That, in MessagePack, holds the same for
 each block that follows: every person's codes and views, then the sections.
 """
 
