@@ -28,17 +28,14 @@ def probe(models, faces):
     return probe
 
 
-def lead(cohort, distance):
+def normalised(cohort, distance):
     return (cohort - distance) / (cohort + distance)
 
 
 def test_projection(models, faces):
     face, projection = faces["ada"][0], models.projection
     descriptors, _ = describe(height_map_of(face.surface, face.fitted))
-    exact = (
-        np.einsum("rl,rlk->rk", descriptors, projection.axes.astype(float)) * projection.units[:, None]
-        + projection.offsets
-    )
+    exact = np.einsum("rl,rlk,r->rk", descriptors, projection.axes.astype(float), projection.units) + projection.offsets
     codes = projection(descriptors, np.where(np.arange(32) == 7, 0.5, 1))
     assert np.flatnonzero(codes[:, 0] == UNSEEN).tolist() == [7]
     assert np.abs(np.delete(codes - exact.clip(-127, 127), 7, 0)).max() < 0.51
@@ -52,9 +49,8 @@ def test_nearest_views_are_exact(counts, seed):
     starts = np.cumsum([0, *counts], dtype=np.int32)
     squared = np.where(codes[..., 0] == UNSEEN, np.inf, ((codes.astype(int) - query) ** 2).sum(-1) + 1)
     distances = CodeIndex(codes, starts).nearest(query)
-    assert np.array_equal(
-        np.where(distances < NO_VOTE // 2, distances, np.inf), np.minimum.reduceat(squared, starts[:-1])
-    )
+    distances[distances >= NO_VOTE // 2] = np.inf
+    assert np.array_equal(distances, np.minimum.reduceat(squared, starts[:-1]))
 
 
 def test_conditions(models, faces):
@@ -73,41 +69,25 @@ def test_conditions(models, faces):
 
 def test_the_shape_of_a_vote(code_index, probe):
     distances, level = code_index.nearest(probe.codes), probe.cohort
-    views = np.ma.masked_array(
-        code_index.codes[:3].astype(float), np.repeat(code_index.codes[:3, :, :1] == UNSEEN, 32, 2)
-    )
+    codes = code_index.codes[:3]
+    views = np.ma.masked_array(codes.astype(float), np.repeat(codes[..., :1] == UNSEEN, 32, 2))
     voted = (probe.codes[:, 0] != UNSEEN) & (distances[0] < NO_VOTE // 2)
     mean = views.mean(0).filled(0)
     gap, scatter = ((probe.codes - 0.9 * mean) ** 2).sum(1), np.sqrt(views.var(0).filled(0).sum(1) / level)
-    leads = lead(level, (distances[0] + gap) / 2)
-    own = [
-        leads,
-        3 * lead(level, distances[0]),
-        3 * lead(level, gap),
-        1,
-        2 * scatter - 1,
-        3 * lead(level, (mean**2).sum(1)),
-    ]
-    zones = np.bincount(weigh._ZONES, leads * voted) / 2
-    whole = [
-        5 * leads[voted].mean(),
-        8 * leads[voted].std() - 1,
-        *zones,
-        4 * voted.mean() - 3,
-        2 * scatter[voted].mean() - 1,
-    ]
-    expected = np.hstack(
-        [np.column_stack([v * voted for v in own]), np.tile(whole, (32, 1)), probe.conditions, weigh.PLACES]
-    )
+    votes = normalised(level, (distances[0] + gap) / 2)
+    nearest, centre, typicality = (3 * normalised(level, each) for each in (distances[0], gap, (mean**2).sum(1)))
+    region = np.column_stack([each * voted for each in (votes, nearest, centre, 1, 2 * scatter - 1, typicality)])
+    zones, cast = np.bincount(weigh._ZONES, votes * voted) / 2, votes[voted]
+    face = [5 * cast.mean(), 8 * cast.std() - 1, *zones, 4 * voted.mean() - 3, 2 * scatter[voted].mean() - 1]
+    inputs = weigh.network_inputs(probe, code_index, distances, np.zeros(1, np.int32))[0]
     assert not voted[[5, 9]].any()
-    assert weigh.network_inputs(probe, code_index, distances, np.zeros(1, np.int32))[0] == pytest.approx(
-        expected, abs=2e-3
-    )
+    expected = np.hstack([region, np.tile(face, (32, 1)), probe.conditions, weigh.PLACES])
+    assert inputs == pytest.approx(expected, abs=2e-3)
 
 
 def test_sum_rule(models, code_index, probe):
     distances = code_index.nearest(probe.codes)
-    equal = (lead(probe.cohort, distances) * (distances < NO_VOTE // 2) * (probe.codes[:, 0] != UNSEEN)).sum(1)
+    equal = (normalised(probe.cohort, distances) * (distances < NO_VOTE // 2) * (probe.codes[:, 0] != UNSEEN)).sum(1)
     shortlist = np.argsort(-equal)[: weigh.SHORTLIST].astype(np.int32)
     inputs = weigh.network_inputs(probe, code_index, distances, shortlist)
     outputs = np.array([models.weighting(rows) for rows in inputs])

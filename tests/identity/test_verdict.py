@@ -30,7 +30,7 @@ def test_a_name_takes_two_frames_however_high_the_first_scores():
     assert states(frame(40), frame(40)) == [UNDECIDED, NAMED]
 
 
-def test_the_bar_is_higher_in_the_first_frames():
+def test_the_threshold_is_higher_in_the_first_frames():
     assert states(*[frame(12.3)] * 6) == [UNDECIDED] * 4 + [NAMED] * 2
 
 
@@ -42,7 +42,7 @@ def test_a_frame_that_does_not_support_the_name_cannot_earn_it():
     assert set(states(*[frame(1.5, 20)] * 10)) == {UNDECIDED}
 
 
-def test_a_name_stays_a_little_below_the_bar_and_no_further():
+def test_a_name_stays_a_little_below_the_threshold_and_no_further():
     assert states(*[frame(20)] * 9, *[frame(10.2)] * 3, frame(9))[-4:] == [NAMED] * 3 + [UNDECIDED]
 
 
@@ -60,7 +60,7 @@ def test_two_members_who_score_alike_name_neither():
     assert states(*[frame(30, other=20)] * 4)[-1] is NAMED
 
 
-def test_the_bar_rises_for_someone_who_lingers():
+def test_the_threshold_rises_for_someone_who_lingers():
     assert states(*[frame(9)] * 600, *[frame(13)] * 9)[-1] is UNDECIDED
     assert states(*[frame(9)] * 20, *[frame(13)] * 9)[-1] is NAMED
 

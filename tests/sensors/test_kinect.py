@@ -97,8 +97,8 @@ def test_a_call_that_never_returns_from_c_leaves_the_process_free_to_say_so_and_
 
 
 @needs_libfreenect
-@pytest.mark.parametrize("unit", [(7.5, 120, 0.1042, 200), (7.4, 121, 0.1052, 201)])
-def test_the_calibration_is_read_and_applied_as_libfreenect_does(unit):
+@pytest.mark.parametrize("device", [(7.5, 120, 0.1042, 200), (7.4, 121, 0.1052, 201)])
+def test_the_calibration_is_read_and_applied_as_libfreenect_does(device):
     """The library copies from a device's memory, so one is made up, and the calibration's place in it is found."""
     handle = object.__new__(libfreenect.KinectHandle)
     library = handle._library = libfreenect.library()
@@ -107,7 +107,7 @@ def test_the_calibration_is_read_and_applied_as_libfreenect_does(unit):
     place = int(handle.calibration()["dcmos_emitter_distance"])
     memory[:] = 0
     assert handle.calibration() is None
-    struct.pack_into("=4f4xd", memory, 4 * place, unit[0], 2.4, *unit[1:])
+    struct.pack_into("=4f4xd", memory, 4 * place, device[0], 2.4, *device[1:])
     calibration = disparity.checked_calibration(handle.calibration())
 
     registration = library.freenect_copy_registration(handle._device)
@@ -117,13 +117,12 @@ def test_the_calibration_is_read_and_applied_as_libfreenect_does(unit):
     np.testing.assert_allclose(ours[:1040], millimetres[:1040] + 0.5, atol=0.51)  # it rounds down
     x, y, camera = ctypes.c_double(), ctypes.c_double(), calibration.camera
     library.freenect_camera_to_world(handle._device, 500, 100, 1000, ctypes.byref(x), ctypes.byref(y))
-    assert (x.value, y.value) == pytest.approx(
-        [1000 * (500 - camera.cx) / camera.fx, 1000 * (100 - camera.cy) / camera.fy]
-    )
+    assert x.value == pytest.approx(1000 * (500 - camera.cx) / camera.fx)
+    assert y.value == pytest.approx(1000 * (100 - camera.cy) / camera.fy)
 
 
 @pytest.mark.parametrize("camera", [[], ["--camera", "kinect-v1"]])
-def test_a_units_own_calibration_reaches_its_recording(plug_in, tmp_path, camera):
+def test_a_devices_own_calibration_reaches_its_recording(plug_in, tmp_path, camera):
     plug_in(reference_pixel_size=0.1052, const_shift=202)
     assert main(["record", "kinect", str(tmp_path), "--frames", "1", *camera]) == 0
     (frame,) = open_clips(tmp_path)[0].frames()

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depthid.errors import DepthidError
-from depthid.sensors.formats.folder import natural_order
+from depthid.sensors.formats.folder import natural_order, person_folders
 from depthid.sensors.sources import is_live, open_clips
 from tests.sensors.samples import fakenect, png
 
@@ -21,11 +21,8 @@ def test_a_folder_is_one_clip_and_each_sub_folder_another(folder, monkeypatch):
     (folder / "all/day10/up").symlink_to("..")
     monkeypatch.chdir(folder)
     clips = pickle.loads(pickle.dumps(open_clips("all/")))
-    assert [(clip.name, clip.live) for clip in clips] == [
-        ("all", False),
-        ("all/day2/deep", False),
-        ("all/day10", False),
-    ]
+    assert [clip.name for clip in clips] == ["all", "all/day2/deep", "all/day10"]
+    assert not any(clip.live for clip in clips)
     for _ in range(2):
         assert [(frame.name, frame.time) for frame in clips[0].frames()] == [("all/9.png", 0), ("all/10.png", 1 / 30)]
     assert [frame.name for frame in open_clips("all/9.png")[0].frames()] == ["all/9.png"]
@@ -52,11 +49,16 @@ def test_stray_files_are_passed_over_with_a_count(folder, caplog):
     assert caplog.messages == [f"{folder}: passed over 8 files that are not depth frames, such as 0.jpg"]
 
 
+def test_system_folders_are_not_people(tmp_path):
+    for name in ("p10", "p9", ".Trashes", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"):
+        (tmp_path / name).mkdir()
+    assert [folder.name for folder in person_folders(tmp_path)] == ["p9", "p10"]
+
+
 def test_a_source_with_no_frames_says_why(folder):
-    with pytest.raises(DepthidError, match="does not exist"):
-        open_clips(folder / "nothing")
-    with pytest.raises(DepthidError, match="does not exist"):
-        open_clips("")
+    for source in (folder / "nothing", ""):
+        with pytest.raises(DepthidError, match="does not exist"):
+            open_clips(source)
     with pytest.raises(DepthidError, match="holds no depth frames"):
         open_clips(folder)
     with pytest.raises(DepthidError, match="is not a depth frame"):

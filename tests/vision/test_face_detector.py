@@ -7,7 +7,7 @@ from depthid.vision.face import Reason
 from depthid.vision.face_detector import FaceDetector
 
 
-class CountingFinder(FaceDetector):
+class CountingDetector(FaceDetector):
     searches = 0
 
     def search(self, frame, known=()):
@@ -34,7 +34,7 @@ def test_a_newcomer_is_found_beside_a_followed_face(models, frames):
 
 @pytest.mark.parametrize(("still", "delay"), [(60, 0), (61, 0), (200, 0), (201, 1)])
 def test_an_unchanged_scene_is_seldom_searched_and_a_changed_one_within_a_frame(models, frames, still, delay):
-    detector, rng = CountingFinder(models.vision), np.random.default_rng(0)
+    detector, rng = CountingDetector(models.vision), np.random.default_rng(0)
     frame = frames["ada"][0]
     for _ in range(still):
         assert not detector.find(replace(frame, values=rng.integers(1495, 1505, frame.values.shape, np.uint16)))
@@ -55,7 +55,6 @@ def test_a_distant_face_is_found_but_too_far(models, frames):
     frame = frames["ada"][0]
     values = np.where(frame.values > 0, frame.values + 1000, 0).astype(np.uint16)
     scale = 1 + 1 / FaceDetector(models.vision).search(frame)[0].pose.nose[2]
-    far = replace(
-        frame, values=values, camera=replace(frame.camera, fx=frame.camera.fx * scale, fy=frame.camera.fy * scale)
-    )
+    camera = replace(frame.camera, fx=frame.camera.fx * scale, fy=frame.camera.fy * scale)
+    far = replace(frame, values=values, camera=camera)
     assert [face.flaw for face in FaceDetector(models.vision).search(far)] == [Reason.TOO_FAR]

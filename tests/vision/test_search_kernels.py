@@ -30,9 +30,8 @@ def test_seeds_lie_about_two_centimetres_apart_on_whatever_bulges(frame):
     z = frame.depth()[::base, ::base]
     i, j = np.indices(z.shape)
     stride = np.maximum(np.floor(nose_forest.SEED_SPACING * frame.camera.fx / base / np.maximum(z, 0.01) + 0.5), 1)
-    expected = base * np.argwhere(
-        (z > nose_forest.NEAREST) & (z < nose_forest.FARTHEST) & (i % stride == 0) & (j % stride == 0)
-    )
+    in_range = (z > nose_forest.NEAREST) & (z < nose_forest.FARTHEST)
+    expected = base * np.argwhere(in_range & (i % stride == 0) & (j % stride == 0))
     sides = probe_table(frame, expected, 0.075 * np.array([[-1, 0, 0, 0], [1, 0, 0, 0], [0, -1, 0, 0], [0, 1, 0, 0]]))
     expected = expected[sides.reshape(-1, 2, 2).sum(2).max(1) > 0.035]
     assert len(expected) > 50
@@ -53,16 +52,15 @@ def test_forest_votes(frame, models):
     at = np.tile(forest.roots, (len(seeds), 1))
     while (inner := forest.nodes[at, 0] != nose_forest.LEAF).any():
         probe, threshold, lower, higher = np.moveaxis(forest.nodes[at], -1, 0)
-        at = np.where(
-            inner, np.where(features[everyone, probe] > threshold * nose_forest.THRESHOLD_UNIT, higher, lower), at
-        )
+        child = np.where(features[everyone, probe] > threshold * nose_forest.THRESHOLD_UNIT, higher, lower)
+        at = np.where(inner, child, at)
     leaves = forest.leaves[forest.nodes[at, 1]]
-    belief = leaves[..., 0].cumsum(1)
-    kept = (belief >= nose_forest._HOPELESS * np.arange(len(forest.roots))).all(1)
-    kept &= belief[:, -1] >= nose_forest._LEAST_VOTE * len(forest.roots)
+    total = leaves[..., 0].cumsum(1)
+    kept = (total >= nose_forest._EARLY_EXIT_VOTE * np.arange(len(forest.roots))).all(1)
+    kept &= total[:, -1] >= nose_forest._LEAST_VOTE * len(forest.roots)
     z = frame.depth()[tuple(seeds.T)]
     points = np.column_stack([(seeds[:, 1] - camera.cx) * z / camera.fx, (seeds[:, 0] - camera.cy) * z / camera.fy, z])
-    expected = points[kept] + (leaves[..., :1] * leaves[..., 1:]).sum(1)[kept] / belief[kept, -1:]
+    expected = points[kept] + (leaves[..., :1] * leaves[..., 1:]).sum(1)[kept] / total[kept, -1:]
 
     votes = np.empty((len(seeds), 4), np.float32)
     intrinsics = camera.fx, camera.fy, camera.cx, camera.cy
@@ -81,9 +79,7 @@ def test_votes_cluster_round_the_strongest():
 
 def test_patches(frame, faces):
     place, camera = faces["ada"][3].pose.nose + np.array([0.01, -0.01, 0.02]), frame.camera
-    b, a = (
-        np.indices((pose_regressor.SIDE, pose_regressor.SIDE)) - (pose_regressor.SIDE - 1) / 2
-    ) * pose_regressor.STEP
+    b, a = (np.indices((pose_regressor.SIDE,) * 2) - (pose_regressor.SIDE - 1) / 2) * pose_regressor.STEP
     x, y, z = np.moveaxis(place + np.stack([a, b, 0 * a], -1) @ line_of_sight(place).T, -1, 0)
     rows, columns = np.rint(camera.fy * y / z + camera.cy), np.rint(camera.fx * x / z + camera.cx)
     depth = frame.depth()[rows.astype(int), columns.astype(int)]

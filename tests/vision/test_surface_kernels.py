@@ -35,6 +35,10 @@ def bilinear(heights, x, y):
     return at(u, v), (at(1, v) - at(0, v)) / grid.COARSE_SPACING, (at(u, 1) - at(u, 0)) / grid.COARSE_SPACING
 
 
+def tent(position, bins):
+    return np.maximum(1 - np.abs(position[:, None] - np.arange(bins)), 0)
+
+
 def test_crop(frames, face):
     frame, centre = frames["ben"][5], face.pose.nose + np.array([0, 0, 0.03])
     camera, z = frame.camera, frame.depth()
@@ -65,13 +69,11 @@ def test_fit(cloud, face, models):
         inside = ((cells >= 0) & (cells < model.mean.shape)).all(1)
         q, cells = q[inside], tuple(cells[inside].T)
         height, slope_x, slope_y = bilinear(model.mean + modes @ shape, q[:, 0], q[:, 1])
-        normals = (
-            np.column_stack([-slope_x, -slope_y, np.ones(len(q))]) / np.hypot(1, np.hypot(slope_x, slope_y))[:, None]
-        )
+        normals = np.column_stack([-slope_x, -slope_y, np.ones(len(q))])
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         distance = (q[:, 2] - height) * normals[:, 2]
-        tolerance = register._TOLERANCES[min(iteration, 3)] * np.where(
-            (distance < 0) & (iteration > 1), register._IN_FRONT, 1
-        )
+        in_front = (distance < 0) & (iteration > 1)
+        tolerance = register._TOLERANCES[min(iteration, 3)] * np.where(in_front, register._IN_FRONT, 1)
         weights = share * model.trust[cells] / (1 + (distance / tolerance) ** 2) ** 2
         jacobian = np.hstack([np.cross(q, normals), normals, -normals[:, 2:] * modes[cells]])
         normal = jacobian.T * weights @ jacobian
@@ -100,9 +102,7 @@ def test_resample(cloud, face):
     u, v = (x - grid.LEFT) / grid.SPACING + 1, (y - grid.TOP) / grid.SPACING + 1
     kept = (u >= 0) & (u < grid.COLUMNS + 1) & (v >= 0) & (v < grid.ROWS + 1)
     kept &= np.abs(z - below) <= register.FOREIGN_M * np.minimum(np.hypot(1, np.hypot(slope_x, slope_y)), 2)
-    across, down = (
-        np.maximum(1 - np.abs(c[kept, None] - np.arange(n + 2)), 0) for c, n in ((u, grid.COLUMNS), (v, grid.ROWS))
-    )
+    across, down = tent(u[kept], grid.COLUMNS + 2), tent(v[kept], grid.ROWS + 2)
     departures, weights = (
         ndimage.convolve(down.T * values @ across, np.outer([1, 2, 1], [1, 2, 1]))[1:-1, 1:-1]
         for values in ((z - below)[kept], 1)
@@ -123,11 +123,8 @@ def test_height_map_and_verifier_inputs(face, models):
     shape, z, cover = models.vision.shape, halved(face.surface.height), halved(face.surface.mask)
     height_map = height_map_of(face.surface, face.fitted)
     assert height_map == pytest.approx(np.stack([z, cover, face.fitted]), abs=1e-7)
-    layers = (
-        cover - 1,
-        cover * np.clip((z - shape.mean) / 0.005, -3, 3),
-        cover * np.clip((z - face.fitted) / 0.002, -2, 2),
-    )
+    from_mean, from_fit = np.clip((z - shape.mean) / 0.005, -3, 3), np.clip((z - face.fitted) / 0.002, -2, 2)
+    layers = cover - 1, cover * from_mean, cover * from_fit
     inputs, share = verifier_inputs(height_map, shape)
     assert inputs == pytest.approx(np.ravel([halved(layer) for layer in layers]), abs=1e-4)
     assert share == pytest.approx(np.average(cover, weights=shape.trust), abs=1e-5)
@@ -138,9 +135,6 @@ def test_descriptors(face):
     z, (y, x) = height_map[0], grid.cell_centres(coarse=True)
     cosine = 1 / np.hypot(1, np.hypot(*np.gradient(z, grid.COARSE_SPACING)))
     descriptors, qualities = describe.describe(height_map)
-
-    def tent(position, bins):
-        return np.maximum(1 - np.abs(position[:, None] - np.arange(bins)), 0)
 
     for region in range(3, 28):  # those that lie wholly inside the grid
         dx, dy = x - describe.KEYPOINTS[region, 0], y - describe.KEYPOINTS[region, 1]

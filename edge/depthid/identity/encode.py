@@ -99,9 +99,6 @@ class Encoder:
         """The view's height map at its true scale."""
         return self._registered_again(true_points(view))
 
-    def probe_of_view(self, view: View) -> Probe:
-        return self.probe(self.height_map_of_view(view), view.yaw, view.pitch, view.pixel_m)
-
     def _registered_again(self, points: F32x2) -> F32x3:
         cloud = Cloud(points, grid.SPACING)
         _, fitted, surface = self._shape.register(cloud, Pose(np.eye(3), np.zeros(3)), close=True)

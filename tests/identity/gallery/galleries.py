@@ -1,12 +1,15 @@
 """Made-up people, for tests in which no face is ever compared."""
 
 import secrets
+from types import SimpleNamespace
 
 import numpy as np
 
 from depthid.identity.gallery.model import Gallery
 from depthid.identity.gallery.store import write_gallery
 from depthid.identity.people import CODE_LENGTH, REGIONS, Member, Person, View
+
+MODELS = SimpleNamespace(fingerprint="made-up")
 
 
 def view(surface=None):
@@ -18,7 +21,7 @@ def person(name, views=2, *, never_name=False, surface=None):
     return Person(Member(secrets.token_hex(8), name, never_name), tuple(view(surface) for _ in range(views)))
 
 
-def gallery_of(*names, models="made-up", **options):
+def gallery_of(*names, models=MODELS.fingerprint, **options):
     return Gallery(models).with_people(person(name, **options) for name in names)
 
 

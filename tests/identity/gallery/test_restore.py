@@ -1,7 +1,6 @@
 """The guard, the undo copy and backups, on one machine."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -13,9 +12,8 @@ from depthid.identity.gallery.merge import merge
 from depthid.identity.gallery.restore import restore, undo
 from depthid.identity.gallery.store import edit_gallery, read_gallery, remove_people
 from depthid.identity.gallery.undo import undo_path
-from tests.identity.gallery.galleries import gallery_of, names, person, saved, view
+from tests.identity.gallery.galleries import MODELS, gallery_of, names, person, saved, view
 
-MODELS = SimpleNamespace(fingerprint="made-up")
 BASE = gallery_of("ada", "ben", "cy", "dee")
 ADA, BEN, CY, DEE = BASE.people
 

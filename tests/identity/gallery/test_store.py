@@ -5,7 +5,6 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from io import BytesIO
-from types import SimpleNamespace
 
 import msgspec
 import numpy as np
@@ -19,9 +18,8 @@ from depthid.identity.gallery.manifest import check_name
 from depthid.identity.gallery.model import Gallery
 from depthid.identity.gallery.store import edit_gallery, gallery_from, read_gallery, read_roster
 from depthid.identity.people import MAX_VIEWS, Person
-from tests.identity.gallery.galleries import gallery_of, names, person, saved
+from tests.identity.gallery.galleries import MODELS, gallery_of, names, person, saved
 
-MODELS = SimpleNamespace(fingerprint="made-up")
 SAMPLE = gallery_of("ada", "李明").with_section("adaptation", b"weights")
 
 
@@ -35,9 +33,13 @@ def parse(data):
     return gallery_from(GalleryReader(BytesIO(data), "sample"), None)
 
 
-def with_index(index):
-    """The sample under another index, with checksums that hold."""
-    return HEADER.pack(MAGIC, FORMAT, len(index), hashlib.sha256(index).digest()) + index + b"".join(SAMPLE.blocks())
+def with_manifest(manifest):
+    """The sample under another manifest, with checksums that hold."""
+    return (
+        HEADER.pack(MAGIC, FORMAT, len(manifest), hashlib.sha256(manifest).digest())
+        + manifest
+        + b"".join(SAMPLE.blocks())
+    )
 
 
 def test_everything_comes_back_from_the_file(tmp_path):
@@ -105,19 +107,19 @@ def test_every_cut_and_every_changed_byte_is_noticed():
 
 @settings(max_examples=300)
 @given(st.data())
-def test_a_mangled_index_with_good_checksums_opens_or_is_refused(data):
-    index = bytearray(msgspec.msgpack.encode(SAMPLE.manifest, order="deterministic"))
-    start = data.draw(st.integers(0, len(index) - 1))
-    index[start : start + data.draw(st.integers(0, 3))] = data.draw(st.binary(max_size=5))
+def test_a_mangled_manifest_with_good_checksums_opens_or_is_refused(data):
+    manifest = bytearray(msgspec.msgpack.encode(SAMPLE.manifest, order="deterministic"))
+    start = data.draw(st.integers(0, len(manifest) - 1))
+    manifest[start : start + data.draw(st.integers(0, 3))] = data.draw(st.binary(max_size=5))
     try:
-        gallery = parse(with_index(bytes(index)))
+        gallery = parse(with_manifest(bytes(manifest)))
     except DepthidError:
         return
     assert parse(bytes_of(gallery)).revision == gallery.revision
 
 
 @pytest.mark.parametrize(
-    "index",
+    "manifest",
     [
         b"\x81\xa1x" + b"\x91" * 1_000_000,
         b"\x81\xa6people\xdd\xff\xff\xff\xff",
@@ -128,9 +130,9 @@ def test_a_mangled_index_with_good_checksums_opens_or_is_refused(data):
     ],
     ids=["nested", "endless people", "endless removals", "twice", "huge codes", "id for a topic"],
 )
-def test_a_crafted_index_is_refused(index):
+def test_a_crafted_manifest_is_refused(manifest):
     with pytest.raises(DamagedError):
-        parse(with_index(index))
+        parse(with_manifest(manifest))
 
 
 def test_a_later_format_asks_for_an_upgrade():
@@ -160,8 +162,8 @@ def test_writers_at_once_lose_nothing(tmp_path):
 
 
 def test_a_link_is_written_through(tmp_path):
-    (client := tmp_path / "link").symlink_to(saved(tmp_path / "g", SAMPLE))
-    edit_gallery(client, None, lambda gallery: gallery.without(gallery.named("ada")))
+    (link := tmp_path / "link").symlink_to(saved(tmp_path / "g", SAMPLE))
+    edit_gallery(link, None, lambda gallery: gallery.without(gallery.named("ada")))
     assert names(read_gallery(tmp_path / "g", None)) == ["李明"]
 
 
