@@ -21,10 +21,10 @@ from depthid.identity.sighting import Sighting
 from depthid.sensors.clip import Frames
 from depthid.sensors.frame import FRAME_INTERVAL, Frame, linear_metres
 from depthid.sensors.sources import open_clips
-from depthid.service import capture, presence
 from depthid.service.daemon import Daemon
 from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.settings import Settings
+from depthid.service.timings import Timings
 from depthid_tools.harness.processes import proc_value
 
 DEVICE = "soak"
@@ -82,11 +82,11 @@ class FaultySensor:
 def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
     log = logging.StreamHandler()
     logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[log])
-    presence.DOUBT_S = capture.FIRST_RETRY_S = capture.LAST_RETRY_S = BRIEF_S
-    capture.HUNG_S = math.inf  # this sensor waits for the frame loop, which may be compiling kernels
+    # No frame is too late: this sensor waits for the frame loop, which may be compiling kernels.
+    brief = dict.fromkeys(("first_sensor_retry_s", "last_sensor_retry_s", "stranger_delay_s"), BRIEF_S)
     sensor = FaultySensor(list(open_clips(clip)[0].frames()), frames // STOPS)
     settings = Settings(DEVICE, BrokerConfig.at(broker), gallery, gallery.with_suffix(".paused"), hold_s=BRIEF_S)
-    daemon = Daemon(settings, Models.load(), [sensor])
+    daemon = Daemon(settings, Models.load(), [sensor], timings=Timings(hung_s=math.inf, **brief))
     daemon.extensions.append(sensor)
     daemon.start()
     for sample in range(1, SAMPLES + 1):

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from depthid import __version__
+from depthid.cli.table import format_table
 from depthid_tools.reporting.chart import Chart
 from depthid_tools.reporting.metrics import Rate, percent
 
@@ -134,11 +135,7 @@ def shown(cell: Cell) -> str:
 def markdown(table: Table) -> str:
     """A table that reads well in a terminal and can be pasted into a document."""
     cells = [[str(cell) if isinstance(cell, Rate) else shown(cell) for cell in row] for row in table.rows]
-    rows = [list(table.columns), *cells]
-    widths = [max(len(row[column]) for row in rows) for column in range(len(table.columns))]
-    rows.insert(1, ["-" * width for width in widths])
-    lines = (" | ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows)
-    return f"{table.title}\n\n" + "".join(f"| {line} |\n" for line in lines)
+    return f"{table.title}\n\n{format_table([table.columns, *cells], markdown=True)}\n"
 
 
 def _shades(row: Sequence[Cell]) -> list[float]:
