@@ -49,7 +49,7 @@ SELF_TEST_SANDBOX = ["DynamicUser=yes", "MemoryDenyWriteExecute=yes", "PrivateNe
 
 
 class InstallError(Exception):
-    pass
+    """The installation cannot go on; the message says why."""
 
 
 def main() -> int:
@@ -99,11 +99,11 @@ def install(args: argparse.Namespace) -> None:
             build(release, interpreter(realsense), args.package, previous)
             if realsense:
                 add_realsense(release)
-            drafts = [write_settings(Path(scratch), device, keys, release)] if keys else []
-            prepare(release, [*drafts, *SETTINGS.glob("*.toml")], previous)
-            for draft in drafts:
+            new_settings = [write_settings(Path(scratch), device, keys, release)] if keys else []
+            verify(release, [*new_settings, *SETTINGS.glob("*.toml")], previous)
+            for file in new_settings:
                 SETTINGS.mkdir(exist_ok=True)
-                shutil.copy(draft, SETTINGS)
+                shutil.copy(file, SETTINGS)
     except BaseException:
         shutil.rmtree(release)
         print("The new release was dropped; whatever ran before is untouched.", file=sys.stderr)
@@ -114,7 +114,7 @@ def install(args: argparse.Namespace) -> None:
 
     print("\n== Checking the set-up", flush=True)
     healthy = subprocess.run([COMMAND, "doctor"], check=False).returncode == 0
-    advice = "" if healthy else ' Mend the above, then run "sudo depthid doctor".'
+    advice = "" if healthy else ' Fix the problems above, then run "sudo depthid doctor".'
     print(f"\ndepthid is installed.{advice}\n", flush=True)
     for name in devices():
         if name in paired:  # an upgrade's output ends up in logs and bug reports
@@ -183,13 +183,13 @@ def build(release: Path, python: str, package: str, previous: Path | None) -> No
     run(*pip(release), f"depthid[systemd] @ {package if '://' in package else Path(package).resolve().as_uri()}")
     # A build's name is a hash of all that it depends on, so one that no longer fits is ignored and replaced.
     for kernels in previous.glob("lib/*/site-packages/depthid/kernels/built_*") if previous else ():
-        shutil.copy(kernels, shipped(release) / "kernels")
+        shutil.copy(kernels, package_folder(release) / "kernels")
     step("Compiling the kernels for this processor, which can take minutes", release / "bin/depthid", "compile")
 
 
-def prepare(release: Path, settings: list[Path], previous: Path | None) -> None:
-    """Proves the release on the settings, on the galleries and in a sandbox."""
-    test = [release / "bin/python", shipped(release) / "systemd/self_test.py"]
+def verify(release: Path, settings: list[Path], previous: Path | None) -> None:
+    """Tests the release on the settings, on the galleries and in a sandbox."""
+    test = [release / "bin/python", package_folder(release) / "systemd/self_test.py"]
     step("Testing the new release", *test, *settings)
     run("systemd-run", "-q", "--wait", "--pipe", "--collect", *(f"-p{each}" for each in SELF_TEST_SANDBOX), *test)
     for gallery in STATE.glob("*/people.gallery") if previous else ():
@@ -200,7 +200,7 @@ def prepare(release: Path, settings: list[Path], previous: Path | None) -> None:
 
 def add_realsense(release: Path) -> None:
     """From its wheel where there is one. On ARM there mostly is not, so it is built, once per version."""
-    site = shipped(release).parent
+    site = package_folder(release).parent
     requirement = re.search(r"pyrealsense2==(\d+\.\d+\.\d+)[\d.]*", next(site.glob("depthid-*/METADATA")).read_text())
     assert requirement
     print("\n== Adding the RealSense driver", flush=True)
@@ -248,7 +248,7 @@ def compilers(each_mb: int) -> str:
 
 
 def write_settings(folder: Path, device: str, keys: dict[str, str], release: Path) -> Path:
-    text = (shipped(release) / "firmware_config/settings.toml").read_text(encoding="utf-8")
+    text = (package_folder(release) / "firmware_config/settings.toml").read_text(encoding="utf-8")
     for key, value in keys.items():
         before, after = re.split(rf"^#{key} = .*$", text, maxsplit=1, flags=re.MULTILINE)
         text = f"{before}{key} = {json.dumps(value, ensure_ascii=False)}{after}"
@@ -295,15 +295,15 @@ def switch(release: Path, previous: Path | None, new_device: str | None) -> None
 def activate(release: Path) -> None:
     for source, target in SYSTEM_FILES.items():
         Path(target).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(shipped(release) / source, target)
+        shutil.copyfile(package_folder(release) / source, target)
         Path(target).chmod(0o755 if "bin/" in target else 0o644)
     (HOME / "files.txt").write_text("".join(f"{file}\n" for file in (*SYSTEM_FILES.values(), COMMAND)))
     os.sync()  # so that a power cut never leaves the link pointing at a half-written release
-    for client, destination in ((CURRENT, release), (COMMAND, CURRENT / "bin/depthid")):
-        draft = client.with_name(f".{client.name}")
-        draft.unlink(missing_ok=True)
-        draft.symlink_to(destination)
-        draft.replace(client)
+    for link, destination in ((CURRENT, release), (COMMAND, CURRENT / "bin/depthid")):
+        temporary = link.with_name(f".{link.name}")
+        temporary.unlink(missing_ok=True)
+        temporary.symlink_to(destination)
+        temporary.replace(link)
     run("systemd-sysusers", "depthid.conf")
     run("systemctl", "daemon-reload")
     if Path("/run/udev/control").exists():  # a container has no udev
@@ -330,10 +330,10 @@ def settings_in(file: Path) -> dict[str, object]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except ValueError as error:
-        raise InstallError(f"{file}: {error}. Mend it, and run this again.") from error
+        raise InstallError(f"{file}: {error}. Correct it, and run this again.") from error
 
 
-def shipped(release: Path) -> Path:
+def package_folder(release: Path) -> Path:
     return next(release.glob("lib/*/site-packages/depthid"))
 
 

@@ -20,9 +20,9 @@ FACES = Path(__file__).with_name("test-faces")  # two simulated people
 def check_recognition() -> None:
     models = Models.load()
     (member,), (stranger,) = open_clips(FACES / "member"), open_clips(FACES / "stranger")
-    enrolment = ViewCollector(models)
-    enrolment.watch([member])
-    roster = Roster.of([enrol(models, [], "member", enrolment.views())])
+    collector = ViewCollector(models)
+    collector.watch([member])
+    roster = Roster.of([enrol(models, [], "member", collector.views())])
 
     def names_in(clip: Clip) -> set[str | None]:
         pipeline = Pipeline(models, roster)

@@ -35,11 +35,11 @@ def cached(name, *commands):
     if not folder.exists():
         for old in CACHE.glob(f"{name}-*"):
             shutil.rmtree(old)
-        draft = folder.with_suffix(".draft")
-        draft.mkdir(parents=True)
+        partial = folder.with_suffix(".partial")
+        partial.mkdir(parents=True)
         for command in commands:
-            subprocess.run([word.replace("{}", str(draft)) for word in command], check=True)
-        draft.rename(folder)
+            subprocess.run([word.replace("{}", str(partial)) for word in command], check=True)
+        partial.rename(folder)
     return folder
 
 
@@ -89,7 +89,7 @@ class Container:
         assert done.returncode == 0 or not check, f"{command}\n{done.stdout}"
         return done
 
-    def says(self, command):
+    def output(self, command):
         return self.run(command, check=False).stdout.strip()
 
 
@@ -109,7 +109,7 @@ def booted(suite, folder, **shared):
         nspawn = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
         container = Container(until(lambda: _init_under(nspawn.pid), timeout=60), root)
-        until(lambda: container.says("systemctl is-system-running") in ("running", "degraded"), timeout=120)
+        until(lambda: container.output("systemctl is-system-running") in ("running", "degraded"), timeout=120)
         yield container
     finally:
         nspawn.send_signal(signal.SIGTERM)  # an orderly shutdown

@@ -56,7 +56,7 @@ def test_wrong_answers_are_refused_before_anything_is_built(installer, given, ca
 def test_answers_stay_text_in_the_settings_and_a_second_run_keeps_them(installer, tmp_path):
     answers = flags(device="hall", broker="mqtt://b", username='Zoë "O\\1"\nkey = 1')
     device, keys, _ = installer.choose(answers)
-    installer.shipped = lambda release: ROOT
+    installer.package_folder = lambda release: ROOT
     written = tomllib.loads(installer.write_settings(tmp_path, device, keys, None).read_text())
     assert written == {"source": "kinect", "broker": "mqtt://b", "username": answers.username}
     assert installer.choose(answers) == ("hall", {}, None)

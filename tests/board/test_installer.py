@@ -40,11 +40,11 @@ def pi(request, tmp_path_factory):
 
 
 def retained(pi, name):
-    return pi.says(f"mosquitto_sub {LOGIN} -t depthid/hall/{name} -C 1 -W 2")
+    return pi.output(f"mosquitto_sub {LOGIN} -t depthid/hall/{name} -C 1 -W 2")
 
 
-def running_anew(pi, pid):
-    until(lambda: pi.says(PID) not in (pid, "0") and pi.says("systemctl is-active depthid@hall") == "active", 120)
+def wait_for_restart(pi, pid):
+    until(lambda: pi.output(PID) not in (pid, "0") and pi.output("systemctl is-active depthid@hall") == "active", 120)
     until(lambda: retained(pi, "status") == "online", 60)
 
 
@@ -63,7 +63,7 @@ def unit_changed(pi, line):
         yield
     finally:
         pi.run(f"rm -r {folder}; {restart}")
-        running_anew(pi, "0")
+        wait_for_restart(pi, "0")
 
 
 def test_installing_asks_starts_checks_and_prints_the_pairing_string(pi):
@@ -72,53 +72,53 @@ def test_installing_asks_starts_checks_and_prints_the_pairing_string(pi):
     os.write(keyboard, b"hall\n\n127.0.0.1\nhall\n")
     output = pi.run(f"umask 077; {INSTALL} --password-file /root/typed", stdin=terminal).stdout
     assert "Installing libsystemd-dev" in output
-    assert "12 V adapter" in output  # doctor's word on the missing Kinect
+    assert "12 V adapter" in output  # doctor's advice for the missing Kinect
     assert output.splitlines()[-1].startswith("depthid pair depthid1:")
-    assert pi.says("systemctl is-enabled depthid@hall") == "enabled"
+    assert pi.output("systemctl is-enabled depthid@hall") == "enabled"
     assert retained(pi, "status") == "online"
     until(lambda: json.loads(retained(pi, "health"))["sensor"] == "absent", 30)
     assert "no Kinect is connected" in retained(pi, "health")  # so libusb started inside the sandbox
-    assert pi.says("stat -c %U:%a /etc/depthid/hall/*").split() == ["root:600"] * 3
+    assert pi.output("stat -c %U:%a /etc/depthid/hall/*").split() == ["root:600"] * 3
 
 
 def test_the_daemon_is_confined_and_has_no_compiler_loaded(pi):
-    process = f"/proc/{pi.says(PID)}"
-    status = dict(line.split(":\t") for line in pi.says(f"cat {process}/status").splitlines() if ":\t" in line)
-    assert pi.says(f"stat -c %U {process}") == "depthid"
+    process = f"/proc/{pi.output(PID)}"
+    status = dict(line.split(":\t") for line in pi.output(f"cat {process}/status").splitlines() if ":\t" in line)
+    assert pi.output(f"stat -c %U {process}") == "depthid"
     assert (int(status["CapEff"], 16), status["NoNewPrivs"], status["Seccomp"]) == (CAP_IPC_LOCK, "1", "2")
-    maps = pi.says(f"cat {process}/maps")
+    maps = pi.output(f"cat {process}/maps")
     assert "llvmlite" not in maps
     assert " rwxp " not in maps
     pi.run("systemd-analyze verify --man=no --recursive-errors=no depthid@hall.service depthid-kernels.service")
 
 
 def test_no_page_of_the_daemon_can_be_swapped_or_dumped(pi):
-    process = f"/proc/{pi.says(PID)}"
-    mappings = re.findall(r"^Anonymous:\s+(\d+) kB.*?^VmFlags:(.*?)$", pi.says(f"cat {process}/smaps"), re.M | re.S)
+    process = f"/proc/{pi.output(PID)}"
+    mappings = re.findall(r"^Anonymous:\s+(\d+) kB.*?^VmFlags:(.*?)$", pi.output(f"cat {process}/smaps"), re.M | re.S)
     assert sum(int(kb) for kb, flags in mappings if "lo" in flags.split()) > 20_000
     # glibc keeps its random state on a page that the kernel drops rather than swaps.
     assert sum(int(kb) for kb, flags in mappings if not {"lo", "dp"} & set(flags.split())) == 0
-    assert int(pi.says(f"cat {process}/coredump_filter"), 16) == 0
+    assert int(pi.output(f"cat {process}/coredump_filter"), 16) == 0
     assert json.loads(retained(pi, "health"))["memory_mb"] < 100
 
 
 def test_a_daemon_over_its_memory_limit_is_restarted(pi):
     with unit_changed(pi, "Environment=DEPTHID_MEMORY_MAX_MB=10"):
-        until(lambda: "over the limit of 10" in pi.says("journalctl --unit depthid@hall"), 30)
-        until(lambda: pi.says("systemctl show --value --property=NRestarts depthid@hall") != "0", 30)
+        until(lambda: "over the limit of 10" in pi.output("journalctl --unit depthid@hall"), 30)
+        until(lambda: pi.output("systemctl show --value --property=NRestarts depthid@hall") != "0", 30)
 
 
 def test_a_gallery_made_by_root_is_picked_up_and_people_are_named(pi):
     pi.run(f"depthid gallery export /srv/demo/people --gallery {GALLERY}")
     until(lambda: json.loads(retained(pi, "health"))["people"] == 3, 30)
-    pid = pi.says(PID)
+    pid = pi.output(PID)
     edit(pi, "/etc/depthid/hall.toml", 'source = "kinect"', 'source = "/srv/demo/people/ada"')
     listen = f"mosquitto_sub {LOGIN} -t depthid/hall/event -C 1 -W 60"
     event = json.loads(pi.run(f"{listen} & systemctl reload depthid@hall; wait").stdout)
     assert (event["event_type"], event["person"]) == ("identified", "ada")
     edit(pi, "/etc/depthid/hall.toml", 'source = "/srv/demo/people/ada"', 'source = "kinect"')
-    running_anew(pi, pid)  # the recording ended
-    journal = pi.says("journalctl --unit depthid@hall --output cat").replace("people/ada", "")
+    wait_for_restart(pi, pid)  # the recording ended
+    journal = pi.output("journalctl --unit depthid@hall --output cat").replace("people/ada", "")
     assert "identified" in journal
     assert "ada" not in journal.split()
 
@@ -146,21 +146,21 @@ def test_an_authority_made_as_mosquittos_manual_says_is_accepted(pi):
     edit(pi, "/etc/depthid/hall.toml", plain, secure)
     try:
         pi.run("systemctl start depthid@hall")
-        running_anew(pi, "0")
+        wait_for_restart(pi, "0")
     finally:
         edit(pi, "/etc/depthid/hall.toml", secure, plain)
         pi.run("systemctl restart depthid@hall")
 
 
 def test_the_watchdog_restarts_a_stalled_daemon(pi):
-    pid = pi.says(PID)
+    pid = pi.output(PID)
     pi.run("systemctl kill --signal=STOP --kill-whom=main depthid@hall")
-    running_anew(pi, pid)
-    assert "Watchdog timeout" in pi.says("journalctl --unit depthid@hall")
+    wait_for_restart(pi, pid)
+    assert "Watchdog timeout" in pi.output("journalctl --unit depthid@hall")
 
 
 def test_a_release_that_fails_its_self_test_never_runs(pi):
-    before = [pi.says(command) for command in (PID, RELEASE, KEPT, "ls /opt/depthid/releases")]
+    before = [pi.output(command) for command in (PID, RELEASE, KEPT, "ls /opt/depthid/releases")]
     model = next((pi.root / "root/checkout/models").glob("*.onnx"))
     whole = model.read_bytes()
     model.write_bytes(whole[:100])
@@ -168,44 +168,44 @@ def test_a_release_that_fails_its_self_test_never_runs(pi):
     model.write_bytes(whole)
     assert failed.returncode == 1
     assert "untouched" in failed.stdout
-    assert [pi.says(command) for command in (PID, RELEASE, KEPT, "ls /opt/depthid/releases")] == before
+    assert [pi.output(command) for command in (PID, RELEASE, KEPT, "ls /opt/depthid/releases")] == before
 
 
 def test_a_release_that_will_not_start_is_rolled_back(pi):
-    before = [pi.says(command) for command in (RELEASE, KEPT)]
+    before = [pi.output(command) for command in (RELEASE, KEPT)]
     edit(pi, "/root/checkout/systemd/depthid@.service", "depthid run", "depthid walk")
     failed = pi.run(INSTALL, check=False)
     edit(pi, "/root/checkout/systemd/depthid@.service", "depthid walk", "depthid run")
     assert failed.returncode == 1
     assert "previous release is back" in failed.stdout
-    assert [pi.says(command) for command in (RELEASE, KEPT)] == before
-    running_anew(pi, "0")
+    assert [pi.output(command) for command in (RELEASE, KEPT)] == before
+    wait_for_restart(pi, "0")
 
 
 def test_an_upgrade_keeps_everything_and_can_add_a_realsense(pi):
-    pid, release, kept = pi.says(PID), pi.says(RELEASE), pi.says(KEPT)
+    pid, release, kept = pi.output(PID), pi.output(RELEASE), pi.output(KEPT)
     edit(pi, "/root/checkout/edge/depthid/__init__.py", '__version__ = "', '__version__ = "9')
     output = pi.run(
         f"{INSTALL} --device porch --sensor realsense --broker 127.0.0.1 --username hall --password-file /root/typed"
     ).stdout
     pairing = "depthid keygen /etc/depthid/porch/key --keep 2>/dev/null"
-    assert [line for line in output.splitlines() if "depthid1:" in line] == [pi.says(pairing)]  # never hall's again
-    running_anew(pi, pid)
-    assert pi.says(KEPT) == kept
-    assert pi.says(RELEASE) != release
+    assert [line for line in output.splitlines() if "depthid1:" in line] == [pi.output(pairing)]  # never hall's again
+    wait_for_restart(pi, pid)
+    assert pi.output(KEPT) == kept
+    assert pi.output(RELEASE) != release
     health = json.loads(retained(pi, "health"))
     assert (health["version"][0], health["people"]) == ("9", 3)
     porch = f"mosquitto_sub {LOGIN} -t depthid/porch/health -C 1 -W 2"
-    until(lambda: "no RealSense is connected" in pi.says(porch), 60)  # so librealsense started inside the sandbox
+    until(lambda: "no RealSense is connected" in pi.output(porch), 60)  # so librealsense started inside the sandbox
 
 
 def test_kernels_that_no_longer_fit_give_their_own_message_and_are_rebuilt_at_boot(pi):
     pi.run(f"systemctl stop 'depthid@*' && cd {KERNELS} && mv built_*.so built_other.so")
     assert pi.run("systemctl start depthid@hall", check=False).returncode
-    until(lambda: 'Run "sudo depthid compile"' in pi.says("journalctl --unit depthid@hall"), 10)
+    until(lambda: 'Run "sudo depthid compile"' in pi.output("journalctl --unit depthid@hall"), 10)
     pi.run("systemctl stop 'depthid@*' depthid-kernels")
     pi.run("systemctl start depthid@hall")
-    assert "/kernels/built_" in pi.says(f"cat /proc/{pi.says(PID)}/maps")
+    assert "/kernels/built_" in pi.output(f"cat /proc/{pi.output(PID)}/maps")
 
 
 def test_with_no_wheel_librealsense_is_built_from_source(pi):
@@ -230,12 +230,12 @@ def test_with_no_wheel_librealsense_is_built_from_source(pi):
 
 def test_uninstalling_keeps_the_users_files_unless_purged(pi):
     everything = "find /etc /opt /usr/local /var/lib -iname '*depthid*' -prune"
-    kept = pi.says(KEPT)
+    kept = pi.output(KEPT)
     pi.run("cp -al /opt/depthid /root/installed && depthid-uninstall")
     assert retained(pi, "status") == "offline"
-    assert pi.says(KEPT) == kept
-    assert sorted(pi.says(everything).split()) == ["/etc/depthid", "/var/lib/depthid"]
+    assert pi.output(KEPT) == kept
+    assert sorted(pi.output(everything).split()) == ["/etc/depthid", "/var/lib/depthid"]
     pi.run("mv /root/installed /opt/depthid && /root/checkout/systemd/uninstall.py --purge")
     assert retained(pi, "status") == "Timed out"
-    assert pi.says(everything) == ""
+    assert pi.output(everything) == ""
     assert pi.run("id depthid", check=False).returncode

@@ -11,7 +11,7 @@ from depthid.cli.main import main
 @pytest.fixture
 def gallery(demo, tmp_path, capsys):
     path = tmp_path / "home.gallery"
-    assert main(["enroll", "Zoë O'Neil", str(demo / "people/ada"), "--gallery", str(path)]) == 0
+    assert main(["enrol", "Zoë O'Neil", str(demo / "people/ada"), "--gallery", str(path)]) == 0
     assert "left out 0 of 20 frames" in capsys.readouterr().out
     return path
 

@@ -13,7 +13,7 @@ from depthid.errors import DepthidError
 # name: (module, summary). A module has `configure(parser)` and `run(args) -> int | None`.
 COMMANDS = {
     "enroll": ("depthid.cli.commands.enrol", "add a person, or more views of one (also spelt enrol)"),
-    "gallery": ("depthid.cli.commands.gallery", "export, list, remove or rename the people of a gallery"),
+    "gallery": ("depthid.cli.commands.gallery", "import, list, remove or rename the people of a gallery"),
     "identify": ("depthid.cli.commands.identify", "print who is in every frame of a source"),
     "run": ("depthid.cli.commands.run", "run the daemon"),
     "record": ("depthid.cli.commands.record", "save a source's frames to a folder"),

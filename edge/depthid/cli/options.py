@@ -55,7 +55,7 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--source", help=f"{SOURCE_HELP} (default: kinect)")
     parser.add_argument("--gallery", metavar="FILE", help="read again whenever it changes; need not exist yet")
     parser.add_argument("--device", metavar="NAME", help="topics go under depthid/NAME (default: the host's name)")
-    parser.add_argument("--key", metavar="FILE", help="from `depthid keygen`; without one, no request is taken")
+    parser.add_argument("--key", metavar="FILE", help="from `depthid keygen`; without one, no laptop can enrol or push")
     add_source_options(parser)
     parser.set_defaults(rotation=None)
     add_broker_options(parser)

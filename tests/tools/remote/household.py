@@ -18,20 +18,23 @@ from depthid_tools.remote.pairings import Board
 from tests.broker import Daemon, Mosquitto
 
 # The daemon, but an enrolment ends sooner: the short clips do not show every direction for long enough.
-HURRIED = "-c", "import depthid.identity.enrolment.guide as g; g.TURN_S, g.FRAMES_EACH = 2, 1; import depthid.__main__"
+QUICK_ENROLMENT = (
+    "-c",
+    "import depthid.identity.enrolment.guide as g; g.TURN_S, g.FRAMES_EACH = 2, 1; import depthid.__main__",
+)
 
 
 class BareBoard:
-    """The daemon's remote unit on a real connection, with no sensor and no frame loop, which starts at once."""
+    """The daemon's RPC server on a real connection, with no sensor and no frame loop, which starts at once."""
 
     rotation = 0
 
     def __init__(self, house, device, **login):
-        self.device, self.models, self.gallery_path = device, house.models, house.held(device)
-        self.reloads, self.state, self.willing = 0, "streaming", True
+        self.device, self.models, self.gallery_path = device, house.models, house.board_gallery(device)
+        self.reloads, self.state, self.accepts_gallery = 0, "streaming", True
         self._connection = Connection(BrokerConfig.at(house.broker.url, **login), lambda message: self.receive(message))
         self.publish = self._connection.publish
-        self.unit = RpcServer(self, house.key)
+        self.server = RpcServer(self, house.key)
         self.publish(f"depthid/{device}/status", b"online", retain=True).result()
 
     def subscribe(self, topic_filter, receive):
@@ -40,17 +43,19 @@ class BareBoard:
 
     def reload_gallery(self):
         self.reloads += 1
-        return read_manifest(self.gallery_path).revision if self.willing else None
+        return read_manifest(self.gallery_path).revision if self.accepts_gallery else None
 
     def sensor_state(self):
         return self.state
 
     def close(self):
-        self.unit.close()
+        self.server.close()
         self._connection.close()
 
 
 class House:
+    """A broker and a laptop, to which a test adds boards."""
+
     def __init__(self, folder, cleanup, capsys, demo, models):
         self.folder, self.cleanup, self._capsys, self._demo = folder, cleanup, capsys, demo
         self.broker = cleanup.enter_context(Mosquitto(folder, config="max_packet_size 128000"))
@@ -59,7 +64,7 @@ class House:
         self.models = models
         write_new_key(self.key)
 
-    def held(self, device="hall"):
+    def board_gallery(self, device="hall"):
         return self.folder / device / "people.gallery"
 
     def bare_board(self, device="hall", **login):
@@ -70,14 +75,21 @@ class House:
     def daemon(self, scene="people/ada", device="hall", *, key=True):
         """The real one, once it is online."""
         before = self.heard.messages[-1] if self.heard.messages else None
-        words = ["--source", self._demo / scene, "--loop", "--gallery", self.held(device), *["--key", self.key] * key]
-        daemon = self.cleanup.enter_context(Daemon(self.broker, *words, device=device, program=HURRIED))
+        words = [
+            "--source",
+            self._demo / scene,
+            "--loop",
+            "--gallery",
+            self.board_gallery(device),
+            *["--key", self.key] * key,
+        ]
+        daemon = self.cleanup.enter_context(Daemon(self.broker, *words, device=device, program=QUICK_ENROLMENT))
         self.heard.wait(f"depthid/{device}/status", lambda message: message.payload == b"online", after=before)
         return daemon
 
-    def give(self, gallery, device="hall"):
-        self.held(device).parent.mkdir(exist_ok=True)
-        shutil.copy(gallery, self.held(device))
+    def install_gallery(self, gallery, device="hall"):
+        self.board_gallery(device).parent.mkdir(exist_ok=True)
+        shutil.copy(gallery, self.board_gallery(device))
 
     def board(self, device="hall", gallery=None):
         return Board(device, BrokerConfig.at(self.broker.url), read_key(self.key), str(gallery or self.gallery))

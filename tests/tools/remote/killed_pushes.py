@@ -21,7 +21,7 @@ transfer.ANSWER_S = 60  # so that every run takes the same lines, however slow t
 POINTS = 100
 CHUNK = 20_000
 old, new, folder = map(Path, sys.argv[1:])
-held, parcel = folder / "people.gallery", GalleryUpload.of(new)
+held, upload = folder / "people.gallery", GalleryUpload.of(new)
 
 
 def receive(fatal_line=None):
@@ -37,12 +37,12 @@ def receive(fatal_line=None):
             os.kill(os.getpid(), signal.SIGKILL)
         return trace
 
-    transfers = Transfers(held, "hall", "", lambda: parcel.offer.revision)
+    transfers = Transfers(held, "hall", "", lambda: upload.offer.revision)
     threading.settrace(trace)
     sys.settrace(trace)
-    transfers.offer("laptop", parcel.offer, 0)
-    for start in range(0, len(parcel.data), CHUNK):
-        transfers.chunk("laptop", messages.Chunk(parcel.data[start : start + CHUNK]), 0)
+    transfers.offer("laptop", upload.offer, 0)
+    for start in range(0, len(upload.data), CHUNK):
+        transfers.chunk("laptop", messages.Chunk(upload.data[start : start + CHUNK]), 0)
     transfers.commit("laptop", messages.Commit(False), 0)
     sys.settrace(None)
     threading.settrace(None)

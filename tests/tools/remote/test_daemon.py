@@ -43,19 +43,19 @@ def test_a_push_names_whoever_is_in_view_rightly_and_a_removal_leaves_nothing(ho
     house.heard.wait("depthid/hall/state", lambda message: message.json["unknown"], after=house.health(people=2))
     assert {message.json["person"] for message in house.heard.on("depthid/hall/event")} <= {"Ada Forgettable", None}
     retained = b"".join(topic.encode() + payload for topic, payload in house.broker.retained().items())
-    stored = b"".join(path.read_bytes() for path in house.held().parent.iterdir())
+    stored = b"".join(path.read_bytes() for path in house.board_gallery().parent.iterdir())
     for remnant in (b"Forgettable", ada.member.id.encode(), ada.views[0].surface, ada.views[0].codes.tobytes()):
         assert remnant not in retained + stored
 
 
 def test_damage_a_full_disk_a_flood_and_a_kill_each_leave_a_whole_gallery(house, family):
-    house.give(saved(house.gallery, family))
-    house.held().write_bytes(damaged := house.held().read_bytes()[:-9])
+    house.install_gallery(saved(house.gallery, family))
+    house.board_gallery().write_bytes(damaged := house.board_gallery().read_bytes()[:-9])
     daemon = house.daemon()
     house.health(gallery="damaged")
     assert "damaged" in house.run("pull", *house.flags(), status=1)
     assert "damaged" in json.loads(house.run("status", "--json", *house.flags()))[0]["notes"][0]
-    assert house.held().read_bytes() == damaged
+    assert house.board_gallery().read_bytes() == damaged
     assert "replaced a damaged gallery" in house.run("push", *house.flags())
 
     saved(house.gallery, family.renamed(family.named("ada"), "eve"))
@@ -63,7 +63,7 @@ def test_damage_a_full_disk_a_flood_and_a_kill_each_leave_a_whole_gallery(house,
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (len(damaged) // 2, unlimited[1]))
     assert "Check the board's disk" in house.run("push", *house.flags(), status=1)
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, unlimited)
-    assert (read_manifest(house.held()).revision, files_in(house.held().parent)) == (
+    assert (read_manifest(house.board_gallery()).revision, files_in(house.board_gallery().parent)) == (
         family.revision,
         ["people.gallery"],
     )
@@ -73,17 +73,17 @@ def test_damage_a_full_disk_a_flood_and_a_kill_each_leave_a_whole_gallery(house,
     identified(house, "ada")
     assert daemon.log.count("Refused a request") == 1
 
-    parcel = GalleryUpload.of(house.gallery)
-    with RpcClient(house.board()) as line:
-        line.ask(parcel.offer, Wanted)
-        line.ask(Chunk(parcel.data[:30_000]), Done)
+    upload = GalleryUpload.of(house.gallery)
+    with RpcClient(house.board()) as client:
+        client.ask(upload.offer, Wanted)
+        client.ask(Chunk(upload.data[:30_000]), Done)
         daemon.kill()
         with pytest.raises(DepthidError, match="offline"):
-            line.ask(Chunk(parcel.data[30_000:40_000]), Done)
+            client.ask(Chunk(upload.data[30_000:40_000]), Done)
     last = house.heard.messages[-1]
     house.daemon()
     identified(house, "ada", after=last)
-    assert files_in(house.held().parent) == ["people.gallery"]
+    assert files_in(house.board_gallery().parent) == ["people.gallery"]
 
 
 def test_killed_at_a_hundred_points_of_a_push_the_board_has_the_old_gallery_or_the_new(family, tmp_path):
@@ -97,9 +97,9 @@ def test_killed_at_a_hundred_points_of_a_push_the_board_has_the_old_gallery_or_t
 
 
 def test_codes_from_other_models_are_renewed_while_frames_go_on(house, family):
-    cohort = [person(f"person {number}", 16, surface=family.named("ben").views[0].surface) for number in range(10)]
+    others = [person(f"person {number}", 16, surface=family.named("ben").views[0].surface) for number in range(10)]
     foreign = [Person(one.member, tuple(replace(v, codes=0 * v.codes) for v in one.views)) for one in family.people]
-    gallery = replace(family, models="earlier", people=tuple(foreign)).with_people(cohort)
+    gallery = replace(family, models="earlier", people=tuple(foreign)).with_people(others)
     gallery = gallery.with_section("adaptation", b"weights for the earlier models")
     house.daemon()
     house.run("push", *house.flags(gallery=saved(house.gallery, gallery)))
@@ -115,17 +115,17 @@ def test_codes_from_other_models_are_renewed_while_frames_go_on(house, family):
 
 
 def test_remote_enrolment_reaches_every_board_that_shares_the_gallery(house, family):
-    house.give(saved(house.folder / "earlier", family.without(family.named("ada"))))
+    house.install_gallery(saved(house.folder / "earlier", family.without(family.named("ada"))))
     house.daemon()
     house.bare_board("porch")
     house.bare_board("office")
     for device, gallery in (("hall", None), ("porch", None), ("office", house.folder / "work.gallery")):
         house.run("pair", *house.flags(device, gallery))
-    told = house.run("enroll", "Zoë", "--device", "hall")
-    assert "[x] " in told
-    assert "porch: added ben, added cy, added Zoë" in told
-    assert names(read_gallery(house.held(), None)) == ["Zoë", "ben", "cy"]
-    assert not house.held("office").exists()
+    output = house.run("enroll", "Zoë", "--device", "hall")
+    assert "[x] " in output
+    assert "porch: added ben, added cy, added Zoë" in output
+    assert names(read_gallery(house.board_gallery(), None)) == ["Zoë", "ben", "cy"]
+    assert not house.board_gallery("office").exists()
     identified(house, "Zoë")
     house.health(enrolling=False, after=house.health(enrolling=True))
 
@@ -134,4 +134,4 @@ def test_a_daemon_without_a_key_takes_no_request(house, family):
     house.daemon(key=False)
     assert "no key" in house.run("push", *house.flags(gallery=saved(house.gallery, family)), status=1)
     assert not house.heard.on("depthid/hall/response/#")
-    assert not house.held().exists()
+    assert not house.board_gallery().exists()

@@ -1,4 +1,4 @@
-"""Pushes and pulls through mosquitto, to the board's remote unit."""
+"""Pushes and pulls through mosquitto, to the board's RPC server."""
 
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from depthid.errors import DepthidError
 from depthid.identity.gallery.format import FORMAT, MAX_GALLERY_BYTES, read_manifest
 from depthid.identity.gallery.store import read_gallery
-from depthid.service.rpc import auth as authenticator
-from depthid.service.rpc import envelope as seal
+from depthid.service.rpc import auth, envelope
 from depthid.service.rpc.handlers import transfer
 from depthid.service.rpc.keys import Pairing, read_key, write_new_key
 from depthid.service.rpc.messages import (
@@ -27,7 +26,7 @@ from depthid.service.rpc.messages import (
     PreviewRequest,
     Wanted,
 )
-from depthid_tools.remote import rpc_client as line_module
+from depthid_tools.remote import rpc_client
 from depthid_tools.remote.pairings import config_folder, paired
 from depthid_tools.remote.push import GalleryUpload, push, push_all
 from depthid_tools.remote.rpc_client import RefusedError, RpcClient
@@ -37,8 +36,8 @@ from tests.tools.remote.household import files_in
 
 
 @pytest.fixture(autouse=True)
-def impatient(monkeypatch):
-    monkeypatch.setattr(line_module, "NOTICE_S", 0.1)
+def short_notice_wait(monkeypatch):
+    monkeypatch.setattr(rpc_client, "NOTICE_S", 0.1)
 
 
 @pytest.fixture
@@ -50,31 +49,31 @@ def joined_by(family):
 def test_a_large_gallery_passes_a_small_broker_sealed_and_comes_back_whole(house, joined_by):
     board, gallery = house.bare_board(), joined_by(*(f"person {number}" for number in range(20)))
     assert saved(house.gallery, gallery).stat().st_size > 3 * 256_000
-    told = house.run("push", *house.flags())
-    assert "added ada, added ben" in told
-    assert gallery.revision in told
-    assert (house.held().read_bytes(), board.reloads) == (house.gallery.read_bytes(), 1)
-    assert stat.S_IMODE(house.held().stat().st_mode) == 0o600
+    output = house.run("push", *house.flags())
+    assert "added ada, added ben" in output
+    assert gallery.revision in output
+    assert (house.board_gallery().read_bytes(), board.reloads) == (house.gallery.read_bytes(), 1)
+    assert stat.S_IMODE(house.board_gallery().stat().st_mode) == 0o600
     house.run("pull", *house.flags(gallery=house.folder / "new laptop"))
     assert (house.folder / "new laptop").read_bytes() == house.gallery.read_bytes()
     traffic = b"".join(message.payload for message in house.heard.messages)
     assert len(traffic) > 3 * 256_000
     for secret in (b"person 1", gallery.people[0].views[0].surface[:32], gallery.people[0].views[0].codes[0].tobytes()):
         assert secret not in traffic
-    written = house.held().stat().st_ino
+    written = house.board_gallery().stat().st_ino
     assert "no changes" in house.run("push", *house.flags())
-    assert house.held().stat().st_ino == written
+    assert house.board_gallery().stat().st_ino == written
 
 
 def test_unseen_changes_stop_a_push_until_they_are_pulled(house, family, joined_by):
     house.bare_board()
-    house.give(saved(house.folder / "other", joined_by("dee").without(family.named("ben"))))
+    house.install_gallery(saved(house.folder / "other", joined_by("dee").without(family.named("ben"))))
     saved(house.gallery, joined_by("eve"))
     assert "removed ben, added dee" in house.run("push", *house.flags(), status=1)
-    assert files_in(house.held().parent) == ["people.gallery"]
+    assert files_in(house.board_gallery().parent) == ["people.gallery"]
     assert "Still to push to hall: added eve" in house.run("pull", *house.flags())
     house.run("push", *house.flags())
-    assert names(read_gallery(house.held(), None)) == ["ada", "cy", "dee", "eve"]
+    assert names(read_gallery(house.board_gallery(), None)) == ["ada", "cy", "dee", "eve"]
     saved(house.gallery, family)
     assert "added ben, removed dee, removed eve" in house.run("push", "--force", *house.flags())
 
@@ -85,28 +84,28 @@ def test_of_two_laptops_at_once_one_wins_and_the_other_is_told(house, joined_by)
     with ThreadPoolExecutor() as pool:
         loser, winner = sorted(pool.map(lambda board: push_all([board])[0], laptops), key=lambda one: one.stored)
     assert (loser.stored, winner.stored) == (False, True)
-    assert f"has not seen: added {names(read_gallery(house.held(), None))[-1]}" in loser.text
+    assert f"has not seen: added {names(read_gallery(house.board_gallery(), None))[-1]}" in loser.text
 
 
 def test_a_push_that_falls_silent_gives_way_and_is_swept_up(house, family, monkeypatch):
     house.bare_board()
-    parcel = GalleryUpload.of(saved(house.gallery, family))
+    upload = GalleryUpload.of(saved(house.gallery, family))
     with RpcClient(house.board()) as stalled, RpcClient(house.board()) as second:
-        stalled.ask(parcel.offer, Wanted)
+        stalled.ask(upload.offer, Wanted)
         with pytest.raises(RefusedError, match="busy"):
-            second.ask(parcel.offer, Wanted, wait_s=0)
+            second.ask(upload.offer, Wanted, wait_s=0)
         monkeypatch.setattr(transfer, "YIELD_S", 0)
-        second.ask(parcel.offer, Wanted)
+        second.ask(upload.offer, Wanted)
         with pytest.raises(RefusedError, match="dropped"):
             stalled.ask(Chunk(b"late"), Done)
         monkeypatch.setattr(transfer, "ABANDON_S", 0)
         second.ask(Describe(), GalleryInfo)
-    until(lambda: not files_in(house.held().parent))
+    until(lambda: not files_in(house.board_gallery().parent))
 
 
 def test_the_board_itself_refuses_a_bad_gallery(house, family):
     house.bare_board()
-    house.give(saved(house.gallery, family))
+    house.install_gallery(saved(house.gallery, family))
     good = GalleryUpload.of(saved(house.folder / "next", family.without(family.named("cy"))))
     bad = {
         "checksum": replace(good, data=good.data[:-1] + bytes([good.data[-1] ^ 1])),
@@ -117,15 +116,15 @@ def test_the_board_itself_refuses_a_bad_gallery(house, family):
         "adapt": GalleryUpload.of(saved(house.folder / "unusable", family.with_section("adaptation", b"noise"))),
         "stored face": GalleryUpload.of(saved(house.folder / "faceless", family.with_person(person("dee")))),
     }
-    with RpcClient(house.board()) as line:
-        for cause, parcel in bad.items():
+    with RpcClient(house.board()) as client:
+        for cause, upload in bad.items():
             with pytest.raises(RefusedError, match=cause):
-                push(line, parcel)
-            assert read_manifest(house.held()).revision == family.revision
+                push(client, upload)
+            assert read_manifest(house.board_gallery()).revision == family.revision
 
 
 def test_a_gallery_that_is_stored_but_not_in_use_is_no_success(house, family):
-    house.bare_board().willing = False
+    house.bare_board().accepts_gallery = False
     assert "does not use it" in house.run("push", *house.flags(gallery=saved(house.gallery, family)), status=1)
 
 
@@ -139,25 +138,25 @@ def test_replaying_all_of_an_earlier_push_changes_nothing(house, family):
     for message in recorded:
         house.heard.publish(message.topic, message.payload)
     assert "no changes" in house.run("pull", *house.flags())
-    assert names(read_gallery(house.held(), None)) == ["ada", "cy"]
+    assert names(read_gallery(house.board_gallery(), None)) == ["ada", "cy"]
 
 
-def test_sealed_nonsense_is_refused_and_the_line_still_works(house):
+def test_sealed_nonsense_is_refused_and_the_session_still_works(house):
     house.bare_board()
     values = st.recursive(st.none() | st.integers(-5, 1 << 63) | st.binary() | st.text(), st.lists, max_leaves=3)
     fields = st.dictionaries(st.sampled_from(["size", "format", "data", "force", "edition", "offset"]), values)
-    with RpcClient(house.board()) as line:
+    with RpcClient(house.board()) as client:
 
         @settings(max_examples=150)
         @given(st.sampled_from(["Offer", "Chunk", "Commit", "Fetch", "Later"]), fields, st.binary(max_size=20))
         def refused(kind, fields, noise):
             for request in ({"type": kind, **fields}, msgspec.Raw(noise or b"\x81\xa1x" + b"\x91" * 100_000)):
                 with pytest.raises(RefusedError) as refusal:
-                    line.ask(request, Answer)
+                    client.ask(request, Answer)
                 assert "its log" not in str(refusal.value)
 
         refused()
-        assert line.ask(Describe(), GalleryInfo).size == 0
+        assert client.ask(Describe(), GalleryInfo).size == 0
 
 
 def test_a_new_key_shuts_out_the_old_laptop_and_keeps_the_gallery(house, family):
@@ -180,7 +179,7 @@ def test_a_fleet_is_served_and_the_offline_board_is_named(house, family):
         house.run("pair", *house.flags(device))
     assert "Say which board" in house.run("push", status=1)
     assert "Not pushed to shed (offline)." in house.run("push", "--all", status=1)
-    assert {read_manifest(house.held(device)).revision for device in devices} == {family.revision}
+    assert {read_manifest(house.board_gallery(device)).revision for device in devices} == {family.revision}
 
 
 def test_what_the_laptop_remembers_is_private_and_can_be_forgotten(house):
@@ -198,7 +197,7 @@ def test_a_login_is_asked_for_once_for_each_broker(house, monkeypatch):
     monkeypatch.setattr("sys.stdin.isatty", lambda: True)
     monkeypatch.setattr("builtins.input", lambda prompt: next(answers))
     monkeypatch.setattr("depthid_tools.remote.cli.pair.getpass", lambda prompt: next(answers))
-    monkeypatch.setattr(line_module, "UNHEARD_OF_S", 0)
+    monkeypatch.setattr(rpc_client, "NO_STATUS_S", 0)
     with Mosquitto(house.folder, users={"laptop": "word"}) as strict:
         for device in ("hall", "porch"):
             house.run("pair", Pairing(read_key(house.key), device, strict.url).text())
@@ -216,7 +215,7 @@ def test_the_first_releases_list_of_boards_opens(house):
 
 
 def test_a_board_never_heard_of_is_no_hang(house, monkeypatch):
-    monkeypatch.setattr(line_module, "UNHEARD_OF_S", 0.1)
+    monkeypatch.setattr(rpc_client, "NO_STATUS_S", 0.1)
     assert "offline, or unknown" in house.run("pull", *house.flags("nowhere"), status=1)
 
 
@@ -224,28 +223,28 @@ def test_a_denied_topic_is_named(house):
     acl = "user laptop\ntopic read depthid/#\n"
     with Mosquitto(house.folder, users={"laptop": "word"}, acl=acl) as strict:
         url = strict.url.replace("//", "//laptop:word@")
-        told = house.run("pull", *house.flags(), "--broker", url, status=1)
-    assert "depthid/hall/request/#" in told
-    assert "denied" in told
+        output = house.run("pull", *house.flags(), "--broker", url, status=1)
+    assert "depthid/hall/request/#" in output
+    assert "denied" in output
 
 
 @pytest.mark.parametrize(("protocol", "advice"), [(0, "on the board"), (2, "here")])
 def test_another_protocol_says_which_side_to_upgrade(house, protocol, advice):
     board = house.bare_board()
-    notice = bytes([protocol, seal.Notice.OTHER_PROTOCOL])
+    notice = bytes([protocol, envelope.Notice.OTHER_PROTOCOL])
     board.receive = lambda message: board.publish(message.topic.replace("request", "response"), notice)
     assert f"Upgrade depthid {advice}" in house.run("pull", *house.flags(), status=1)
 
 
-def test_a_restart_under_an_open_line_is_told(house):
+def test_a_restart_under_an_open_session_is_reported(house):
     board = house.bare_board()
-    with RpcClient(house.board()) as line:
-        board.receive = authenticator.RequestAuthenticator("hall", lambda: read_key(house.key), board.publish).admit
+    with RpcClient(house.board()) as client:
+        board.receive = auth.RequestAuthenticator("hall", lambda: read_key(house.key), board.publish).admit
         with pytest.raises(DepthidError, match="restarted"):
-            line.ask(Describe(), GalleryInfo)
+            client.ask(Describe(), GalleryInfo)
 
 
 def test_a_paused_sensor_is_given_as_the_cause(house):
     house.bare_board().state = "paused"
-    with RpcClient(house.board()) as line, pytest.raises(RefusedError, match="pause switch"):
-        line.ask(PreviewRequest(), Picture)
+    with RpcClient(house.board()) as client, pytest.raises(RefusedError, match="pause switch"):
+        client.ask(PreviewRequest(), Picture)

@@ -78,7 +78,7 @@ def test_aim_push_enrol_rename_and_remove_by_keyboard(house, address, page):
     expect(page.locator(".tag")).to_have_text("lags")
     press(page, "Push")
     expect(page.locator("#sync")).to_have_text("Nothing to push")
-    assert names(read_gallery(house.held(), None)) == [MARKUP, "bo"]
+    assert names(read_gallery(house.board_gallery(), None)) == [MARKUP, "bo"]
 
     house.health(preview=False, after=watched)
     assert faults == []

@@ -1,1 +1,1 @@
-"""The laptop's side of the sealed commands."""
+"""The laptop's side of the encrypted requests, and its list of paired boards."""

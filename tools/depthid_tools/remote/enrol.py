@@ -22,7 +22,7 @@ from depthid_tools.remote.pairings import Board, paired
 from depthid_tools.remote.pull import NoGalleryError, pull
 from depthid_tools.remote.rpc_client import RpcClient
 
-FOLLOW_S = 0.1  # between hints
+FOLLOW_S = 0.1  # between requests for the next hint
 
 
 def enrol_at(
@@ -37,15 +37,15 @@ def enrol_at(
 ) -> str:
     """Returns what to tell the user. The gallery is saved but not yet pushed."""
     name, path, models = check_name(name), Path(board.gallery), Models.load()
-    with RpcClient(board) as line:
+    with RpcClient(board) as client:
         if not path.exists():
             with suppress(NoGalleryError):
-                pull(line, path)  # a new laptop starts from what the board has
+                pull(client, path)  # a new laptop starts from what the board has
         check_before_posing(path, name, never_name=never_name)
-        threading.Thread(target=_rehearse, args=(models, path)).start()
-        captured = _capture(line, show, cancelled or threading.Event())
-    applicant = EnrolmentRequest(name, _views(captured, models), never_name)
-    enrolled = enrol_into(path, models, applicant, replace=replace, force=force)
+        threading.Thread(target=_warm_up, args=(models, path)).start()
+        captured = _capture(client, show, cancelled or threading.Event())
+    request = EnrolmentRequest(name, _views(captured, models), never_name)
+    enrolled = enrol_into(path, models, request, replace=replace, force=force)
     result = f"Enrolled {enrolled.person.member.name}, with {len(enrolled.person.views)} views."
     return " ".join(filter(None, (result, shortfall(captured.covered), *enrolled.notices)))
 
@@ -57,7 +57,7 @@ def sharing(board: Board) -> list[Board]:
     return [board, *(other for other in others if Path(other.gallery).resolve() == gallery)]
 
 
-def _rehearse(models: Models, path: Path) -> None:
+def _warm_up(models: Models, path: Path) -> None:
     """A laptop compiles its kernels on first use, for seconds that can as well pass while the person turns."""
     with suppress(DepthidError, OSError):
         for person in read_gallery(path, None).people[:1]:
@@ -65,17 +65,17 @@ def _rehearse(models: Models, path: Path) -> None:
             enrol(models, [Person(person.member, views)], person.member.name, views)
 
 
-def _capture(line: RpcClient, show: Callable[[Progress], None], cancelled: threading.Event) -> Captured:
-    answer: Answer = line.ask(BeginEnrolment(), Progress)
+def _capture(client: RpcClient, show: Callable[[Progress], None], cancelled: threading.Event) -> Captured:
+    answer: Answer = client.ask(BeginEnrolment(), Progress)
     try:
         while not isinstance(answer, Captured):
             if isinstance(answer, Progress):
                 show(answer)
             if cancelled.wait(FOLLOW_S):
                 raise DepthidError("The enrolment was cancelled.")
-            answer = line.ask(FollowEnrolment(), Answer)
+            answer = client.ask(FollowEnrolment(), Answer)
     finally:
-        line.tell(EndEnrolment())
+        client.send(EndEnrolment())
     show(Progress("done", answer.covered))
     return answer
 

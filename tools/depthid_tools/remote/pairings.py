@@ -16,6 +16,8 @@ FORMAT = 1
 
 
 class Board(msgspec.Struct, frozen=True):
+    """A paired board: where to reach it, its key, and which gallery here is its own."""
+
     device: str
     broker: BrokerConfig
     key: Key
@@ -51,12 +53,12 @@ def paired() -> list[Board]:
 def edit_paired(change: Callable[[dict[str, Board]], object]) -> None:
     """`change` alters the boards, by name, in place."""
     file = _store_file()
-    with locked(file), AtomicFile(file) as draft:
+    with locked(file), AtomicFile(file) as replacement:
         boards = {board.device: board for board in paired()}
         change(boards)
         store = _Store(FORMAT, [boards[device] for device in sorted(boards)])
-        draft.file.write(msgspec.json.format(msgspec.json.encode(store)) + b"\n")
-        draft.commit()
+        replacement.file.write(msgspec.json.format(msgspec.json.encode(store)) + b"\n")
+        replacement.commit()
 
 
 def paired_broker(device: str | None) -> BrokerConfig | None:

@@ -19,35 +19,37 @@ from depthid_tools.remote.rpc_client import BoardError, RpcClient
 
 
 class NoGalleryError(BoardError):
-    pass
+    """The board has no gallery yet."""
 
 
-class Pulled(NamedTuple):
+class PullResult(NamedTuple):
+    """The result of a pull."""
+
     changes: list[str]  # to the laptop's gallery
     notes: list[str]  # sentences on conflicts and removals
     unpushed: list[str]  # what the board still lacks
 
 
 def pull(
-    line: RpcClient, path: Path, report: Callable[[float], None] = lambda share: None, *, force: bool = False
-) -> Pulled:
+    client: RpcClient, path: Path, report: Callable[[float], None] = lambda share: None, *, force: bool = False
+) -> PullResult:
     """Removals reach only the board's own gallery: whoever was taken off one board may belong on the others."""
-    name = f"The gallery on {line.board.device}"
-    holding = _describe(line)
-    reader = GalleryReader(_download(line, holding, holding.size, report), name)
+    name = f"The gallery on {client.board.device}"
+    info = _describe(client)
+    reader = GalleryReader(_download(client, info, info.size, report), name)
     with locked(path):
         models = common_models(path, reader.manifest)
         theirs = gallery_from(reader, models)
         ours = read_gallery(path, models) if path.exists() else Gallery(theirs.models)
-        if path.exists() and other_gallery(line.board.device, path):
+        if path.exists() and other_gallery(client.board.device, path):
             restores = frozenset[str]().union(*(edits.views for edits in theirs.person_edits.values()))
             theirs = replace(theirs, removed=theirs.removed & restores)
         merged = merge(ours, theirs)
         replace_gallery(path, ours, merged.gallery, force=force, keep_added=True)
-    index = merged.gallery.manifest
-    removed = {entry.id for entry in ours.manifest.people} - {entry.id for entry in index.people}
+    manifest = merged.gallery.manifest
+    removed = {entry.id for entry in ours.manifest.people} - {entry.id for entry in manifest.people}
     notes = merged.conflicts + ['"depthid gallery undo" brings back those who were removed.'] * bool(removed)
-    return Pulled(differences(ours.manifest, index), notes, unseen(reader.manifest, index))
+    return PullResult(differences(ours.manifest, manifest), notes, unseen(reader.manifest, manifest))
 
 
 def other_gallery(device: str, path: Path) -> str | None:
@@ -56,29 +58,29 @@ def other_gallery(device: str, path: Path) -> str | None:
     return next((board.gallery for board in others), None)
 
 
-def fetch_manifest(line: RpcClient) -> Manifest:
-    """The index of the board's gallery, without its faces."""
-    holding = _describe(line)
-    head = _download(line, holding, HEADER.size).getvalue().ljust(HEADER.size)
+def fetch_manifest(client: RpcClient) -> Manifest:
+    """The manifest of the board's gallery, without its faces."""
+    info = _describe(client)
+    head = _download(client, info, HEADER.size).getvalue().ljust(HEADER.size)
     size = HEADER.size + min(HEADER.unpack_from(head)[2], MAX_BLOCK_BYTES)
-    return read_manifest_alone(_download(line, holding, size), f"The gallery on {line.board.device}")
+    return read_manifest_alone(_download(client, info, size), f"The gallery on {client.board.device}")
 
 
-def _describe(line: RpcClient) -> GalleryInfo:
-    holding = line.ask(Describe(), GalleryInfo)
-    if not holding.edition:
-        raise NoGalleryError(line.board, "It has no gallery yet. Enrol someone, and push.")
-    if holding.size > MAX_GALLERY_BYTES:
-        raise BoardError(line.board, f"Its gallery is over {MAX_GALLERY_BYTES >> 20} MB. Upgrade depthid here.")
-    return holding
+def _describe(client: RpcClient) -> GalleryInfo:
+    info = client.ask(Describe(), GalleryInfo)
+    if not info.edition:
+        raise NoGalleryError(client.board, "It has no gallery yet. Enrol someone, and push.")
+    if info.size > MAX_GALLERY_BYTES:
+        raise BoardError(client.board, f"Its gallery is over {MAX_GALLERY_BYTES >> 20} MB. Upgrade depthid here.")
+    return info
 
 
 def _download(
-    line: RpcClient, holding: GalleryInfo, size: int, report: Callable[[float], None] = lambda share: None
+    client: RpcClient, info: GalleryInfo, size: int, report: Callable[[float], None] = lambda share: None
 ) -> BytesIO:
     file = BytesIO()
-    fetches = (Fetch(holding.edition, offset, CHUNK_BYTES) for offset in range(0, size, CHUNK_BYTES))
-    for part in line.ask_each(fetches, Part):
+    fetches = (Fetch(info.edition, offset, CHUNK_BYTES) for offset in range(0, size, CHUNK_BYTES))
+    for part in client.ask_each(fetches, Part):
         file.write(part.data[:CHUNK_BYTES])  # a board with 0.1.0 sends more than it is asked for
         report(file.tell() / size)
     return file

@@ -1,4 +1,4 @@
-"""Sends gallery files to boards. The codes go as they are: a board with other models renews them itself."""
+"""Sends gallery files to boards. The codes go as they are: a board with other models encodes the faces again."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -29,7 +29,7 @@ ReportProgress = Callable[[float], None]  # takes the share that has arrived
 
 @dataclass(frozen=True, slots=True)
 class GalleryUpload:
-    """A gallery as it was at one moment, checked."""
+    """A gallery file's verified bytes, and the offer that announces them to a board."""
 
     data: bytes
     offer: Offer
@@ -38,12 +38,14 @@ class GalleryUpload:
     def of(cls, path: Path) -> "GalleryUpload":
         with open_gallery(path):  # refuses a foreign or oversized file before it is read
             data = path.read_bytes()
-        index = GalleryReader(BytesIO(data), str(path)).verify()
-        return cls(data, Offer(len(data), FORMAT, index.revision, index.models))
+        manifest = GalleryReader(BytesIO(data), str(path)).verify()
+        return cls(data, Offer(len(data), FORMAT, manifest.revision, manifest.models))
 
 
 @dataclass(frozen=True, slots=True)
 class PushResult:
+    """How a push to one board ended, with the text to show for it."""
+
     device: str
     text: str
     stored: bool
@@ -51,71 +53,73 @@ class PushResult:
 
 
 def push(
-    line: RpcClient, parcel: GalleryUpload, *, force: bool = False, report: ReportProgress = lambda share: None
+    client: RpcClient, upload: GalleryUpload, *, force: bool = False, report: ReportProgress = lambda share: None
 ) -> Stored:
     """Returns once the board has the gallery on its disk and in use."""
-    wanted = line.ask(parcel.offer, Wanted)
+    wanted = client.ask(upload.offer, Wanted)
     if wanted.chunks:
-        starts = range(0, len(parcel.data), CHUNK_BYTES)
-        chunks = (Chunk(parcel.data[start : start + CHUNK_BYTES]) for start in starts)
-        for count, _ in enumerate(line.ask_each(chunks, Done), 1):
+        starts = range(0, len(upload.data), CHUNK_BYTES)
+        chunks = (Chunk(upload.data[start : start + CHUNK_BYTES]) for start in starts)
+        for count, _ in enumerate(client.ask_each(chunks, Done), 1):
             report(count / len(starts))
         if not (force or wanted.guarded):
-            force = _check_for_board(line, parcel)
-    stored = line.ask(Commit(force), Stored)
-    if stored.revision != parcel.offer.revision:
-        raise BoardError(line.board, f"It reports revision {stored.revision}, not {parcel.offer.revision}. Push again.")
+            force = _check_for_board(client, upload)
+    stored = client.ask(Commit(force), Stored)
+    if stored.revision != upload.offer.revision:
+        raise BoardError(
+            client.board, f"It reports revision {stored.revision}, not {upload.offer.revision}. Push again."
+        )
     report(1.0)
-    if not wanted.guarded and _has_calibrated_kinect_views(parcel):
+    if not wanted.guarded and _has_calibrated_kinect_views(upload):
         return replace(stored, notice=OLD_KINECT_NOTICE)
     return stored
 
 
-def _has_calibrated_kinect_views(parcel: GalleryUpload) -> bool:
-    people = GalleryReader(BytesIO(parcel.data), "The pushed gallery").people()
+def _has_calibrated_kinect_views(upload: GalleryUpload) -> bool:
+    people = GalleryReader(BytesIO(upload.data), "The pushed gallery").people()
     return any(view.sensor == KINECT_LABEL for _, _, views in people for view in views)
 
 
-def _check_for_board(line: RpcClient, parcel: GalleryUpload) -> bool:
+def _check_for_board(client: RpcClient, upload: GalleryUpload) -> bool:
     """Runs the checks that a board with 0.1.0 lacks. True if it must be forced, since it knows nothing of restores.
 
     The board takes no other push meanwhile.
     """
     try:
-        held = fetch_manifest(line)
+        on_board = fetch_manifest(client)
     except (NoGalleryError, DamagedError):
         return False
-    pushed = read_manifest_alone(BytesIO(parcel.data), "The pushed gallery")
+    pushed = read_manifest_alone(BytesIO(upload.data), "The pushed gallery")
     try:
-        check_push(held, pushed)
+        check_push(on_board, pushed)
     except DepthidError as error:
-        raise RefusedError(line.board, str(error)) from error
-    return bool(held.removed - pushed.removed)
+        raise RefusedError(client.board, str(error)) from error
+    return bool(on_board.removed - pushed.removed)
 
 
 def push_all(
     boards: Sequence[Board], *, force: bool = False, report: ReportProgress = lambda share: None
 ) -> list[PushResult]:
     """Each board gets its own gallery, and one's failure does not hold up the others."""
-    parcels: dict[str, GalleryUpload | DepthidError] = {}
+    uploads: dict[str, GalleryUpload | DepthidError] = {}
     for gallery in {board.gallery for board in boards}:
         try:
-            parcels[gallery] = GalleryUpload.of(Path(gallery))
+            uploads[gallery] = GalleryUpload.of(Path(gallery))
         except DepthidError as error:
-            parcels[gallery] = error
+            uploads[gallery] = error
 
     shares = dict.fromkeys((board.device for board in boards), 0.0)
 
-    def serve(board: Board) -> PushResult:
+    def push_one(board: Board) -> PushResult:
         def report_own(share: float) -> None:
             shares[board.device] = share
             report(sum(shares.values()) / len(shares))
 
-        if isinstance(parcel := parcels[board.gallery], DepthidError):
-            return PushResult(board.device, f"{board.device}: {parcel}", False)
+        if isinstance(upload := uploads[board.gallery], DepthidError):
+            return PushResult(board.device, f"{board.device}: {upload}", False)
         try:
-            with RpcClient(board) as line:
-                stored = push(line, parcel, force=force, report=report_own)
+            with RpcClient(board) as client:
+                stored = push(client, upload, force=force, report=report_own)
         except DepthidError as error:
             return PushResult(board.device, str(error), False, isinstance(error, OfflineError))
         changes = summary(stored.changes) or "no changes"
@@ -123,6 +127,6 @@ def push_all(
         return PushResult(board.device, f"{text}. {stored.notice}" if stored.notice else text, True)
 
     if len(boards) == 1:  # on this thread, where Ctrl-C ends it at once
-        return [serve(boards[0])]
+        return [push_one(boards[0])]
     with ThreadPoolExecutor(MAX_AT_ONCE) as pool:
-        return list(pool.map(serve, boards))
+        return list(pool.map(push_one, boards))

@@ -1,4 +1,4 @@
-"""All that the page can ask for. Each method answers with something that JSON can carry."""
+"""The page's back end. Each action returns a value that can be encoded as JSON."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -26,6 +26,8 @@ from depthid_tools.ui.pictures import live_view, portrait
 
 
 class ApiRequest(Struct, frozen=True):
+    """The fields that the page may send with an action."""
+
     device: str = ""  # the board that the page shows; its gallery is the one meant
     id: str = ""
     name: str = ""
@@ -35,7 +37,7 @@ class ApiRequest(Struct, frozen=True):
 
 @dataclass(slots=True)
 class Task:
-    """The one slow thing under way."""
+    """The push, pull or enrolment that is running; there is at most one."""
 
     title: str
     share: float | None = None
@@ -50,6 +52,8 @@ class Task:
 
 
 class Api:
+    """The actions that the page can request, by name."""
+
     def __init__(self, boards: Sequence[Board]) -> None:
         self._boards = {board.device: board for board in boards}
         self._monitor = FleetMonitor(boards)
@@ -57,81 +61,86 @@ class Api:
         self._busy = threading.Lock()
         self.actions: dict[str, Callable[[ApiRequest], object]] = {
             "state": self._state,
-            "picture": lambda ask: live_view(self._monitor.preview(self._board(ask))),
+            "picture": lambda request: live_view(self._monitor.preview(self._board(request))),
             "portrait": self._portrait,
             "rename": self._rename,
             "remove": self._remove,
-            "push": lambda ask: self._slowly("Pushing", self._push, ask),
-            "pull": lambda ask: self._slowly("Pulling", self._pull, ask),
-            "enrol": lambda ask: self._slowly(f"Enrolling {check_name(ask.name)}", self._enrol, ask),
+            "push": lambda request: self._run_task("Pushing", self._push, request),
+            "pull": lambda request: self._run_task("Pulling", self._pull, request),
+            "enrol": lambda request: self._run_task(f"Enrolling {check_name(request.name)}", self._enrol, request),
             "cancel": self._cancel,
         }
 
     def close(self) -> None:
         self._monitor.close()
 
-    def _state(self, ask: ApiRequest) -> object:
-        shown, task = self._boards.get(ask.device) or self._board(ApiRequest()), self._task
+    def _state(self, request: ApiRequest) -> object:
+        shown, task = self._boards.get(request.device) or self._board(ApiRequest()), self._task
         contents = {gallery: _contents(Path(gallery)) for gallery in {b.gallery for b in self._boards.values()}}
-        index, _, problem = contents[shown.gallery]
+        manifest, _, problem = contents[shown.gallery]
         boards = [self._monitor.status(board, contents[board.gallery][1]) for board in self._boards.values()]
         return {
             "device": shown.device,
             "boards": boards,
-            "problem": problem or index.set_aside(index.models),
+            "problem": problem or manifest.set_aside(manifest.models),
             "behind": [b.device for b in boards if b.lags and self._boards[b.device].gallery == shown.gallery],
             "people": [
-                {"id": e.id, "name": e.name, "views": e.view_count, "never_name": e.never_name, "look": e.views.sha256}
-                for e in sorted(index.people, key=lambda entry: entry.name.casefold())
+                {"id": e.id, "name": e.name, "views": e.view_count, "never_name": e.never_name, "hash": e.views.sha256}
+                for e in sorted(manifest.people, key=lambda entry: entry.name.casefold())
             ],
             "events": [(device, event) for device, event in self._monitor.events.copy() if device in self._boards],
             "task": task and {"title": task.title, "share": task.share, "progress": task.progress},
         }
 
-    def _portrait(self, ask: ApiRequest) -> str:
-        with open_gallery(Path(self._board(ask).gallery)) as reader:
-            return portrait(reader.views_of(ask.id))
+    def _portrait(self, request: ApiRequest) -> str:
+        with open_gallery(Path(self._board(request).gallery)) as reader:
+            return portrait(reader.views_of(request.id))
 
-    def _rename(self, ask: ApiRequest) -> str:
-        path = Path(self._board(ask).gallery)
-        edit_gallery(path, None, lambda gallery: gallery.renamed(_person(gallery, ask.id), ask.name))
-        return f"Renamed to {check_name(ask.name)}."
+    def _rename(self, request: ApiRequest) -> str:
+        path = Path(self._board(request).gallery)
+        edit_gallery(path, None, lambda gallery: gallery.renamed(_person(gallery, request.id), request.name))
+        return f"Renamed to {check_name(request.name)}."
 
-    def _remove(self, ask: ApiRequest) -> str:
-        path = Path(self._board(ask).gallery)
-        removed = {member.id: member.name for member in remove_people(path, ids=[ask.id])}
+    def _remove(self, request: ApiRequest) -> str:
+        path = Path(self._board(request).gallery)
+        removed = {member.id: member.name for member in remove_people(path, ids=[request.id])}
         return "\n".join(["Removed here. The boards forget them when you push.", *held_elsewhere(path, removed)])
 
-    def _slowly(self, title: str, work: Callable[[ApiRequest, Task], str], ask: ApiRequest) -> str:
+    def _run_task(self, title: str, work: Callable[[ApiRequest, Task], str], request: ApiRequest) -> str:
         if not self._busy.acquire(blocking=False):
-            raise DepthidError("Something else is still under way. Wait for it to end.")
+            raise DepthidError("A push, pull or enrolment is still running. Wait for it to end.")
         self._task = Task(title)
         try:
-            return work(ask, self._task)
+            return work(request, self._task)
         finally:
             self._task = None
             self._busy.release()
 
-    def _push(self, ask: ApiRequest, task: Task) -> str:
-        outcomes = push_all(sharing(self._board(ask)), report=task.report)
-        text = "\n".join(outcome.text for outcome in outcomes)
-        if not all(outcome.stored for outcome in outcomes):
+    def _push(self, request: ApiRequest, task: Task) -> str:
+        results = push_all(sharing(self._board(request)), report=task.report)
+        text = "\n".join(result.text for result in results)
+        if not all(result.stored for result in results):
             raise DepthidError(text)
         return text
 
-    def _pull(self, ask: ApiRequest, task: Task) -> str:
-        board = self._board(ask)
-        with RpcClient(board) as line:
-            pulled = pull(line, Path(board.gallery), task.report)
+    def _pull(self, request: ApiRequest, task: Task) -> str:
+        board = self._board(request)
+        with RpcClient(board) as client:
+            pulled = pull(client, Path(board.gallery), task.report)
         return "\n".join([f"From {board.device}: {summary(pulled.changes) or 'no changes'}.", *pulled.notes])
 
-    def _enrol(self, ask: ApiRequest, task: Task) -> str:
-        board = self._board(ask)
+    def _enrol(self, request: ApiRequest, task: Task) -> str:
+        board = self._board(request)
         result = enrol_at(
-            board, ask.name, task.show, replace=ask.replace, never_name=ask.never_name, cancelled=task.cancelled
+            board,
+            request.name,
+            task.show,
+            replace=request.replace,
+            never_name=request.never_name,
+            cancelled=task.cancelled,
         )
         try:
-            return f"{result}\n{self._push(ask, task)}"
+            return f"{result}\n{self._push(request, task)}"
         except DepthidError as error:
             raise DepthidError(f"{result}\n{error}") from error
 
@@ -140,10 +149,10 @@ class Api:
             task.cancelled.set()
         return ""
 
-    def _board(self, ask: ApiRequest) -> Board:
-        if ask.device and ask.device not in self._boards:
+    def _board(self, request: ApiRequest) -> Board:
+        if request.device and request.device not in self._boards:
             raise DepthidError("That board is not paired.")
-        return self._boards[ask.device or next(iter(self._boards))]
+        return self._boards[request.device or next(iter(self._boards))]
 
 
 def _person(gallery: Gallery, person_id: str) -> Person:
@@ -154,7 +163,7 @@ def _person(gallery: Gallery, person_id: str) -> Person:
 
 
 def _contents(path: Path) -> tuple[Manifest, str | None, str | None]:
-    """The index, its revision, and what is wrong with the file."""
+    """The manifest, its revision, and what is wrong with the file."""
     if not path.exists():
         return Manifest(), None, None
     status = path.stat()
@@ -162,9 +171,9 @@ def _contents(path: Path) -> tuple[Manifest, str | None, str | None]:
 
 
 @lru_cache(maxsize=16)
-def _checked_contents(path: Path, _edition: tuple[int, ...]) -> tuple[Manifest, str | None, str | None]:
+def _checked_contents(path: Path, _file_identity: tuple[int, ...]) -> tuple[Manifest, str | None, str | None]:
     try:
-        index = read_manifest(path)
+        manifest = read_manifest(path)
     except (DepthidError, OSError) as error:
         return Manifest(), None, str(error)
-    return index, index.revision, None
+    return manifest, manifest.revision, None

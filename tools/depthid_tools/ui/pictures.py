@@ -1,4 +1,4 @@
-"""Depth as a lit relief: the room that a board sees, and a person's stored face."""
+"""Renders depth as shaded images: the room that a board sees, and a person's stored face."""
 
 import base64
 import zlib
@@ -19,9 +19,9 @@ from depthid_tools.reporting.shading import Floats, lit, smoothed
 NEAR_M, FAR_M = 0.5, FARTHEST_JUDGED  # a Kinect reads nothing nearer
 FACE_WIDTH_M = 0.19
 IN_RANGE, OUT_OF_RANGE, NO_READING = (168, 226, 214), (92, 100, 110), (16, 19, 23)
-CLAY = (226, 218, 206)
+PORTRAIT_COLOUR = (226, 218, 206)
 PORTRAIT_SCALE = 4
-GUESS_WEIGHT = 0.01  # of a height that was filled in, against one that was measured
+FILLED_WEIGHT = 0.01  # of a height that was filled in, against one that was measured
 
 
 def live_view(picture: Picture) -> dict[str, object]:
@@ -59,9 +59,9 @@ def portrait(views: Sequence[StoredView]) -> str:
     """The mean of the views, which all lie in the face's own frame."""
     surfaces = [unpack(view.surface) for view in views]
     masks = np.array([surface.mask for surface in surfaces])
-    mean = np.average([surface.height for surface in surfaces], 0, masks + GUESS_WEIGHT)
+    mean = np.average([surface.height for surface in surfaces], 0, masks + FILLED_WEIGHT)
     height, mask = _enlarged(smoothed(mean)), _enlarged(masks.mean(0))
-    colours = np.array(CLAY) * lit(height, np.array(SPACING / PORTRAIT_SCALE))[..., None]
+    colours = np.array(PORTRAIT_COLOUR) * lit(height, np.array(SPACING / PORTRAIT_SCALE))[..., None]
     y, x = np.meshgrid(*(np.linspace(-1, 1, size) for size in height.shape), indexing="ij")
     radius = np.hypot(x / 0.9, y)
     known = np.maximum(5 * mask - 1, 8 * (0.75 - radius))  # sensors often lose the eyes, which would show as holes

@@ -18,7 +18,7 @@ from depthid_tools.ui.api import Api, ApiRequest
 ASSETS = {
     "/": ("index.html", "text/html; charset=utf-8"),
     "/page.css": ("page.css", "text/css"),
-    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "parts", "live", "people")},
+    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "common", "live", "people")},
 }
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -31,6 +31,8 @@ MAX_BODY_BYTES = 4096
 
 
 class Server(ThreadingHTTPServer):
+    """The HTTP server of the page, on loopback."""
+
     request_queue_size = 64
 
     def __init__(self, api: Api, port: int) -> None:
@@ -52,7 +54,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         # The file that opens the page counts as another site. The page itself holds nothing until it has the secret.
         opening = self.path == "/" and self.headers.get("Sec-Fetch-Dest") == "document"
-        if not (self._from_here() or (opening and self.headers.get("Host") in self.server.hosts)):
+        if not (self._same_origin() or (opening and self.headers.get("Host") in self.server.hosts)):
             self._send(HTTPStatus.FORBIDDEN, "This page takes no request from another site.")
         elif self.path in ASSETS:
             name, kind = ASSETS[self.path]
@@ -62,18 +64,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         secret, length = self.headers.get("X-Secret", "").encode(), self.headers.get("Content-Length", "")
-        if not self._from_here() or not secrets.compare_digest(secret, self.server.secret.encode()):
+        if not self._same_origin() or not secrets.compare_digest(secret, self.server.secret.encode()):
             return self._send(HTTPStatus.FORBIDDEN, 'Open the address that "depthid ui" printed, all of it.')
         if not (action := self.server.api.actions.get(self.path.removeprefix("/api/"))):
             return self._send(HTTPStatus.NOT_FOUND, "There is no such action.")
         try:
             if not 0 <= int(length) <= MAX_BODY_BYTES:
                 raise ValueError("it is too long")
-            ask = msgspec.json.decode(self.rfile.read(int(length)), type=ApiRequest)
+            request = msgspec.json.decode(self.rfile.read(int(length)), type=ApiRequest)
         except (ValueError, RecursionError) as error:
             return self._send(HTTPStatus.BAD_REQUEST, f"The request cannot be read: {error}.")
         try:
-            answer = {"result": action(ask)}
+            answer = {"result": action(request)}
         except (DepthidError, OSError) as error:
             answer = {"error": str(error)}
         return self._send_bytes(HTTPStatus.OK, msgspec.json.encode(answer), "application/json")
@@ -81,7 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         """Ten pictures a second would fill the terminal."""
 
-    def _from_here(self) -> bool:
+    def _same_origin(self) -> bool:
         """A foreign Host is a site that has pointed its own name at loopback."""
         host = self.headers.get("Host")
         own_origin = self.headers.get("Origin", f"http://{host}") == f"http://{host}"

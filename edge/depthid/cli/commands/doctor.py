@@ -3,12 +3,12 @@
 import argparse
 import sys
 from collections.abc import Iterable, Iterator
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 
 from depthid.cli.doctor.bug_report import BugReport
-from depthid.cli.doctor.checks import check_source, examine, run_check
-from depthid.cli.doctor.look import check_look, check_look_directly
+from depthid.cli.doctor.checks import check_setup, check_source, run_check
+from depthid.cli.doctor.sample import check_sample, check_sample_directly
 from depthid.cli.options import add_settings_options
 from depthid.errors import DepthidError
 from depthid.finding import Finding, Severity
@@ -19,7 +19,7 @@ _PATH_FLAGS = ("config", "source", "camera", "gallery", "key", "password_file", 
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "With no flags it checks every installed service. Exits 1 if something must be mended."
+    parser.epilog = "With no flags it checks every installed service. Exits 1 if there is a problem to fix."
     parser.add_argument(
         "--look",
         nargs="?",
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         faults += sum(finding.verdict is Severity.MEND for finding in found)
         if args.json:
             report.add(found, settings, [file, *(getattr(args, flag) for flag in _PATH_FLAGS)])
-    print(report.json() if args.json else f"{faults} to mend." if faults else "Nothing to mend.")
+    print(report.json() if args.json else f"Problems to fix: {faults}." if faults else "No problems found.")
     return int(faults > 0)
 
 
@@ -57,19 +57,19 @@ def _examine(file: Path | None, args: argparse.Namespace) -> tuple[Settings | No
 
 def _findings(settings: Settings, file: Path | None, look_s: float | None) -> Iterator[Finding]:
     yield Finding(Severity.OK, "settings", f'Device "{settings.device}", from {file or "the flags"}.')
-    yield from examine(settings, installed=file is not None and file.absolute().parent == INSTALLED_SETTINGS)
+    yield from check_setup(settings, installed=file is not None and file.absolute().parent == INSTALLED_SETTINGS)
     if look_s:
-        _announce_look(look_s)
-        yield from run_check("look", partial(check_look, settings, look_s))
+        _announce_sampling(look_s)
+        yield from run_check("look", check_sample(settings, look_s))
 
 
 def _sensor_findings(args: argparse.Namespace) -> Iterator[Finding]:
     """A sensor can be tried before there is a broker."""
     source = args.source or "kinect"
     yield Finding(Severity.NOTE, "settings", "No broker is given, so only the sensor is checked.")
-    yield from run_check("sensor", partial(check_source, source, args.camera))
-    _announce_look(args.look)
-    yield from run_check("look", partial(check_look_directly, source, args.camera, args.rotation or 0, args.look))
+    yield from run_check("sensor", check_source(source, args.camera))
+    _announce_sampling(args.look)
+    yield from run_check("look", check_sample_directly(source, args.camera, args.rotation or 0, args.look))
 
 
 def _printed(findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -80,14 +80,12 @@ def _printed(findings: Iterable[Finding]) -> Iterator[Finding]:
     print()
 
 
-def _announce_look(seconds: float) -> None:
+def _announce_sampling(seconds: float) -> None:
     print(f"Looking for {seconds:g} s. Stand where people will be, and look where they will look.", file=sys.stderr)
 
 
 def _seconds(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if SHORTEST_LOOK_S <= float(text) <= LONGEST_LOOK_S:
             return float(text)
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError(f"give a number of seconds from {SHORTEST_LOOK_S:g} to {LONGEST_LOOK_S:g}")

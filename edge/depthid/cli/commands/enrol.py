@@ -49,10 +49,10 @@ def _views(args: argparse.Namespace, models: Models) -> tuple[tuple[View, ...], 
         if len(clips) > 1:
             raise DepthidError("A live sensor must be the only source. Enrol from the others afterwards.")
         return guided_views(models, clips[0], args.rotation), ""
-    enrolment = ViewCollector(models)
-    enrolment.watch(clips, args.rotation)
+    collector = ViewCollector(models)
+    collector.watch(clips, args.rotation)
     try:
-        return enrolment.usable_views(), f"; {enrolment.summary()}"
+        return collector.usable_views(), f"; {collector.summary()}"
     except DepthidError as error:
         error.args = (f"{', '.join(args.sources)}: {error}",)
         raise

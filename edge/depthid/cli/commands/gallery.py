@@ -1,7 +1,8 @@
-"""`depthid gallery`. A listing starts from the index alone, so whatever needs numpy is imported when it runs."""
+"""`depthid gallery`. A listing needs only the manifest, so whatever needs numpy is imported when it runs."""
 
 import argparse
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,46 +25,29 @@ if TYPE_CHECKING:
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", required=True)
 
-    importing = actions.add_parser(
-        "import", aliases=["export"], help="enrol everyone in a folder that has one sub-folder per person"
-    )
-    gallery_import.configure(importing)
+    def add(name: str, run_action: Callable[..., None], summary: str, *aliases: str) -> argparse.ArgumentParser:
+        action = actions.add_parser(name, aliases=aliases, help=summary)
+        add_gallery_option(action)
+        action.set_defaults(run_action=run_action)
+        return action
 
-    listing = actions.add_parser("list", help="show who is enrolled")
-    listing.add_argument("--json", action="store_true")
-
-    remove = actions.add_parser("remove", help="forget people for good")
-    remove.add_argument("names", nargs="+", metavar="NAME")
-
-    rename = actions.add_parser("rename", help="change a person's name")
+    gallery_import.configure(add("import", _import, "enrol a folder with one sub-folder per person", "export"))
+    add("list", _list, "show who is enrolled").add_argument("--json", action="store_true")
+    add("remove", _remove, "forget people for good").add_argument("names", nargs="+", metavar="NAME")
+    rename = add("rename", _rename, "change a person's name")
     rename.add_argument("old", metavar="NAME")
     rename.add_argument("new", metavar="NEW_NAME")
-
-    never_name = actions.add_parser("never-name", help="stop naming a person, or start again")
+    never_name = add("never-name", _never_name, "stop naming a person, or start again")
     never_name.add_argument("name", metavar="NAME")
     never_name.add_argument("state", choices=["on", "off"])
-
-    undo = actions.add_parser("undo", help="take back the last change that dropped people or views without naming them")
-
-    restore = actions.add_parser("restore", help="bring back the people in a copy of the gallery")
+    add("undo", _undo, "take back the last change that dropped people or views without naming them")
+    restore = add("restore", _restore, "bring back the people in a copy of the gallery")
     restore.add_argument("backup", type=Path, metavar="BACKUP")
     restore.add_argument("names", nargs="*", metavar="NAME", help="default: everyone in it")
 
-    for action, carry_out in (
-        (importing, _import),
-        (listing, _list),
-        (remove, _remove),
-        (rename, _rename),
-        (never_name, _never_name),
-        (undo, _undo),
-        (restore, _restore),
-    ):
-        add_gallery_option(action)
-        action.set_defaults(carry_out=carry_out)
-
 
 def run(args: argparse.Namespace) -> None:
-    args.carry_out(gallery_from(args), args)
+    args.run_action(gallery_from(args), args)
 
 
 def _import(path: Path, args: argparse.Namespace) -> None:
@@ -71,13 +55,13 @@ def _import(path: Path, args: argparse.Namespace) -> None:
 
 
 def _list(path: Path, args: argparse.Namespace) -> None:
-    index = read_manifest(path)
-    entries = sorted(index.people, key=lambda entry: entry.name.casefold())
-    if notice := index.set_aside(index.models):
+    manifest = read_manifest(path)
+    entries = sorted(manifest.people, key=lambda entry: entry.name.casefold())
+    if notice := manifest.set_aside(manifest.models):
         print(notice, file=sys.stderr)
     if args.json:
         people = [{"id": e.id, "name": e.name, "views": e.view_count, "never_name": e.never_name} for e in entries]
-        listing = {"revision": index.revision, "models": index.models, "people": people}
+        listing = {"revision": manifest.revision, "models": manifest.models, "people": people}
         print(msgspec.json.encode(listing).decode())
         return
     rows = [
@@ -85,18 +69,18 @@ def _list(path: Path, args: argparse.Namespace) -> None:
     ]
     if rows:
         print(format_table(rows, gap=" "))
-    print(_totals(path, index), flush=True)
-    _point_out_faults(path)
+    print(_totals(path, manifest), flush=True)
+    _print_audit(path)
 
 
-def _point_out_faults(path: Path) -> None:
+def _print_audit(path: Path) -> None:
     from depthid.identity.enrolment.audit import QUICK, audit
     from depthid.identity.gallery.store import read_gallery
 
     people = read_gallery(path, None).people
     if thin := [person.member.name for person in people if person.thin and not person.member.never_name]:
         advice = 'Run "depthid enroll NAME" again while they turn their head.'
-        print(f"Thin, with too few views or directions: {summary(thin)}. {advice}", file=sys.stderr)
+        print(f"Too few views or directions are enrolled for {summary(thin)}. {advice}", file=sys.stderr)
     for finding in audit(people, limit=QUICK):
         print(finding, file=sys.stderr)
 
@@ -145,9 +129,9 @@ def _report(path: Path, restored: "Restored") -> None:
     changes = summary(restored.changes) or "nobody was missing here"
     print(f"Restored: {changes}. A board with its own copy follows at the next push.", *restored.notes, sep="\n")
     print(_totals(path, restored.manifest), flush=True)
-    _point_out_faults(path)  # someone may have been enrolled again under another name
+    _print_audit(path)  # someone may have been enrolled again under another name
 
 
-def _totals(path: Path, index: Manifest) -> str:
-    count = len(index.people)
-    return f"{path}: {count:,} {'person' if count == 1 else 'people'}, revision {index.revision}"
+def _totals(path: Path, manifest: Manifest) -> str:
+    count = len(manifest.people)
+    return f"{path}: {count:,} {'person' if count == 1 else 'people'}, revision {manifest.revision}"

@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(path: Path, args: argparse.Namespace) -> Manifest:
-    """Imports `args.folder` into the gallery at `path`, and returns that gallery's new index."""
+    """Imports `args.folder` into the gallery at `path`, and returns that gallery's new manifest."""
     from depthid.identity.enrolment.enrol import Enrolled
     from depthid.identity.enrolment.folder_import import FolderImport
     from depthid.identity.gallery.model import Gallery
@@ -53,8 +53,8 @@ def run(path: Path, args: argparse.Namespace) -> Manifest:
         for notice in enrolled.notices:
             print(notice, file=sys.stderr)
     if absent:
-        fate = "Removed" if args.prune else "Kept (--prune would remove)"
-        print(f"{fate}, with no folder in {args.folder}: {summary([person.member.name for person in absent])}.")
+        outcome = "Removed" if args.prune else "Kept (--prune would remove)"
+        print(f"{outcome}, with no folder in {args.folder}: {summary([person.member.name for person in absent])}.")
     if replacing or (absent and args.prune):
         print('"depthid gallery undo" brings back what this dropped.')
     return after.manifest

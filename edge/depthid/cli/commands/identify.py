@@ -77,9 +77,9 @@ def _fields(sighting: Sighting) -> dict[str, object]:
 def _cells(sighting: Sighting) -> tuple[str, ...]:
     pose = sighting.face.pose
     yaw, pitch, _ = pose.angles()
-    verdict = _name(sighting.person) or f"({sighting.reason or ('unknown' if sighting.stranger else 'undecided')})"
+    decision = _name(sighting.person) or f"({sighting.reason or ('unknown' if sighting.stranger else 'undecided')})"
     measures = f"{pose.distance:.2f}", f"{yaw:.0f}", f"{pitch:.0f}", f"{sighting.confidence:.4f}"
-    return str(sighting.track), *measures, _name(sighting.best) or "", verdict
+    return str(sighting.track), *measures, _name(sighting.best) or "", decision
 
 
 def _name(member: Member | None) -> str | None:

@@ -43,7 +43,7 @@ def positive(text: str) -> float:
     return float(text)
 
 
-def _first(clip: Clip, seconds: float, most: float) -> Iterator[Frame]:
+def _first(clip: Clip, seconds: float, max_frames: float) -> Iterator[Frame]:
     start = math.inf
     with closing(clip.frames()) as frames:
         for count, frame in enumerate(frames, 1):
@@ -51,5 +51,5 @@ def _first(clip: Clip, seconds: float, most: float) -> Iterator[Frame]:
             if frame.time - start >= seconds:
                 return
             yield frame
-            if count >= most:
+            if count >= max_frames:
                 return

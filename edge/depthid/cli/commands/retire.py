@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     if cleared := retire(broker, device, prefix, force=args.force):
         print(f"Cleared {len(cleared)} retained topics of {device} at {broker}.")
     else:
-        print(f"{broker} holds nothing of {device} that this login may read.")
+        print(f"{broker} holds no retained topic of {device} that this login may read.")
 
 
 def _broker_and_prefix(args: argparse.Namespace) -> tuple[BrokerConfig, str]:

@@ -5,7 +5,9 @@ import json
 import re
 import sys
 import time
+from collections import defaultdict
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -15,9 +17,11 @@ from depthid.cli.options import add_broker_options, broker_from
 from depthid.cli.remote import load_remote
 from depthid.errors import DepthidError
 from depthid.service.mqtt.config import BrokerConfig
-from depthid.service.mqtt.connection import BrokerError, Connection, Message
+from depthid.service.mqtt.connection import Connection, Message
+from depthid.service.mqtt.device_report import DeviceReport
 from depthid.service.mqtt.payloads import Event, EventType, Health, State
-from depthid.service.mqtt.topics import ANY_DEVICE, LIFETIME_S, OFFLINE, ONLINE, check_device, topic
+from depthid.service.mqtt.reconnect import reconnecting
+from depthid.service.mqtt.topics import ANY_DEVICE, OFFLINE, check_device, topic
 from depthid.service.settings import installed_files, load_settings
 
 KINDS = ("status", "health", "state", "event", "missed")
@@ -36,31 +40,34 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     broker, device = _broker(args), check_device(args.device) if args.device else ANY_DEVICE
     inbox: SimpleQueue[Message] = SimpleQueue()
-    connection = _listen(broker, device, inbox)
+
+    def connect() -> Connection:
+        connection = Connection(broker, inbox.put)
+        connection.subscribe(*(topic(device, kind) for kind in KINDS))
+        return connection
+
+    connections = chain([connect()], reconnecting(connect, last_retry_s=RETRY_S))  # the first failure is an error
     print(f"Watching {topic(device)} at {broker}. Ctrl-C ends it.", file=sys.stderr, flush=True)
     shown: dict[str, str] = {}
-    heard_at: dict[str, float] = {}
     heard_or_warned = False
-    while True:
-        try:
-            message = inbox.get(timeout=SILENCE_S)
-        except Empty:
-            if not heard_or_warned:
-                print("No board has reported here. Check its broker and name, and the ACL.", file=sys.stderr)
-            if connection.lost.is_set():
-                connection = _listen_again(broker, device, inbox)
-                heard_at.clear()
-        else:
-            if message.payload:  # else a retained topic was cleared
-                _show(message, shown, as_json=args.json)
-            if shown.get(status := topic(message.topic.split("/")[1], "status")) == ONLINE.decode():
-                heard_at[status] = time.monotonic()
+    for connection in connections:
+        reports, subscribed_at = defaultdict[str, DeviceReport](DeviceReport), time.monotonic()
+        while not (connection.lost.is_set() and inbox.empty()):
+            try:
+                message = inbox.get(timeout=SILENCE_S)
+            except Empty:
+                if not heard_or_warned:
+                    print("No board has reported here. Check its broker and name, and the ACL.", file=sys.stderr)
             else:
-                heard_at.pop(status, None)
-        for status in [name for name, at in heard_at.items() if time.monotonic() - at > LIFETIME_S]:
-            del heard_at[status]  # a broker that lost power with the board never sends its will
-            _show(Message(status, OFFLINE, retained=False), shown, as_json=args.json)
-        heard_or_warned = True
+                reports[message.topic.split("/")[1]].update(message, time.monotonic())
+                if message.payload:  # else a retained topic was cleared
+                    _show(message, shown, as_json=args.json)
+            for name, report in reports.items():
+                if report.online and report.silent(time.monotonic(), subscribed_at):
+                    report.online = False
+                    _show(Message(topic(name, "status"), OFFLINE, retained=False), shown, as_json=args.json)
+            heard_or_warned = True
+        print(f"The connection to {broker} was lost. Trying again.", file=sys.stderr, flush=True)
 
 
 def _broker(args: argparse.Namespace) -> BrokerConfig:
@@ -72,21 +79,6 @@ def _broker(args: argparse.Namespace) -> BrokerConfig:
     if broker := load_remote().paired_broker(args.device):
         return broker
     raise DepthidError("No broker to watch. Give --broker mqtt://HOST, or pair with a board.")
-
-
-def _listen(broker: BrokerConfig, device: str, inbox: SimpleQueue[Message]) -> Connection:
-    connection = Connection(broker, inbox.put)
-    connection.subscribe(*(topic(device, kind) for kind in KINDS))
-    return connection
-
-
-def _listen_again(broker: BrokerConfig, device: str, inbox: SimpleQueue[Message]) -> Connection:
-    print(f"Lost {broker}. Trying again.", file=sys.stderr, flush=True)
-    while True:
-        try:
-            return _listen(broker, device, inbox)
-        except BrokerError:
-            time.sleep(RETRY_S)
 
 
 def _show(message: Message, shown: dict[str, str], *, as_json: bool) -> None:
@@ -126,5 +118,5 @@ def _describe(kind: str, payload: bytes) -> str:
 
 
 def _printable(text: str) -> str:
-    """Anyone on the broker can write these topics, and should not get to steer a terminal."""
+    """Anyone on the broker can write these topics, so terminal control codes are replaced."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text)

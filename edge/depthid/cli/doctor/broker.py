@@ -17,9 +17,10 @@ from depthid.service.mqtt.connection import (
     Message,
 )
 from depthid.service.mqtt.negotiation import FIRST_ECHO_S, measure, probe_topic
-from depthid.service.mqtt.outbox import EVENT_QOS, EXPIRY_S
+from depthid.service.mqtt.outbox import EVENT_QOS
 from depthid.service.mqtt.topics import topic
 from depthid.service.settings import Settings
+from depthid.service.timings import DEFAULT_TIMINGS
 
 FOREIGN_DEVICE = "not.a.device"  # no board can have this name
 ACL_ADVICE = "Add this board's block from firmware_config/mosquitto.acl to the broker's ACL."
@@ -43,18 +44,18 @@ def check_broker(settings: Settings) -> Iterator[Finding]:
             advice = "New subscribers see no status until it is next sent. Check the broker's retained messages."
             yield Finding(Severity.MEND, "round trip", f"A retained test message was not kept. {advice}")
         yield from (Finding(Severity.NOTE, "limits", note) for note in limits.notes())
-        yield from _size(limits, settings)
-        yield _confinement(connection, settings.device)
+        yield from _size_limit(limits, settings)
+        yield _acl_scope(connection, settings.device)
 
 
 def _round_trip(connection: Connection, inbox: SimpleQueue[Message], device: str) -> Finding | None:
     name, token = probe_topic(device), os.urandom(8).hex().encode()
     try:
         connection.subscribe(name)
-        _confirm(connection, name, token, qos=EVENT_QOS)
+        _publish_and_wait(connection, name, token, qos=EVENT_QOS)
     except DeniedError:
         return Finding(Severity.MEND, "ACL", f"This login may not write under {topic(device)}. {ACL_ADVICE}")
-    if _hears(inbox, token, retained=False):
+    if _receives(inbox, token, retained=False):
         return None
     cause = f"A test message did not come back, so this login may not write or read under {topic(device)}."
     return Finding(Severity.MEND, "ACL", f"{cause} {ACL_ADVICE}")
@@ -63,14 +64,14 @@ def _round_trip(connection: Connection, inbox: SimpleQueue[Message], device: str
 def _retains(connection: Connection, inbox: SimpleQueue[Message], name: str) -> bool:
     token = os.urandom(8).hex().encode()
     try:
-        _confirm(connection, name, token, retain=True)
+        _publish_and_wait(connection, name, token, retain=True)
         connection.subscribe(name)
-        return _hears(inbox, token, retained=True)
+        return _receives(inbox, token, retained=True)
     finally:
-        _confirm(connection, name, b"", retain=True)
+        _publish_and_wait(connection, name, b"", retain=True)
 
 
-def _size(limits: Limits, settings: Settings) -> Iterator[Finding]:
+def _size_limit(limits: Limits, settings: Settings) -> Iterator[Finding]:
     if limits.max_bytes >= MAX_MESSAGE_BYTES:
         return
     broken = []
@@ -84,26 +85,27 @@ def _size(limits: Limits, settings: Settings) -> Iterator[Finding]:
     yield Finding(Severity.MEND if broken else Severity.NOTE, "limits", text)
 
 
-def _confinement(connection: Connection, device: str) -> Finding:
+def _acl_scope(connection: Connection, device: str) -> Finding:
     if not (connection.broker.mqtt5 and connection.limits.max_qos):
         text = f"This login may write under {topic(device)}. The broker does not tell whether it may elsewhere."
         return Finding(Severity.NOTE, "ACL", text)
     try:
-        _confirm(connection, topic(FOREIGN_DEVICE, "doctor"), b"")
+        _publish_and_wait(connection, topic(FOREIGN_DEVICE, "doctor"), b"")
     except DeniedError:
         return Finding(Severity.OK, "ACL", f"This login may write under {topic(device)}, and not for other devices.")
     advice = "If others may too, they can forge events; see firmware_config/mosquitto.acl."
     return Finding(Severity.NOTE, "ACL", f"This login may write to any device's topics. {advice}")
 
 
-def _confirm(connection: Connection, name: str, payload: bytes, *, qos: int = 1, retain: bool = False) -> None:
+def _publish_and_wait(connection: Connection, name: str, payload: bytes, *, qos: int = 1, retain: bool = False) -> None:
     try:
-        connection.publish(name, payload, qos=qos, retain=retain, expiry_s=EXPIRY_S).result(TIMEOUT_S)
+        expiry_s = DEFAULT_TIMINGS.event_expiry_s
+        connection.publish(name, payload, qos=qos, retain=retain, expiry_s=expiry_s).result(TIMEOUT_S)
     except TimeoutError:
         raise BrokerError(f"The broker at {connection.broker} does not answer.") from None
 
 
-def _hears(inbox: SimpleQueue[Message], token: bytes, *, retained: bool) -> bool:
+def _receives(inbox: SimpleQueue[Message], token: bytes, *, retained: bool) -> bool:
     with suppress(Empty):
         while True:
             message = inbox.get(timeout=FIRST_ECHO_S)

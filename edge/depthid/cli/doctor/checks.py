@@ -1,11 +1,11 @@
-"""What `depthid doctor` looks at. Nothing here disturbs a running daemon or sets off an automation."""
+"""The checks of `depthid doctor` on this machine. Nothing here disturbs a running daemon or sets off an automation."""
 
 import stat
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
-from functools import partial
+from itertools import chain
 
 from depthid.cli.doctor.broker import check_broker
 from depthid.cli.doctor.daemon import check_daemon
@@ -25,20 +25,20 @@ from depthid.service.settings import Settings
 AUDITED = 50  # suspect entries of each kind, at about 50 ms each
 
 
-def examine(settings: Settings, *, installed: bool = False) -> Iterator[Finding]:
+def check_setup(settings: Settings, *, installed: bool = False) -> Iterator[Finding]:
     """`installed` says that the settings are a service's, which runs in a sandbox."""
-    yield from run_check("sensor", partial(check_source, settings.source, settings.camera))
-    yield from run_check("kernels", partial(_kernels, installed=installed))
-    yield from run_check("gallery", partial(_gallery, settings))
-    yield from run_check("key", partial(_key, settings))
-    yield from run_check("clock", _clock)
-    yield from run_check("broker", partial(_broker, settings))
+    yield from run_check("sensor", check_source(settings.source, settings.camera))
+    yield from run_check("kernels", _kernels(installed=installed))
+    yield from run_check("gallery", _gallery(settings))
+    yield from run_check("key", _key(settings))
+    yield from run_check("clock", _clock())
+    yield from run_check("broker", chain(check_broker(settings), check_daemon(settings)))
 
 
-def run_check(subject: str, check: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
-    """An error becomes a finding, so that the other checks still run."""
+def run_check(subject: str, check: Iterator[Finding]) -> Iterator[Finding]:
+    """An error raised by the generator becomes a finding, so that the other checks still run."""
     try:
-        yield from check()
+        yield from check
     except PermissionError as error:
         yield Finding(Severity.MEND, subject, f"May not read {error.filename}. Run doctor with sudo.")
     except (DepthidError, OSError) as error:
@@ -68,17 +68,17 @@ def _kernels(*, installed: bool) -> Iterator[Finding]:
 def _gallery(settings: Settings) -> Iterator[Finding]:
     path = settings.gallery
     if not path.exists():
-        yield Finding(Severity.NOTE, "gallery", f'None at {path}, so everyone is unknown. Run "depthid enroll".')
+        yield Finding(Severity.NOTE, "gallery", f'{path} is missing, so everyone is unknown. Run "depthid enroll".')
         return
-    index = read_manifest(path)
-    yield Finding(Severity.OK, "gallery", f"{len(index.people)} enrolled, revision {index.revision}.")
+    manifest = read_manifest(path)
+    yield Finding(Severity.OK, "gallery", f"{len(manifest.people)} enrolled, revision {manifest.revision}.")
     models = Models.load()
-    if notice := index.set_aside(models.fingerprint):
+    if notice := manifest.set_aside(models.fingerprint):
         yield Finding(Severity.NOTE, "gallery", notice)
     if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
         yield Finding(Severity.MEND, "gallery", f"Other users can reach the faces in it. Run: chmod 600 {path}")
     for fault in audit(read_gallery(path, None).people, models, limit=AUDITED):
-        # Two entries of one face may be twins, whom nothing would mend. Two faces in one entry give a wrong name.
+        # Two entries of one face may be twins, for whom there is no fix. Two faces in one entry give a wrong name.
         yield Finding(Severity.MEND if fault.kind == "mixed" else Severity.NOTE, "gallery", str(fault))
 
 
@@ -87,22 +87,17 @@ def _key(settings: Settings) -> Iterator[Finding]:
         read_key(settings.key)
         yield Finding(Severity.OK, "key", "A paired laptop can enrol and push.")
     else:
-        yield Finding(Severity.NOTE, "key", 'None, so no laptop can enrol or push. Make one with "depthid keygen".')
+        yield Finding(Severity.NOTE, "key", 'There is no key, so no laptop can enrol or push. Run "depthid keygen".')
 
 
 def _clock() -> Iterator[Finding]:
     answer = ""
     with suppress(OSError, subprocess.TimeoutExpired):
-        question = ["timedatectl", "show", "--property=NTPSynchronized", "--value"]
-        answer = subprocess.run(question, capture_output=True, text=True, timeout=TIMEOUT_S).stdout.strip()
+        command = ["timedatectl", "show", "--property=NTPSynchronized", "--value"]
+        answer = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S).stdout.strip()
     reading = time.strftime("%Y-%m-%d %H:%M:%S %Z")
     if answer == "yes":
         yield Finding(Severity.OK, "clock", f"{reading}, synchronised.")
     else:
         advice = "Automations ignore events from a wrong clock. Run: sudo timedatectl set-ntp true"
         yield Finding(Severity.NOTE, "clock", f"{reading}, not known to be synchronised. {advice}")
-
-
-def _broker(settings: Settings) -> Iterator[Finding]:
-    yield from check_broker(settings)
-    yield from check_daemon(settings)

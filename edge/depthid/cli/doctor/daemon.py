@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-import msgspec
-
 from depthid.finding import Finding, Severity
 from depthid.service.mqtt.connection import NO_LIMITS, TIMEOUT_S, Connection, Message
+from depthid.service.mqtt.device_report import DeviceReport
 from depthid.service.mqtt.negotiation import measure
 from depthid.service.mqtt.payloads import Health, SensorState
-from depthid.service.mqtt.topics import HEARTBEAT_S, ONLINE, topic
+from depthid.service.mqtt.topics import HEARTBEAT_S, topic
 from depthid.service.settings import Settings
 
 RETAINED_S = 0.5  # retained messages follow a subscription at once
@@ -41,19 +40,14 @@ def connect_within_limits(settings: Settings, receive: Callable[[Message], None]
 
 
 def read_health(settings: Settings) -> Health | None:
-    """Of a daemon that is online. One that has just started gets a moment to open its sensor."""
+    """None unless the daemon is online. One that has just started gets a moment to open its sensor."""
     inbox: SimpleQueue[Message] = SimpleQueue()
-    health, online = None, False
+    report = DeviceReport()
     with connect_within_limits(settings, inbox.put) as connection, suppress(Empty):
         connection.subscribe(topic(settings.device, "health"), topic(settings.device, "status"))
         retains = connection.limits.retain  # if not, both come only with the daemon's next heartbeat
         deadline = time.monotonic() + (TIMEOUT_S if retains else HEARTBEAT_S + 1)
         while (left := deadline - time.monotonic()) > 0:
-            starting = online and health and health.sensor == SensorState.STARTING
-            message = inbox.get(timeout=left if starting or not (retains or online) else RETAINED_S)
-            if message.topic.endswith("/status"):
-                online = message.payload == ONLINE
-            else:
-                with suppress(msgspec.DecodeError):
-                    health = msgspec.json.decode(message.payload, type=Health)
-    return health if online else None
+            starting = report.online and report.health and report.health.sensor == SensorState.STARTING
+            report.update(inbox.get(timeout=left if starting or not (retains or report.online) else RETAINED_S))
+    return report.health if report.online else None

@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> None:
     edit_paired(lambda boards: boards.update({board.device: board}))
     print(f"Paired with {board}. Its gallery here is {board.gallery}.")
     try:
-        with RpcClient(board) as line:
-            holds_people = bool(line.ask(Describe(), GalleryInfo).edition)
+        with RpcClient(board) as client:
+            holds_people = bool(client.ask(Describe(), GalleryInfo).edition)
     except DepthidError as error:
         print(f"It cannot be reached yet. {error}", file=sys.stderr)
         print("To change the address or login, pair again with --broker or --username.", file=sys.stderr)
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _board(args: argparse.Namespace, known: dict[str, Board]) -> Board:
-    pairing = Pairing(read_key(args.key)) if args.key else Pairing.parse("".join(args.string) or _asked_string())
+    pairing = Pairing(read_key(args.key)) if args.key else Pairing.parse("".join(args.string) or _prompt_for_string())
     device = args.device or pairing.device
     args.broker = args.broker or pairing.broker
     broker = broker_from(args)
@@ -64,7 +64,7 @@ def _board(args: argparse.Namespace, known: dict[str, Board]) -> Board:
     return Board(check_device(device), _with_login(broker, known), pairing.key, galleries.pop())
 
 
-def _asked_string() -> str:
+def _prompt_for_string() -> str:
     return getpass("Pairing string (hidden): ") if sys.stdin.isatty() else sys.stdin.readline()
 
 

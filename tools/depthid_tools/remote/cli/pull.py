@@ -19,8 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     board = chosen_board(args)
-    with RpcClient(board) as line, progress_bar("Pulling") as show:
-        pulled = pull(line, Path(board.gallery), show, force=args.force)
+    with RpcClient(board) as client, progress_bar("Pulling") as show:
+        pulled = pull(client, Path(board.gallery), show, force=args.force)
     print(f"{board.gallery}: {summary(pulled.changes) or 'no changes'}", *pulled.notes, sep="\n")
     if own := other_gallery(board.device, Path(board.gallery)):
         print(

@@ -28,13 +28,13 @@ def run(args: argparse.Namespace) -> None:
 
 def push_and_report(boards: Sequence[Board], *, force: bool = False) -> None:
     with progress_bar("Pushing") as show:
-        outcomes = push_all(boards, force=force, report=show)
-    if len(outcomes) == 1 and not outcomes[0].stored:
-        raise DepthidError(outcomes[0].text)
-    for outcome in outcomes:
-        print(outcome.text, file=sys.stdout if outcome.stored else sys.stderr)
-    _remember_galleries([board for board, outcome in zip(boards, outcomes, strict=True) if outcome.stored])
-    missed = [outcome.device + " (offline)" * outcome.offline for outcome in outcomes if not outcome.stored]
+        results = push_all(boards, force=force, report=show)
+    if len(results) == 1 and not results[0].stored:
+        raise DepthidError(results[0].text)
+    for result in results:
+        print(result.text, file=sys.stdout if result.stored else sys.stderr)
+    _remember_galleries([board for board, result in zip(boards, results, strict=True) if result.stored])
+    missed = [result.device + " (offline)" * result.offline for result in results if not result.stored]
     if missed:
         raise DepthidError(f'Not pushed to {", ".join(missed)}. "depthid push --all" tries again.')
 

@@ -9,7 +9,7 @@ from depthid.cli.options import add_board_options, broker_from
 from depthid.cli.table import format_table
 from depthid.errors import DepthidError
 from depthid_tools.remote.cli.boards import NONE_PAIRED
-from depthid_tools.remote.fleet import DeviceStatus, Fleet, revision_of
+from depthid_tools.remote.fleet import NO_STATUS, DeviceStatus, Fleet, revision_of
 from depthid_tools.remote.pairings import paired
 
 COLUMNS = ("board", "status", "sensor", "fps", "ms", "MB", "people", "gallery", "version", "")
@@ -25,26 +25,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    standings = list(_standings(args))
+    found = list(_statuses(args))
+    statuses = [status for status, _ in found]
     if args.json:
-        print(msgspec.json.encode([status for status, _ in standings]).decode())
+        print(msgspec.json.encode(statuses).decode())
     else:
-        _print_table([status for status, _ in standings])
-    return int(any(expected and status.status != "online" for status, expected in standings))
+        _print_table(statuses)
+    return int(any(expected and status.status != "online" for status, expected in found))
 
 
-def _print_table(standings: list[DeviceStatus]) -> None:
-    if not standings:
-        raise DepthidError("No board has been heard of on that broker. Check the address, and the broker's ACL.")
-    print(format_table([COLUMNS, *map(_row, standings)]))
-    for status in standings:
+def _print_table(statuses: list[DeviceStatus]) -> None:
+    if not statuses:
+        raise DepthidError("No board has sent a status to that broker. Check the address, and the broker's ACL.")
+    print(format_table([COLUMNS, *map(_row, statuses)]))
+    for status in statuses:
         for note in status.notes:
             print(f"{status.device}: {_printable(note)}")
-    if any(status.lags for status in standings):
-        print('A board that lags has another revision than the gallery here: "depthid push --all", or pull.')
+    if any(status.lags for status in statuses):
+        print('LAGS means that a board\'s gallery differs from the one here. Run "depthid push --all", or pull.')
 
 
-def _standings(args: argparse.Namespace) -> Iterator[tuple[DeviceStatus, bool]]:
+def _statuses(args: argparse.Namespace) -> Iterator[tuple[DeviceStatus, bool]]:
     """With each, whether it should be online. A device that is only known from the broker need not be."""
     known, named = paired(), broker_from(args)
     if not known and not named:
@@ -59,7 +60,7 @@ def _standings(args: argparse.Namespace) -> Iterator[tuple[DeviceStatus, bool]]:
                 raise
             for device in galleries:
                 if args.device in (None, device):
-                    yield DeviceStatus(device, "unheard of", None, False, [str(error)]), True
+                    yield DeviceStatus(device, NO_STATUS, None, False, [str(error)]), True
             continue
         with fleet.connection:
             fleet.await_heartbeats()
@@ -71,7 +72,7 @@ def _standings(args: argparse.Namespace) -> Iterator[tuple[DeviceStatus, bool]]:
 def _row(status: DeviceStatus) -> tuple[str, ...]:
     health = status.health
     if health is None:
-        return status.device, status.status, *["-"] * (len(COLUMNS) - 3), ""
+        return status.device, status.status.replace(NO_STATUS, "no status received"), *["-"] * (len(COLUMNS) - 3), ""
     live = (health.sensor, health.fps, health.latency_ms, health.memory_mb)
     flags = ["LAGS"] * status.lags + ["watched"] * health.preview + ["enrolling"] * health.enrolling
     cells = (

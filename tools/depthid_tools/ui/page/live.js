@@ -1,6 +1,6 @@
 // The live view. Each picture is asked for, so none flows while the tab is hidden or the view is off.
 
-import { $, ask, element, pause, shown } from "./parts.js";
+import { $, callApi, element, selected, sleep } from "./common.js";
 
 const INTERVAL_MS = 100;
 const RETRY_MS = 1500;
@@ -30,19 +30,19 @@ export function showNoPicture(text) {
 export async function followPictures() {
   $("picture").onload = ({ target }) => $("scene").style.setProperty("--ratio", target.naturalWidth / target.naturalHeight);
   for (;;) {
-    const device = shown.device;
-    let next = pause(INTERVAL_MS);
+    const device = selected.device;
+    let next = sleep(INTERVAL_MS);
     if (!$("watch").checked) showNoPicture("The live view is off.");
     else if (document.hidden) showNoPicture("Waiting for the board.");
     else if (device) {
       const stale = setTimeout(showNoPicture, STALE_MS, "Waiting for the board.");
       try {
-        const picture = await ask("picture");
-        if (device === shown.device) showPicture(picture);
+        const picture = await callApi("picture");
+        if (device === selected.device) showPicture(picture);
       } catch (error) {
-        if (device === shown.device) {
+        if (device === selected.device) {
           showNoPicture(error.message);
-          next = pause(RETRY_MS);
+          next = sleep(RETRY_MS);
         }
       }
       clearTimeout(stale);

@@ -1,20 +1,20 @@
 // Keeps the page in step with the laptop's state: boards, events, and whatever is under way.
 
 import { followPictures, showNoPicture } from "./live.js";
-import { $, act, ask, element, setText, showList, shown } from "./parts.js";
+import { $, callApi, element, runAction, selected, setText, showList } from "./common.js";
 import { showPeople } from "./people.js";
 
 const IDLE_MS = 700;
 const BUSY_MS = 150;
 let timer;
-let latest = 0;
+let latestRefreshId = 0;
 
 function boardRow({ device }) {
   const title = element("span", "title", element("span", "dot"), device, element("span", "tag"));
   const button = element("button", "board", title, element("span", "detail"), element("span", "notes"));
   button.onclick = () => {
-    if (shown.device !== device) showNoPicture("Waiting for the board.");
-    shown.device = device;
+    if (selected.device !== device) showNoPicture("Waiting for the board.");
+    selected.device = device;
     refresh();
   };
   return element("li", "", button);
@@ -22,17 +22,18 @@ function boardRow({ device }) {
 
 function updateBoard(node, { device, status, health, lags, notes }) {
   const online = status === "online" && health;
-  const well = online && health.sensor === "streaming" && !health.problems.length;
+  const healthy = online && health.sensor === "streaming" && !health.problems.length;
   const figures = online && [
     health.sensor === "streaming" ? `${Math.round(health.fps)} fps` : `sensor ${health.sensor}`,
     health.latency_ms && `${Math.round(health.latency_ms)} ms`,
     health.memory_mb && `${Math.round(health.memory_mb)} MB`,
     `${health.people} ${health.people === 1 ? "person" : "people"}`,
   ];
-  node.firstChild.ariaPressed = device === shown.device;
-  node.querySelector(".dot").className = `dot ${well ? "well" : online ? "unwell" : ""}`;
+  const statusText = status === "unheard of" ? "no status received" : status;
+  node.firstChild.ariaPressed = device === selected.device;
+  node.querySelector(".dot").className = `dot ${healthy ? "healthy" : online ? "unhealthy" : ""}`;
   setText(node.querySelector(".tag"), lags ? "lags" : "");
-  setText(node.querySelector(".detail"), figures ? figures.filter(Boolean).join(" · ") : status);
+  setText(node.querySelector(".detail"), figures ? figures.filter(Boolean).join(" · ") : statusText);
   setText(node.querySelector(".notes"), notes.join(" "));
 }
 
@@ -63,14 +64,14 @@ function showTask({ task, behind, boards }) {
 
 async function refresh() {
   clearTimeout(timer);
-  const turn = ++latest;
-  const state = await ask("state").catch((error) => ({ problem: error.message }));
-  if (turn !== latest) return;
+  const refreshId = ++latestRefreshId;
+  const state = await callApi("state").catch((error) => ({ problem: error.message }));
+  if (refreshId !== latestRefreshId) return;
   timer = setTimeout(refresh, state.task ? BUSY_MS : IDLE_MS);
   $("problem").hidden = !state.problem;
   setText($("problem"), state.problem ?? "");
   if (!state.boards) return;
-  shown.device = state.device;
+  selected.device = state.device;
   setText($("live-title"), `Live view of ${state.device}`);
   showList($("boards"), state.boards, (board) => board.device, boardRow, updateBoard);
   showList($("events"), state.events, ([device, event]) => device + event.id, eventRow);
@@ -83,13 +84,13 @@ const unlessBusy = (work) => (event) => {
   if ($("push").ariaDisabled !== "true") work();
 };
 
-$("push").onclick = unlessBusy(() => act("push"));
-$("pull").onclick = unlessBusy(() => act("pull"));
+$("push").onclick = unlessBusy(() => runAction("push"));
+$("pull").onclick = unlessBusy(() => runAction("pull"));
 $("enrol").onsubmit = unlessBusy(async () => {
   const fields = { name: $("name").value, replace: $("replace").checked, never_name: $("never-name").checked };
-  if (await act("enrol", fields)) $("enrol").reset();
+  if (await runAction("enrol", fields)) $("enrol").reset();
 });
-$("cancel").onclick = () => ask("cancel");
+$("cancel").onclick = () => callApi("cancel");
 $("dismiss").onclick = () => ($("message").hidden = true);
 document.addEventListener("changed", refresh);
 refresh();

@@ -1,6 +1,6 @@
 // The gallery's people, each with their stored face.
 
-import { $, act, ask, element, setText, showList } from "./parts.js";
+import { $, callApi, element, runAction, setText, showList } from "./common.js";
 
 const SEARCH_FROM = 13; // people, from which finding by eye is slower
 const MAX_CARDS = 60;
@@ -9,7 +9,7 @@ let everyone = [];
 const portraits = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
     portraits.unobserve(target);
-    ask("portrait", { id: target.dataset.id }).then(
+    callApi("portrait", { id: target.dataset.id }).then(
       (image) => target.append(Object.assign(new Image(), { src: image, alt: "" })),
       () => target.append("No picture"),
     );
@@ -33,11 +33,11 @@ function card({ id }) {
     $("new-name").value = name.textContent;
     const answer = confirmed($("rename-dialog"), name.textContent);
     $("new-name").select();
-    if (await answer) act("rename", { id, name: $("new-name").value });
+    if (await answer) runAction("rename", { id, name: $("new-name").value });
   };
   const remove = element("button", "quiet", "Remove");
   remove.onclick = async () => {
-    if ((await confirmed($("remove-dialog"), name.textContent)) && (await act("remove", { id }))) {
+    if ((await confirmed($("remove-dialog"), name.textContent)) && (await runAction("remove", { id }))) {
       $("people-title").focus();
     }
   };
@@ -57,7 +57,7 @@ export function showPeople(people = everyone) {
   const wanted = $("search").hidden ? "" : $("search").value.trim().toLowerCase();
   const found = people.filter((person) => person.name.toLowerCase().includes(wanted)).slice(0, MAX_CARDS);
   setText($("count"), found.length < people.length ? `${found.length} of ${people.length}` : `${people.length}`);
-  showList($("people"), found, (person) => person.id + person.look, card, update);
+  showList($("people"), found, (person) => person.id + person.hash, card, update);
 }
 
 $("search").oninput = () => showPeople();

@@ -1,8 +1,8 @@
 // What the page's scripts share. Text only ever enters the page as text nodes, never as markup.
 
 export const $ = (id) => document.getElementById(id);
-export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-export const shown = { device: "" };
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+export const selected = { device: "" };
 
 export function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -30,11 +30,11 @@ export function showList(list, items, keyOf, make, update = () => {}) {
   }
 }
 
-export async function ask(action, fields = {}) {
+export async function callApi(action, fields = {}) {
   const response = await fetch(`api/${action}`, {
     method: "POST",
     headers: { "X-Secret": encodeURIComponent(location.hash.slice(1)) },
-    body: JSON.stringify({ device: shown.device, ...fields }),
+    body: JSON.stringify({ device: selected.device, ...fields }),
   }).catch(() => {
     throw new Error('"depthid ui" is no longer running. Start it again.');
   });
@@ -43,23 +43,23 @@ export async function ask(action, fields = {}) {
   return answer.result;
 }
 
-const GOOD_NEWS_MS = 8000;
-let fading;
+const SUCCESS_MESSAGE_MS = 8000;
+let hideTimer;
 
 // Does something for the user, says how it went, and returns whether it worked.
-export async function act(action, fields) {
+export async function runAction(action, fields) {
   const refresh = () => document.dispatchEvent(new Event("changed"));
   $("message").hidden = true;
   setTimeout(refresh, 100);
-  const [text, worked] = await ask(action, fields).then(
+  const [text, worked] = await callApi(action, fields).then(
     (result) => [result, true],
     (error) => [error.message, false],
   );
-  clearTimeout(fading);
+  clearTimeout(hideTimer);
   $("message").hidden = false;
   $("message").classList.toggle("failed", !worked);
   $("message-text").textContent = text;
-  if (worked) fading = setTimeout(() => ($("message").hidden = true), GOOD_NEWS_MS);
+  if (worked) hideTimer = setTimeout(() => ($("message").hidden = true), SUCCESS_MESSAGE_MS);
   refresh();
   return worked;
 }

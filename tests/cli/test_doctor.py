@@ -1,9 +1,10 @@
-"""`doctor --look` and `doctor --json`, and what the daemon tells of its sight."""
+"""`depthid doctor`, against mosquitto and a real daemon."""
 
 import json
 import re
 import shutil
 from dataclasses import replace
+from importlib.resources import files
 
 import msgspec
 import numpy as np
@@ -15,9 +16,7 @@ from depthid.cli.doctor.placement import judge_placement
 from depthid.cli.main import main
 from depthid.identity.gallery.store import read_gallery, write_gallery
 from depthid.identity.people import Member
-from depthid.service.health import HealthPublisher
 from depthid.service.monitor.sample import Position, SensorSample
-from depthid.service.mqtt.payloads import Health
 from tests.broker import Mosquitto
 from tests.service.expect import HEALTH, event, health
 
@@ -45,6 +44,53 @@ def upside_down(shared, tmp_path):
     return folder
 
 
+@pytest.fixture
+def flags(hall, demo):
+    board = "--device", "hall", "--gallery", hall.gallery, "--source", demo / "stranger"
+    return lambda broker: ("--broker", broker.url, *board)
+
+
+def test_doctor_passes_a_sound_set_up_and_tells_each_fault(hall, doctor, flags, tmp_path, monkeypatch):
+    acl = (files("depthid") / "firmware_config/mosquitto.acl").read_text()
+    monkeypatch.setenv("DEPTHID_PASSWORD", "x")
+    with Mosquitto(tmp_path, users={"depthid-hall": "x", "depthid-laptop": "x"}, acl=acl) as broker:
+        status, report = doctor(*flags(broker), "--username", "depthid-hall")
+        assert status == 0
+        assert all(f"ok {subject} " in report for subject in ("settings", "sensor", "gallery 3", "broker", "ACL"))
+        assert "MEND ACL" in doctor(*flags(broker), "--username", "depthid-laptop")[1]
+        assert "refused the login" in doctor(*flags(broker), "--username", "nobody")[1]
+    hall.gallery.write_bytes(b"not a gallery")
+    status, report = doctor(*flags(broker), "--source", tmp_path / "gone", "--key", hall.settings)
+    assert status == 1
+    assert re.findall(r"^MEND (\w+)", report, re.MULTILINE) == ["sensor", "gallery", "key", "broker"]
+
+
+def test_doctor_repeats_what_the_daemon_cannot_do(hall, doctor, flags, tmp_path):
+    with Mosquitto(tmp_path, acl="topic readwrite depthid/#\n") as broker:
+        hall.show("absent")
+        heard = hall.listen(broker)
+        hall.start(broker)
+        health(heard, sensor="absent")
+        heard.wait("depthid/hall/health", lambda message: len(message.json["problems"]) == 2)
+        status, report = doctor(*flags(broker))
+    assert status == 1
+    assert "MEND daemon No sensor is plugged in." in report
+    assert "MEND daemon homeassistant/device/depthid_hall/config" in report
+    assert "note ACL" in report
+
+
+@pytest.mark.parametrize("query", ["", "?protocol=3.1.1"])
+def test_doctor_hears_the_daemon_through_a_broker_that_retains_nothing(hall, doctor, flags, tmp_path, query):
+    with Mosquitto(tmp_path, config="retain_available false\nmax_qos 0") as broker:
+        heard = hall.listen(broker)
+        broker.url += query
+        hall.start(broker, heartbeat_s=1)
+        health(heard, sensor="streaming")
+        report = doctor(*flags(broker))[1]
+    assert "is online; its sensor is streaming" in report
+    assert "note limits" in report
+
+
 def test_a_look_needs_no_broker_and_names_the_rotation(doctor, upside_down):
     status, report = doctor("--look", "--source", upside_down)
     assert status == 1
@@ -54,11 +100,10 @@ def test_a_look_needs_no_broker_and_names_the_rotation(doctor, upside_down):
     assert re.search(r"ok face Found in 17 of 17 frames, 0\.8\d m away", report)
 
 
-def test_the_daemon_says_why_it_is_blind_and_answers_a_look_with_numbers(hall, broker, doctor, upside_down, demo):
-    options = ("--broker", broker.url, "--device", "hall", "--gallery", hall.gallery, "--source", demo / "stranger")
+def test_the_daemon_says_why_it_is_blind_and_answers_a_look_with_numbers(hall, broker, doctor, upside_down, flags):
     hall.show(upside_down)
     heard = hall.listen(broker)
-    hall.start(broker, constants="monitor.blindness:LASTING_S:2")
+    hall.start(broker, blind_s=2)
     blind = heard.wait(HEALTH, lambda message: "rotation = 180" in str(message.json["problems"]))
     assert 0.5 < blind.json["valid_pixels"] < 0.9
     hall.show("ada")
@@ -67,7 +112,7 @@ def test_the_daemon_says_why_it_is_blind_and_answers_a_look_with_numbers(hall, b
 
     for junk in (b"[", b'{"seconds": 1e9}', b"\xff" * 1000):
         heard.publish("depthid/hall/look/get", junk)
-    report = doctor(*options, "--look", 1)[1]
+    report = doctor(*flags(broker), "--look", 1)[1]
     assert "ok look Sampled through the daemon" in report
     assert "ok face Found in" in report
     (answer,) = heard.on("depthid/hall/look")
@@ -79,19 +124,7 @@ def test_the_daemon_says_why_it_is_blind_and_answers_a_look_with_numbers(hall, b
     assert (covered.json["valid_pixels"], covered.json["faces_named"]) == (0, 1)
     heard.publish("depthid/hall/pause/set", b"ON")
     assert health(heard, sensor="paused").json["problems"] == []
-    assert "MEND look The pause switch is on" in doctor(*options, "--look", 1)[1]
-
-
-def test_counts_go_out_with_health_and_never_cause_a_message():
-    class Link(list):
-        def publish_retained(self, _topic, payload):
-            self.append(json.loads(payload))
-
-    client, state = Link(), Health("streaming", "ok", None, 0, (), "1")
-    report = HealthPublisher(client, "hall")
-    for second in range(31):
-        report.poll(state, {"faces_seen": second, "faces_named": second, "valid_pixels": second / 100}, second)
-    assert [message["faces_seen"] for message in client] == [0, 30]
+    assert "MEND look The pause switch is on" in doctor(*flags(broker), "--look", 1)[1]
 
 
 @pytest.mark.parametrize(
@@ -112,8 +145,8 @@ def test_counts_go_out_with_health_and_never_cause_a_message():
     ],
 )
 def test_a_placement_is_judged(position, changes, expected):
-    look = SensorSample(300, 30, 0.8, False, 280, {}, msgspec.structs.replace(GOOD, **position), None)
-    findings = judge_placement(msgspec.structs.replace(look, **changes))
+    sample = SensorSample(300, 30, 0.8, False, 280, {}, msgspec.structs.replace(GOOD, **position), None)
+    findings = judge_placement(msgspec.structs.replace(sample, **changes))
     assert re.search(expected, "\n".join(f"{each.verdict} {each.subject} {each.text}" for each in findings))
 
 

@@ -24,27 +24,27 @@ from depthid.service.mqtt.topics import topic
 from depthid.service.settings import Settings
 from depthid.vision.face_detector import FaceDetector
 
-SUMMING_UP_S = 10.0  # ample for a busy Pi to try the mistakes
+ANALYSIS_S = 10.0  # ample for a busy Pi to try other rotations and depth units
 POLL_S = 0.2
 
 
-def check_look(settings: Settings, seconds: float) -> Iterator[Finding]:
+def check_sample(settings: Settings, seconds: float) -> Iterator[Finding]:
     health = None
     with suppress(BrokerError):  # the broker's own check has reported it
         health = read_health(settings)
     if settings.pause_marker.exists() or (health and health.sensor == SensorState.PAUSED):
         raise DepthidError("The pause switch is on, so the sensor stays closed. Switch it off, and run this again.")
     if health is None:
-        yield from check_look_directly(settings.source, settings.camera, settings.rotation, seconds)
+        yield from check_sample_directly(settings.source, settings.camera, settings.rotation, seconds)
     elif health.sensor == SensorState.STREAMING:
-        look = _ask_daemon(settings, seconds)
+        sample = _ask_daemon(settings, seconds)
         yield Finding(Severity.OK, "look", "Sampled through the daemon.")
-        yield from judge_placement(look)
+        yield from judge_placement(sample)
     else:
         raise DepthidError(f"The daemon's sensor is {health.sensor}, so there is nothing to look at.")
 
 
-def check_look_directly(source: str, camera: str | None, rotation: int, seconds: float) -> Iterator[Finding]:
+def check_sample_directly(source: str, camera: str | None, rotation: int, seconds: float) -> Iterator[Finding]:
     protect_memory()
     models, capture = Models.load().vision, CaptureThread(open_clips(source, camera))
     detector, sampler = FaceDetector(models, rotation), SensorSampler(models, rotation)
@@ -87,7 +87,7 @@ def _ask_daemon(settings: Settings, seconds: float) -> SensorSample:
     with connect_within_limits(settings, inbox.put) as connection, suppress(Empty, TimeoutError):
         connection.subscribe(answers)
         connection.publish(f"{answers}/get", msgspec.json.encode(SampleRequest(seconds))).result(TIMEOUT_S)
-        deadline = time.monotonic() + seconds + SUMMING_UP_S
+        deadline = time.monotonic() + seconds + ANALYSIS_S
         while (left := deadline - time.monotonic()) > 0:
             if not (message := inbox.get(timeout=left)).retained:
                 with suppress(msgspec.DecodeError):

@@ -1,0 +1,1 @@
+from tests.service.conftest import broker, hall, household  # noqa: F401
