@@ -30,7 +30,7 @@ def receive(fatal_line=None):
 
     def trace(frame, event, _):
         nonlocal lines
-        if not frame.f_code.co_filename.endswith(("transfer.py", "gallery_disk.py")):
+        if not frame.f_code.co_filename.endswith(("transfer.py", "atomic_file.py")):
             return None
         lines += event == "line"
         if lines == fatal_line:
