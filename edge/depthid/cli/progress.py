@@ -6,12 +6,11 @@ from contextlib import contextmanager
 
 from depthid.errors import DepthidError
 from depthid.identity.enrolment.collect import ViewCollector
-from depthid.identity.enrolment.guide import DIRECTIONS, Guide, shortfall
+from depthid.identity.enrolment.guide import DIRECTIONS, Guide, Progress, shortfall
 from depthid.identity.models import Models
 from depthid.identity.people import Roster, View
 from depthid.identity.pipeline import Pipeline
 from depthid.sensors.clip import Clip
-from depthid.service.rpc.messages import Progress
 
 
 @contextmanager

@@ -11,13 +11,14 @@ from msgspec.structs import astuple
 from depthid.errors import DepthidError
 from depthid.identity.encode import Encoder
 from depthid.identity.enrolment.enrol import EnrolmentRequest, enrol
-from depthid.identity.enrolment.guide import shortfall
+from depthid.identity.enrolment.guide import Progress, shortfall
 from depthid.identity.enrolment.save import check_before_posing, enrol_into
 from depthid.identity.gallery.manifest import check_name
 from depthid.identity.gallery.store import read_gallery
 from depthid.identity.models import Models
 from depthid.identity.people import CODE_LENGTH, REGIONS, Person, View
-from depthid.service.rpc.messages import Answer, BeginEnrolment, Captured, EndEnrolment, FollowEnrolment, Progress
+from depthid.service.rpc import messages
+from depthid.service.rpc.messages import Answer, BeginEnrolment, Captured, EndEnrolment, FollowEnrolment
 from depthid_tools.remote.pairings import Board, paired
 from depthid_tools.remote.pull import NoGalleryError, pull
 from depthid_tools.remote.rpc_client import RpcClient
@@ -66,11 +67,11 @@ def _warm_up(models: Models, path: Path) -> None:
 
 
 def _capture(client: RpcClient, show: Callable[[Progress], None], cancelled: threading.Event) -> Captured:
-    answer: Answer = client.ask(BeginEnrolment(), Progress)
+    answer: Answer = client.ask(BeginEnrolment(), messages.Progress)
     try:
         while not isinstance(answer, Captured):
-            if isinstance(answer, Progress):
-                show(answer)
+            if isinstance(answer, messages.Progress):
+                show(Progress(answer.hint, answer.covered))
             if cancelled.wait(FOLLOW_S):
                 raise DepthidError("The enrolment was cancelled.")
             answer = client.ask(FollowEnrolment(), Answer)

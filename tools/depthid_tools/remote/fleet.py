@@ -67,7 +67,7 @@ class Fleet:
         return sorted(self._reports.copy())
 
     def await_heartbeats(self) -> None:
-        """Wait as long as a heartbeat takes, but only if what the broker retained kinds a doubt."""
+        """Wait as long as a heartbeat takes, but only if what the broker retained leaves a doubt."""
         deadline = self._subscribed_at + HEARTBEAT_S + HEARTBEAT_MARGIN_S
         while self._clock() < deadline:
             stale = any(report.stale() for report in self._reports.copy().values())

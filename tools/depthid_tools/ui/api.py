@@ -9,13 +9,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from depthid.errors import DepthidError
+from depthid.identity.enrolment.guide import Progress
 from depthid.identity.gallery.diff import summary
 from depthid.identity.gallery.format import open_gallery, read_manifest
 from depthid.identity.gallery.manifest import Manifest, check_name
 from depthid.identity.gallery.model import Gallery
 from depthid.identity.gallery.store import edit_gallery, remove_people
 from depthid.identity.people import Person
-from depthid.service.rpc.messages import Progress
 from depthid_tools.remote.enrol import enrol_at, sharing
 from depthid_tools.remote.pairings import Board, held_elsewhere
 from depthid_tools.remote.pull import pull
