@@ -1,6 +1,5 @@
 """Runs a training step's share of simulation in parallel, with a progress bar, and keeps the results on disk."""
 
-import hashlib
 import inspect
 import zlib
 from collections.abc import Callable
@@ -13,9 +12,9 @@ import numpy as np
 from numpy.random import Generator
 from rich.progress import track
 
-import depthid_tools.datasets.simulator
 from depthid.vision import crop, face, grid, height_map, register
 from depthid_tools.datasets.simulator.head_model import HeadModel, load_head_model
+from depthid_tools.harness.code_digest import code_digest
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -43,12 +42,8 @@ class TrainingRun:
         **kwargs: P.kwargs,
     ) -> list[T]:
         """`count` batches from `make`, each with random numbers of its own."""
-        simulator = sorted(Path(inspect.getfile(depthid_tools.datasets.simulator)).parent.glob("*.py"))
-        sources = [
-            *simulator,
-            *(Path(inspect.getfile(code)) for code in (make, crop, face, grid, register, height_map)),
-        ]
-        code = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
+        modules = (make, crop, face, grid, register, height_map, TrainingRun)
+        code = code_digest(*(Path(inspect.getfile(module)) for module in modules))
         key = joblib.hash((code, self.seed, self.head_model.resolve(), args, kwargs))
         numbers = range(max(2, round(count * self.scale)))
         tasks = (joblib.delayed(self._batch)(purpose, key, number, make, args, kwargs) for number in numbers)

@@ -1,10 +1,8 @@
 """Films scripts in parallel, each once, and plays them to as many galleries as asked."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +12,7 @@ from depthid.identity.match import Matcher
 from depthid.identity.people import Roster
 from depthid_tools.datasets.simulator.head_model import load_head_model
 from depthid_tools.evaluate.simulated.scripts import Script
+from depthid_tools.harness.code_digest import EDGE, TOOLS, code_digest
 from depthid_tools.harness.parallel import run_parallel
 from depthid_tools.harness.subjects import Views, enrolled, roster_of
 from depthid_tools.harness.variant import Variant, models_of
@@ -47,7 +46,7 @@ class SimulatedDataset:
     @classmethod
     def open(cls, head_model: Path, seed: int, size: float, cache: Path | None, variant: Variant) -> "SimulatedDataset":
         load_head_model(head_model)  # fails here, and not in every process
-        return cls(head_model, seed, size, cache and cache / _makers_digest(variant), variant)
+        return cls(head_model, seed, size, cache and cache / _cache_key(variant), variant)
 
     def count(self, full: int, multiple: int = 1) -> int:
         return multiple * max(1, round(full * self.size / multiple))
@@ -90,17 +89,8 @@ def _trace(script: Script, variant: Variant) -> Trace:
     return trace(script.frames(), models_of(variant))
 
 
-def _makers_digest(variant: Variant) -> str:
-    """Of all that a cached code depends on."""
-    edge, tools = Path(str(files("depthid"))), Path(str(files("depthid_tools")))
-    folders = (
-        variant.folder or edge / "models",
-        edge / "vision",
-        edge / "identity",
-        edge / "identity/enrolment",
-        tools / "datasets/simulator",
-    )
-    makers = [Path(__file__).with_name("scripts.py"), *(file for folder in folders for file in folder.glob("*.*"))]
-    later = ("decide", "verdict", "match")  # these come after the codes
-    texts = (file.read_bytes() for file in sorted(makers) if not file.name.startswith(later))
-    return hashlib.sha256(b"".join(texts)).hexdigest()[:16]
+def _cache_key(variant: Variant) -> str:
+    """Of all that a cached code depends on. Names are decided after the cache, so that code is left out."""
+    code = (EDGE / "vision", EDGE / "identity", TOOLS / "harness/subjects.py", TOOLS / "harness/visits.py")
+    own, models = Path(__file__), (variant.folder or EDGE / "models").glob("*.*")
+    return code_digest(own, own.with_name("scripts.py"), *code, *models, without=("decide.py", "verdict.py"))
