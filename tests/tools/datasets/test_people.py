@@ -9,7 +9,7 @@ from depthid.vision.face import Pose
 from depthid.vision.face_detector import FaceDetector
 from depthid_tools.datasets.simulator import head_model as upstream
 from depthid_tools.datasets.simulator.body import Body
-from depthid_tools.datasets.simulator.clips import SETS, PosedBody, film, somewhere
+from depthid_tools.datasets.simulator.clips import SETS, PosedBody, random_position, render
 from depthid_tools.datasets.simulator.sensor import KINDS, SimulatedSensor
 
 
@@ -22,16 +22,11 @@ def test_new_people_are_found_to_45_degrees_anywhere_in_the_image(head_model, mo
     for number in range(90):
         angles = rng.normal(0, 5, 3)
         angles[number % 3] = rng.choice([-45, 45])
-        pose = Pose.from_angles(somewhere(rng, rng.uniform(0.5, 1.5)), *angles)
-        [frame] = film(
-            [PosedBody(Body.draw(head_model, rng), pose)],
-            SimulatedSensor.draw(rng, KINDS[number // 3 % 2]),
-            rng,
-            crop=True,
-        )
-        errors.append(
-            min((np.linalg.norm(f.pose.nose - pose.nose) for f in FaceDetector(models.vision).search(frame)), default=1)
-        )
+        pose = Pose.from_angles(random_position(rng, rng.uniform(0.5, 1.5)), *angles)
+        posed = PosedBody(Body.draw(head_model, rng), pose)
+        [frame] = render([posed], SimulatedSensor.draw(rng, KINDS[number // 3 % 2]), rng, crop=True)
+        faces = FaceDetector(models.vision).search(frame)
+        errors.append(min((np.linalg.norm(face.pose.nose - pose.nose) for face in faces), default=1))
     assert np.mean(np.array(errors) < 0.015) >= 0.9
 
 

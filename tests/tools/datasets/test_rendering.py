@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from depthid.sensors.frame import Camera
 from depthid.vision.face import rotation_of
-from depthid_tools.datasets.simulator.mesh import Material, blob, rasterise, rod, sheet
+from depthid_tools.datasets.simulator.mesh import Material, capsule, rasterise, sheet, superellipsoid
 from depthid_tools.datasets.simulator.sensor import KINDS, SimulatedSensor
 
 CAMERA = Camera(100, 100, 15.5, 15.5)
@@ -32,7 +32,7 @@ def test_a_plane_is_drawn_where_the_rays_meet_it(z, turn):
 
 
 def test_the_nearest_surface_wins_in_any_order():
-    ball = blob([0, 0, 1], [0.1] * 3, detail=60).made_of(Material.HAIR)
+    ball = superellipsoid([0, 0, 1], [0.1] * 3, detail=60).made_of(Material.HAIR)
     for meshes in ([ball, wall(2)], [wall(2), ball]):
         depth, materials = rasterise(meshes, CAMERA, (32, 32))
         assert (depth[16, 16], depth[0, 0]) == pytest.approx((0.9, 2), abs=0.002)
@@ -40,8 +40,8 @@ def test_the_nearest_surface_wins_in_any_order():
 
 
 @given(st.tuples(*[st.floats(-1, 1)] * 3).filter(lambda end: np.linalg.norm(end) > 0.01))
-def test_a_rod_keeps_its_radius_from_its_axis(end):
-    vertices, end = rod([0, 0, 0], end, 0.05).vertices, np.array(end)
+def test_a_capsule_keeps_its_radius_from_its_axis(end):
+    vertices, end = capsule([0, 0, 0], end, 0.05).vertices, np.array(end)
     along = np.clip(vertices @ end / (end @ end), 0, 1)
     assert np.linalg.norm(vertices - along[:, None] * end, axis=1) == pytest.approx(0.05, abs=1e-5)
 

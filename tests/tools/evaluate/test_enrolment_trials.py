@@ -22,8 +22,8 @@ from tests.tools.evaluate.test_refilmed import film, heads
 
 @pytest.fixture(scope="module")
 def people(shared):
-    takes = read_folder(shared / "data/faces")
-    return gather(takes, plan_for(takes))
+    clips = read_folder(shared / "data/faces")
+    return gather(clips, plan_for(clips))
 
 
 @pytest.fixture(scope="module")

@@ -84,13 +84,13 @@ def test_the_scores_are_those_of_the_real_export_and_pipeline(original, models, 
     for name in NAMES.values():
         shutil.copytree(original / name / "enrol", tmp_path / name)
     people = import_people(models, tmp_path, None, ())
-    takes = read_folder(original)
-    plan = plan_for(takes)
-    subjects = observe(takes, plan)[SHIPPED]
+    clips = read_folder(original)
+    plan = plan_for(clips)
+    subjects = observe(clips, plan)[SHIPPED]
     for subject, person in zip(subjects, people, strict=True):
         assert np.array_equal([v.codes for v in subject.household_views], [v.codes for v in person.views])
     trials = pair_test(subjects, plan)
-    frames = [frame for take in takes if take.condition == "later" for frame in take.clip.frames()]
+    frames = [frame for clip in clips if clip.condition == "later" for frame in clip.source.frames()]
     best = [Pipeline(models, Roster.of(people)).observe(frame)[0].best.name for frame in frames]
     assert [trials.people[answer] for answer in trials.answers[trials.enrolled == "enrol"]] == best
 
@@ -108,16 +108,16 @@ def test_a_replayed_visit_is_decided_as_the_pipeline_decides_it(demo, models):
 
 
 def test_people_with_one_clip_each_are_evaluated_on_its_halves(demo):
-    takes, remark = comparable(read_folder(demo / "people"))
-    first, second = ([frame.name for frame in take.clip.frames()] for take in takes[:2])
+    clips, remark = comparable(read_folder(demo / "people"))
+    first, second = ([frame.name for frame in clip.source.frames()] for clip in clips[:2])
     assert first + second == [frame.name for frame in frames_in(demo / "people/ada")]
     assert len(first) - len(second) in (0, 1)
     assert "cut in two" in remark
 
 
 def test_conditions_that_nobody_shares_are_numbered():
-    takes, _ = comparable([LabelledClip(person, f"{person}-{day}", None) for person in "ab" for day in (1, 2)])
-    assert [take.condition for take in takes] == ["take 1", "take 2"] * 2
+    clips, _ = comparable([LabelledClip(person, f"{person}-{day}", None) for person in "ab" for day in (1, 2)])
+    assert [clip.condition for clip in clips] == ["take 1", "take 2"] * 2
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_unusable_landmarks_are_refused(tmp_path, text):
         (["{}", "--models", "{}"], "missing or damaged"),
         (["{}", "--ablation", "{}/absent"], "holds no folders of models"),
         (["--simulated", "{}/absent.npz"], "is not the head model"),
-        (["{}", "--draws", "0"], "start at 1"),
+        (["{}", "--draws", "0"], "at least 1"),
     ],
 )
 def test_bad_input_gets_one_line_and_no_report(original, tmp_path, capsys, words, cause):

@@ -43,12 +43,7 @@ def test_no_real_stranger_is_named(shared, models, distance, least_named):
         views = enrolled([film(pose, 0.8, 1, rng) for pose in poses[3:6]], models)
         matchers[person.name] = matcher_of({person.name: views})
         visits += [(person.name, trace(film(pose, distance, 5, rng), models)) for pose in poses[:3] + poses[6:]]
-    tally = Tally.of(
-        [
-            play("", who, visit, matcher, member=who == home)
-            for home, matcher in matchers.items()
-            for who, visit in visits
-        ]
-    )
+    pairs = product(matchers.items(), visits)
+    tally = Tally.of(play("", who, visit, matcher, member=who == home) for (home, matcher), (who, visit) in pairs)
     assert (tally.wrong.count, tally.wrong.total) == (0, 726)
     assert tally.ever_named.value >= least_named

@@ -13,7 +13,7 @@ from depthid_tools.study.shot.experts import Classifier, Votes
 from depthid_tools.study.shot.features import Features
 from depthid_tools.study.shot.networks import PRODUCT, STACKED, WEIGHTING, OnlineNetwork, online, transferred
 from depthid_tools.study.shot.regions import Regions, unique_hits
-from depthid_tools.study.shot.svm import Machines, swarm
+from depthid_tools.study.shot.svm import SvmCrossValidator, swarm
 
 PEOPLE, FRAMES, PARTS = 3, np.arange(18), 4
 TRUTH = FRAMES % PEOPLE
@@ -128,12 +128,12 @@ def test_an_online_network_answers_before_it_is_told():
 
 
 def test_the_swarm_climbs_beyond_where_it_starts():
-    found = swarm(lambda place: -np.sum((place - [0.3, -0.2]) ** 2), np.zeros(2), 0.05, 1, flights=40)
+    found = swarm(lambda place: -np.sum((place - [0.3, -0.2]) ** 2), np.zeros(2), 0.05, 1, iterations=40)
     np.testing.assert_allclose(found, [0.3, -0.2], atol=0.02)
 
 
 def test_tuning_finds_machines_that_name_everyone():
-    machines = Machines(faces()[0], FRAMES, FRAMES // 9)
+    machines = SvmCrossValidator(faces()[0], FRAMES, FRAMES // 9)
     tuned = machines.tune(TRUTH, 1)
     assert tuned.swarm_accuracy >= tuned.grid_accuracy
     assert np.array_equal(machines.answers(tuned.box, tuned.sigma), TRUTH)

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from depthid_tools.harness.pcl import Pcl
-from depthid_tools.study.against_pcl import Contest
+from depthid_tools.study.against_pcl import PclComparison
 from depthid_tools.study.clouds.esf import esf
 from depthid_tools.study.clouds.neighbours import by_height, within
 from depthid_tools.study.clouds.normals import diagonalise, normals_and_curvature
@@ -25,7 +25,7 @@ def hills(seed, count=1500):
 
 
 def test_values_agree_with_the_point_cloud_library(shared):
-    found = Contest(Pcl.build(shared / "peers"), shared / "peers/face.pcd").agreement()
+    found = PclComparison(Pcl.build(shared / "peers"), shared / "peers/face.pcd").agreement()
     assert min(found.normals, found.shot, found.pfh) >= 0.99
     assert found.sift >= 0.9
     assert abs(found.extra_sift) <= 4

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 
 from depthid.cli.main import main
 from depthid.errors import DepthidError
-from depthid_tools.study.kfld.eyes import Marked, read_eyes
+from depthid_tools.study.kfld.eyes import EyeMarks, read_eyes
 from depthid_tools.study.kfld.feret import Split
 from depthid_tools.study.kfld.portraits import from_image
 from depthid_tools.study.kfld.subspaces import fisher, gaussian, linear, principal_components, squared_distances
@@ -83,7 +83,7 @@ def test_the_eyes_land_in_their_places(tmp_path, eyes):
     y, x = np.mgrid[:400, :400]
     spots = sum(np.exp(-((x - ex) ** 2 + (y - ey) ** 2) / 50) for ex, ey in eyes)
     Image.fromarray((4000 * spots).astype(np.uint16)).save(tmp_path / "face.png")
-    portrait = from_image(Marked(tmp_path / "face.png", "ada", eyes, ""))
+    portrait = from_image(EyeMarks(tmp_path / "face.png", "ada", eyes, ""))
     assert portrait.shape == (151, 119)
     np.testing.assert_allclose(center_of_mass(portrait[:, :59]), (50, 29), atol=0.1)
     np.testing.assert_allclose(center_of_mass(portrait[:, 59:]), (50, 30), atol=0.1)

@@ -30,7 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", nargs="?", metavar="SOURCE", help=f"{SOURCE_HELP} (default: simulated frames)")
     parser.add_argument("--peers", type=Path, metavar="DIR", help="holds the PCL peer's source and clouds")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the tables to make")
-    parser.add_argument("--repeats", type=int, default=10, metavar="N", help="of each timing (default: 10)")
+    parser.add_argument(
+        "--repeats", type=int, default=10, metavar="N", help="how often each timing is repeated (default: 10)"
+    )
     add_source_options(parser)
     long = parser.add_argument_group("long benchmarks, instead of the tables above; they need mosquitto")
     long.add_argument("--soak", type=int, nargs="?", const=FRAMES, metavar="FRAMES", help="the daemon under faults")
@@ -40,14 +42,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.repeats < 1:
-        raise DepthidError("--repeats starts at 1.")
+        raise DepthidError("--repeats must be at least 1.")
     for table in _long(args) if args.push or args.soak is not None else _tables(args):
         print(markdown(table), flush=True)
 
 
 def _long(args: argparse.Namespace) -> Iterator[Table]:
     if not (args.demo / "people").is_dir():
-        raise DepthidError(f"{args.demo} lacks people/. Give the demo folder of depthid's checkout with --demo.")
+        raise DepthidError(
+            f"{args.demo} has no people/ folder. Give the demo folder of depthid's checkout with --demo."
+        )
     if args.push:
         yield push_figures(args.demo)
     if args.soak is not None:
@@ -66,11 +70,8 @@ def _tables(args: argparse.Namespace) -> Iterator[Table]:
         "commands": commands.command_times,
         "growth": scaling.scaling,
     }
-    build = (
-        "built ahead of time"
-        if ahead_of_time_build()
-        else 'from the JIT, so not as the service runs ("depthid compile")'
-    )
+    jit = 'from the JIT, unlike in the service (run "depthid compile" first)'
+    build = "built ahead of time" if ahead_of_time_build() else jit
     rows, columns = footage.person[0].values.shape
     print(f"depthid {__version__} on {_processor()}, Python {platform.python_version()}, one thread.")
     print(f"Kernels {build}; {footage.origin}, {columns}x{rows}.\n", flush=True)

@@ -30,12 +30,14 @@ STRETCH = 60  # frames timed together, so that the periodic searches are average
 
 def forced_people(models: Models, everyone: Iterable[Sequence[View]]) -> list[Person]:
     """A numbered person for each set of views. Forced, since a benchmark fills a gallery with copies of few faces."""
-    applicants = [EnrolmentRequest(f"person {number}", views) for number, views in enumerate(everyone)]
-    return [enrolled.person for enrolled in enrol_all(models, (), applicants, force=True)]
+    requests = [EnrolmentRequest(f"person {number}", views) for number, views in enumerate(everyone)]
+    return [enrolled.person for enrolled in enrol_all(models, (), requests, force=True)]
 
 
 @dataclass(frozen=True)
 class BenchFixtures:
+    """The models, frames and scratch folder that the benchmarks share."""
+
     models: Models
     footage: Footage
     scratch: Path
@@ -60,7 +62,7 @@ class BenchFixtures:
         return enrolment.views()
 
     def people(self, count: int = PEOPLE, views: int = MAX_VIEWS, *, known: bool = False) -> list[Person]:
-        """Codes come from the shipped cohort, and surfaces are of true size. With `known`, the first is filmed."""
+        """Codes come from the shipped cohort, and surfaces are of true size. `known` enrols the footage's person."""
         cohort = self.models.cohort.codes
         picks = np.random.default_rng(0).integers(len(cohort), size=(count, views))
         everyone = [tuple(replace(view, codes=cohort[i]) for i, view in zip(row, cycle(self.views))) for row in picks]

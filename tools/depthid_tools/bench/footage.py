@@ -24,6 +24,8 @@ WIDE_SHAPE = (720, 1280)
 
 @dataclass(frozen=True)
 class Footage:
+    """The frames that the benchmarks time."""
+
     origin: str
     person: Sequence[Frame]  # one face, in every frame
     scenes: Mapping[str, Sequence[Frame]]  # to search from scratch
@@ -82,9 +84,6 @@ def widened(frame: Frame) -> Frame:
     picked = [(np.arange(int(size * scale)) / scale).astype(int) for size in (rows, columns)]
     values = frame.values[np.ix_(*picked)]
     top, left = (np.subtract(WIDE_SHAPE, values.shape) // 2).tolist()
-    margins = [
-        (before, whole - part - before)
-        for before, whole, part in zip((top, left), WIDE_SHAPE, values.shape, strict=True)
-    ]
+    margins = [(top, WIDE_SHAPE[0] - values.shape[0] - top), (left, WIDE_SHAPE[1] - values.shape[1] - left)]
     enlarged = Camera(camera.fx * scale, camera.fy * scale, camera.cx * scale + left, camera.cy * scale + top)
     return replace(frame, values=np.ascontiguousarray(np.pad(values, margins, "symmetric")), camera=enlarged)

@@ -10,6 +10,8 @@ from depthid.service.rpc import server
 
 
 class TimedRpcServer(server.RpcServer):
+    """An RPC server that also prints when each frame is done."""
+
     def observe(self, frame: Frame, sightings: Sequence[Sighting]) -> None:
         super().observe(frame, sightings)
         print(time.monotonic(), flush=True)

@@ -36,16 +36,12 @@ def scaling(fixtures: BenchFixtures) -> Table:
         return partial(read_roster, fixtures.gallery(count), fixtures.models)
 
     usual, clip = watch(person, people), f"A clip of {STRETCH} frames"
+    many_views = fixtures.people(views=10 * MAX_VIEWS)
     jobs: list[tuple[str, str, Work, Work]] = [
         (clip, f"to {10 * STRETCH} frames", usual, watch(person, people, 10 * STRETCH)),
         (clip, f"{PEOPLE} to {10 * PEOPLE} people", usual, watch(person, fixtures.people(10 * PEOPLE))),
         (clip, f"{PEOPLE} to {MANY_PEOPLE:,} people", usual, watch(person, fixtures.people(MANY_PEOPLE))),
-        (
-            clip,
-            f"{MAX_VIEWS} to {10 * MAX_VIEWS} views each",
-            usual,
-            watch(person, fixtures.people(views=10 * MAX_VIEWS)),
-        ),
+        (clip, f"{MAX_VIEWS} to {10 * MAX_VIEWS} views each", usual, watch(person, many_views)),
         (clip, size, usual, watch(wide, people)),
         ("A first frame", size, watch(person, people, 1), watch(wide, people, 1)),
         (f"Enrolling from {STRETCH} frames", f"to {10 * STRETCH} frames", enrol(STRETCH), enrol(10 * STRETCH)),

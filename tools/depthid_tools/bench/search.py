@@ -43,7 +43,7 @@ def _faiss(code_index: CodeIndex, queries: Sequence[I8x2], repeats: int) -> tupl
         return [index.search(code, count) for query in floats for index, code in zip(indexes, query, strict=True)]
 
     agreed = []
-    ours = (distances for query in queries for distances in code_index.nearest(query).T - 1)  # a ballot adds 1
+    ours = (distances for query in queries for distances in code_index.nearest(query).T - 1)  # the index adds 1
     for own, (distances, views) in zip(ours, search(NEIGHBOURS), strict=True):
         people, first = np.unique(views[0] // MAX_VIEWS, return_index=True)
         theirs = distances[0, first]

@@ -35,6 +35,8 @@ BRIEF_S = 0.05  # stands in for the daemon's waits, as the frames come many time
 
 
 class ResourceSample(msgspec.Struct):
+    """The daemon's memory and writes after some number of frames."""
+
     frames: int
     memory_mb: float
     written_bytes: int  # passed to write(), for any file or pipe; sockets are not counted
@@ -82,11 +84,11 @@ class FaultySensor:
 def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
     log = logging.StreamHandler()
     logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[log])
-    # No frame is too late: this sensor waits for the frame loop, which may be compiling kernels.
-    brief = dict.fromkeys(("first_sensor_retry_s", "last_sensor_retry_s", "stranger_delay_s"), BRIEF_S)
+    timings = Timings(first_sensor_retry_s=BRIEF_S, last_sensor_retry_s=BRIEF_S, stranger_delay_s=BRIEF_S)
     sensor = FaultySensor(list(open_clips(clip)[0].frames()), frames // STOPS)
     settings = Settings(DEVICE, BrokerConfig.at(broker), gallery, gallery.with_suffix(".paused"), hold_s=BRIEF_S)
-    daemon = Daemon(settings, Models.load(), [sensor], timings=Timings(hung_s=math.inf, **brief))
+    # No frame is too late: this sensor waits for the frame loop, which may be compiling kernels.
+    daemon = Daemon(settings, Models.load(), [sensor], timings=replace(timings, hung_s=math.inf))
     daemon.extensions.append(sensor)
     daemon.start()
     for sample in range(1, SAMPLES + 1):

@@ -19,7 +19,7 @@ from depthid_tools.bench.fixtures import PEOPLE, BenchFixtures
 from depthid_tools.bench.timing import allocated_mb, median_ms
 from depthid_tools.reporting.report import Table
 
-CALLS = 10  # for each of the rig's repeats
+CALLS = 10  # for each repeat
 
 
 def stage_times(fixtures: BenchFixtures) -> Table:
@@ -34,13 +34,13 @@ def stage_times(fixtures: BenchFixtures) -> Table:
     stages: dict[tuple[str, str], Callable[[], object]] = {
         ("Notice a change", "when idle"): lambda: watch.changed(frame),
         ("Detect: forest", "in a search"): lambda: vision.forest.candidates(frame),
-        ("Detect: aim", "in a search"): lambda: regress_poses(vision.pose_regressor, frame, places),
+        ("Detect: pose regressor", "in a search"): lambda: regress_poses(vision.pose_regressor, frame, places),
         ("Crop", "per face"): lambda: crop(frame, face.pose),
         ("Register and resample", "per new face"): lambda: vision.shape.register(cloud, face.pose),
         ("Register and resample", "per tracked face"): lambda: vision.shape.register(cloud, face.pose, close=True),
         ("SHOT at the keypoints", "per face"): lambda: describe(height_map),
         ("Encode", "per face"): lambda: models.projection(descriptors, qualities[:, 0]),
-        ("Vote: the crowd", "per face"): lambda: models.cohort.nearest(probe.codes),
+        ("Vote: the cohort", "per face"): lambda: models.cohort.nearest(probe.codes),
         (f"Vote: {PEOPLE} people", "per face"): lambda: code_index.nearest(probe.codes),
         ("That vote and its weighing", "per face"): lambda: score(models.weighting, probe, code_index),
         ("Together: crop, register and verify", "per tracked face"): lambda: detector.examine(

@@ -1,21 +1,17 @@
 """Time is the processor's, so that other programs disturb it little. All that is timed runs on one thread."""
 
+import gc
 import statistics
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable
-
-
-def once_ms(work: Callable[[], object]) -> float:
-    began = time.process_time()
-    work()
-    return 1000 * (time.process_time() - began)
 
 
 def median_ms(work: Callable[[], object], repeats: int) -> float:
     """After one run that is not counted."""
     work()
-    return statistics.median(once_ms(work) for _ in range(repeats))
+    return 1000 * statistics.median(timeit.repeat(work, gc.enable, time.process_time, repeats, number=1))
 
 
 def allocated_mb(work: Callable[[], object]) -> tuple[float, float]:

@@ -15,7 +15,7 @@ class LabelledClip:
 
     person: str
     condition: str
-    clip: Clip
+    source: Clip
 
 
 def read_folder(folder: Path, camera: str | None = None) -> list[LabelledClip]:

@@ -18,6 +18,8 @@ NEUTRAL_FRAME = "2.png"
 
 @dataclass(frozen=True)
 class Plan:
+    """Which conditions of a folder are enrolled from, and which are tested."""
+
     conditions: tuple[str, ...]
     enrol: tuple[str, ...]  # households are enrolled from these; every clip of the others is a visit
     shot_frame: str | None = None  # the file to enrol from in the one-shot test; by default the middle frame
@@ -41,8 +43,8 @@ class _Half:
         yield from islice(self.whole.frames(), *((middle, None) if self.second else (middle,)))
 
 
-def plan_for(takes: Sequence[LabelledClip], enrol: Sequence[str] = (), rotation: int = 0) -> Plan:
-    conditions = tuple(sorted({take.condition for take in takes}, key=natural_order))
+def plan_for(clips: Sequence[LabelledClip], enrol: Sequence[str] = (), rotation: int = 0) -> Plan:
+    conditions = tuple(sorted({clip.condition for clip in clips}, key=natural_order))
     if unknown := [name for name in enrol if name not in conditions]:
         raise DepthidError(f'--enrol names "{unknown[0]}", but the conditions are {", ".join(conditions)}.')
     if set(enrol) == set(conditions):
@@ -50,27 +52,30 @@ def plan_for(takes: Sequence[LabelledClip], enrol: Sequence[str] = (), rotation:
     if conditions == NINE_POSES and not enrol:
         return Plan(conditions, LEVEL_POSES, NEUTRAL_FRAME, rotation)
     meant = [name for name in conditions if name.casefold().startswith(("enrol", "train", "gallery"))]
-    shared = Counter(condition for condition, _ in sorted({(take.condition, take.person) for take in takes}))
+    shared = Counter(condition for condition, _ in sorted({(clip.condition, clip.person) for clip in clips}))
     commonest = max(conditions, key=shared.__getitem__)
     chosen = enrol or (meant if 0 < len(meant) < len(conditions) else [commonest])
     return Plan(conditions, tuple(dict.fromkeys(chosen)), None, rotation)
 
 
-def comparable(takes: Sequence[LabelledClip]) -> tuple[list[LabelledClip], str]:
-    """Takes with at least two conditions that people share, and a sentence on what was done to get them."""
-    own = {person: list(dict.fromkeys(t.condition for t in group)) for person, group in by_person(takes).items()}
+def comparable(clips: Sequence[LabelledClip]) -> tuple[list[LabelledClip], str]:
+    """Clips with at least two conditions that people share, and a sentence on what was done to get them."""
+    own = {person: list(dict.fromkeys(t.condition for t in group)) for person, group in by_person(clips).items()}
     if all(len(conditions) == 1 for conditions in own.values()):
         halves = [
-            LabelledClip(take.person, f"{word} half", _Half(take.clip, take.clip.name, word == "second"))
-            for take in takes
+            LabelledClip(clip.person, f"{word} half", _Half(clip.source, clip.source.name, word == "second"))
+            for clip in clips
             for word in ("first", "second")
         ]
-        return halves, "With one condition each, every clip was cut in two. Halves are much alike, so rates flatter."
-    if len(own) > 1 and sum(map(len, own.values())) == len({take.condition for take in takes}):
-        numbered = [replace(take, condition=f"take {own[take.person].index(take.condition) + 1}") for take in takes]
+        return (
+            halves,
+            "With one condition each, every clip was cut in two. Halves are much alike, so the rates are optimistic.",
+        )
+    if len(own) > 1 and sum(map(len, own.values())) == len({clip.condition for clip in clips}):
+        numbered = [replace(clip, condition=f"take {own[clip.person].index(clip.condition) + 1}") for clip in clips]
         return numbered, "No two people share a condition's name, so each person's conditions are numbered in order."
-    return list(takes), ""
+    return list(clips), ""
 
 
-def by_person(takes: Sequence[LabelledClip]) -> dict[str, list[LabelledClip]]:
-    return {person: list(group) for person, group in groupby(takes, lambda take: take.person)}
+def by_person(clips: Sequence[LabelledClip]) -> dict[str, list[LabelledClip]]:
+    return {person: list(group) for person, group in groupby(clips, lambda clip: clip.person)}

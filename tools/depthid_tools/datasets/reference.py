@@ -20,6 +20,8 @@ DESK_ENROLMENT = 20  # frames
 
 @dataclass(frozen=True)
 class Reference:
+    """The folder of real recordings on which the project's figures are taken."""
+
     folder: Path
 
     @classmethod

@@ -1,6 +1,7 @@
 """What each learned part is worth: the same frames, with one part at a time taken out."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from depthid_tools.datasets.plan import Plan
 from depthid_tools.evaluate.household import household_test
@@ -14,9 +15,7 @@ from depthid_tools.reporting.report import Cell, Report, Table
 def ablation_of_folder(report: Report, observed: Mapping[Variant, Sequence[Subject]], plan: Plan, draws: int) -> None:
     results = {}
     for variant, subjects in observed.items():
-        tally = Tally.of(
-            [visit for visits in household_test(subjects, plan, draws, variant).values() for visit in visits]
-        )
+        tally = Tally.of(chain(*household_test(subjects, plan, draws, variant).values()))
         results[variant.name] = {
             "Pairs": pair_test(subjects, plan, variant).rate(),
             "One shot": one_shot(subjects, plan, variant).rate(),

@@ -48,7 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.draws < 1 or args.seed < 0 or args.jobs == 0 or not 0 < args.size < math.inf:
-        raise DepthidError("--draws and --jobs start at 1 and --seed at 0, and --size must be above 0.")
+        raise DepthidError("--draws and --jobs must be at least 1, --seed at least 0, and --size above 0.")
     if args.out.is_file():
         raise DepthidError(f"{args.out} is a file. --out takes a folder, for report.html and results.json.")
     from joblib import parallel_config

@@ -61,9 +61,9 @@ class PollutionTrial:
     undercounted: Rate  # fewer frames are reported as left out than the intruder has
 
 
-def gather(takes: Sequence[LabelledClip], plan: Plan, variant: Variant = SHIPPED) -> list[PersonFrames]:
+def gather(clips: Sequence[LabelledClip], plan: Plan, variant: Variant = SHIPPED) -> list[PersonFrames]:
     """Of everyone with a usable face both in the conditions to enrol from and in another."""
-    people = run_parallel("Faces to enrol", _frames_of, [(own, plan, variant) for own in by_person(takes).values()])
+    people = run_parallel("Faces to enrol", _frames_of, [(own, plan, variant) for own in by_person(clips).values()])
     return [person for person in people if person.enrolment and person.later]
 
 
@@ -95,21 +95,21 @@ def pollution_trial(
     return PollutionTrial(*(_rate([(name, flags[column]) for name, flags in rows]) for column in range(4)))
 
 
-def _frames_of(takes: Sequence[LabelledClip], plan: Plan, variant: Variant) -> PersonFrames:
+def _frames_of(clips: Sequence[LabelledClip], plan: Plan, variant: Variant) -> PersonFrames:
     models, visits = models_of(variant), []
     enrolment: list[Face] = []
     later: list[Face] = []
-    to_enrol = [take for take in takes if take.condition in plan.enrol]
-    to_visit = [take for take in takes if take.condition not in plan.enrol]
-    for take in (*_evenly(to_enrol, ENROLMENT_FRAMES), *_evenly(to_visit, _MOST_VISITS)):
+    to_enrol = [clip for clip in clips if clip.condition in plan.enrol]
+    to_visit = [clip for clip in clips if clip.condition not in plan.enrol]
+    for clip in (*_evenly(to_enrol, ENROLMENT_FRAMES), *_evenly(to_visit, _MOST_VISITS)):
         detector, tracker = FaceDetector(models.vision, plan.rotation, thorough=True), Tracker(models)
-        found = [(detector.find(frame), frame.time) for frame in islice(take.clip.frames(), _FRAMES_OF_A_CLIP)]
+        found = [(detector.find(frame), frame.time) for frame in islice(clip.source.frames(), _FRAMES_OF_A_CLIP)]
         usable = [faces[0] for faces, _ in found if len(faces) == 1 and not faces[0].flaw]
-        (enrolment if take.condition in plan.enrol else later).extend(usable)
-        if take.condition not in plan.enrol:
+        (enrolment if clip.condition in plan.enrol else later).extend(usable)
+        if clip.condition not in plan.enrol:
             visits.append([observations_in(faces, time, tracker) for faces, time in found])
     return PersonFrames(
-        takes[0].person, _evenly(enrolment, ENROLMENT_FRAMES), _evenly(later, 2 * ENROLMENT_FRAMES), visits
+        clips[0].person, _evenly(enrolment, ENROLMENT_FRAMES), _evenly(later, 2 * ENROLMENT_FRAMES), visits
     )
 
 

@@ -24,62 +24,64 @@ HALF_SIDE_M = 0.13
 
 
 @dataclass(frozen=True)
-class Fault:
+class ErrorCase:
+    """A frame that went wrong, and a caption that says how."""
+
     still: Still
     text: str
 
 
 def worst_errors(
     stills: Sequence[Still], noses: Noses, pairs: PairResults, outcomes: Sequence[VisitOutcome]
-) -> list[Fault]:
+) -> list[ErrorCase]:
     """The worst of each kind first, so that a common kind cannot hide a grave one."""
     kinds = (_wrong_names(stills, outcomes), _mix_ups(pairs), _misses(stills, noses), _unnamed(stills, outcomes))
     return [fault for row in zip_longest(*kinds) for fault in row if fault][:MOST_PICTURES]
 
 
-def pictures_of(faults: Sequence[Fault], rotation: int) -> Pictures:
+def pictures_of(faults: Sequence[ErrorCase], rotation: int) -> Pictures:
     pictures = []
     for fault in faults:
-        still, take = fault.still, fault.still.take
-        frame = next(islice(take.clip.frames(), still.number, None)).turned(rotation)
-        caption = f"{take.person}, {take.condition}, frame {still.number}: {fault.text}"
+        still, clip = fault.still, fault.still.clip
+        frame = next(islice(clip.source.frames(), still.number, None)).turned(rotation)
+        caption = f"{clip.person}, {clip.condition}, frame {still.number}: {fault.text}"
         pictures.append((caption, _picture(frame, still)))
     return Pictures("The frames, centred on the reported nose", pictures)
 
 
-def _wrong_names(stills: Sequence[Still], outcomes: Sequence[VisitOutcome]) -> list[Fault]:
-    frames = {(still.take.clip.name, still.number): still for still in stills}
+def _wrong_names(stills: Sequence[Still], outcomes: Sequence[VisitOutcome]) -> list[ErrorCase]:
+    frames = {(still.clip.source.name, still.number): still for still in stills}
     counts = Counter((outcome.clip, *outcome.wrong) for outcome in outcomes if outcome.wrong)
     return [
-        Fault(frames[clip, number], f"wrongly named {name} in {count} of the households")
+        ErrorCase(frames[clip, number], f"wrongly named {name} in {count} of the households")
         for (clip, number, name), count in counts.most_common()
     ]
 
 
-def _unnamed(stills: Sequence[Still], outcomes: Sequence[VisitOutcome]) -> list[Fault]:
-    last = {still.take.clip.name: still for still in stills}
+def _unnamed(stills: Sequence[Still], outcomes: Sequence[VisitOutcome]) -> list[ErrorCase]:
+    last = {still.clip.source.name: still for still in stills}
     failed = [outcome for outcome in outcomes if outcome.member and not outcome.named_at_end]
     endings = {outcome.clip: outcome.ending for outcome in failed}
     return [
-        Fault(last[clip], f'visit ends "{endings[clip]}" in {count} of their households')
+        ErrorCase(last[clip], f'visit ends "{endings[clip]}" in {count} of their households')
         for clip, count in Counter(outcome.clip for outcome in failed).most_common()
     ]
 
 
-def _mix_ups(pairs: PairResults) -> list[Fault]:
+def _mix_ups(pairs: PairResults) -> list[ErrorCase]:
     rows: dict[int, list[int]] = defaultdict(list)
     for row in np.flatnonzero(~pairs.right & (pairs.answers != NO_ANSWER)).tolist():
         rows[id(pairs.stills[row])].append(row)
     faults = []
     for wrong in sorted(rows.values(), key=len, reverse=True):
         other = pairs.people[int(np.bincount(pairs.answers[wrong]).argmax())]
-        faults.append(Fault(pairs.stills[wrong[0]], f"closest to {other}; wrong in {len(wrong)} of the galleries"))
+        faults.append(ErrorCase(pairs.stills[wrong[0]], f"closest to {other}; wrong in {len(wrong)} of the galleries"))
     return faults
 
 
-def _misses(stills: Sequence[Still], noses: Noses) -> list[Fault]:
+def _misses(stills: Sequence[Still], noses: Noses) -> list[ErrorCase]:
     missed = (still for still in stills if not is_found(still, noses))
-    return [Fault(still, "nose in the wrong place" if still.pose else "no face found") for still in missed]
+    return [ErrorCase(still, "nose in the wrong place" if still.pose else "no face found") for still in missed]
 
 
 def _picture(frame: Frame, still: Still) -> NDArray[np.uint8]:

@@ -35,4 +35,4 @@ def is_found(still: Still, noses: Noses) -> bool:
 
 
 def found_rate(stills: Sequence[Still], noses: Noses) -> Rate:
-    return Rate.over_people([is_found(still, noses) for still in stills], [still.take.person for still in stills])
+    return Rate.over_people([is_found(still, noses) for still in stills], [still.clip.person for still in stills])

@@ -23,10 +23,10 @@ def household_test(subjects: Sequence[Subject], plan: Plan, draws: int, variant:
     views = {s.name: s.household_views for s in subjects if not s.views.keys().isdisjoint(plan.enrol)}
     sizes = sorted({min(size, len(views)) for size in SIZES} - {0})
     households = {size: draw_households(list(views), size, draws) for size in sizes}
-    visits = [(take.clip.name, subject.name, trace) for subject in subjects for take, trace in subject.visits]
+    visits = [(clip.source.name, subject.name, trace) for subject in subjects for clip, trace in subject.visits]
     shares = min(4 * effective_n_jobs(None), len(visits))
     tasks = [(visits[share::shares], views, households, variant) for share in range(shares)]
-    parts = run_parallel("Households", _receive, tasks)
+    parts = run_parallel("Households", _play_visits, tasks)
     return {size: [outcome for part in parts for outcome in part[size]] for size in sizes}
 
 
@@ -41,7 +41,7 @@ def draw_households(people: Sequence[str], size: int, draws: int) -> list[tuple[
     return list(drawn)
 
 
-def _receive(
+def _play_visits(
     visits: Sequence[tuple[str, str, Trace]],
     views: Mapping[str, Views],
     households: Mapping[int, Sequence[Sequence[str]]],

@@ -16,7 +16,7 @@ from depthid_tools.reporting.metrics import NO_ANSWER, Rate, ranks
 
 @dataclass(frozen=True, eq=False)
 class PairResults:
-    """A row per frame and gallery. Scores are NaN where no face was found, or a person could not be enrolled."""
+    """Match scores for each frame and gallery; NaN where no face was found, or a person was not enrolled."""
 
     people: Sequence[str]
     stills: Sequence[Still]
@@ -32,11 +32,11 @@ class PairResults:
     @cached_property
     def truth(self) -> NDArray[np.int64]:
         places = {name: place for place, name in enumerate(self.people)}
-        return np.array([places[still.take.person] for still in self.stills], np.int64)
+        return np.array([places[still.clip.person] for still in self.stills], np.int64)
 
     @cached_property
     def tested(self) -> NDArray[np.str_]:
-        return np.array([still.take.condition for still in self.stills], np.str_)
+        return np.array([still.clip.condition for still in self.stills], np.str_)
 
     @property
     def right(self) -> NDArray[np.bool_]:
@@ -73,7 +73,7 @@ def against(subjects: Sequence[Subject], condition: str, views: Mapping[str, Vie
     people = [subject.name for subject in subjects]
     matcher = matcher_of(views, variant)
     columns = [people.index(member.name) for member in matcher.members]
-    stills = [still for s in subjects if s.name in views for still in s.stills if still.take.condition != condition]
+    stills = [still for s in subjects if s.name in views for still in s.stills if still.clip.condition != condition]
     scores = np.full((len(stills), len(people)), np.nan, np.float32)
     answers = np.full(len(stills), NO_ANSWER)
     for row, still in enumerate(stills):

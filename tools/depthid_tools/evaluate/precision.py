@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -35,32 +36,29 @@ class _Coded:
 
 
 def add_precision(
-    report: Report, takes: Sequence[LabelledClip], enrol: Sequence[str], variant: Variant, rotation: int
+    report: Report, clips: Sequence[LabelledClip], enrol: Sequence[str], variant: Variant, rotation: int
 ) -> None:
     """Everyone is enrolled from each of `enrol` in turn."""
-    faces = [
-        face for own in run_parallel("Codes", _coded, [(take, variant, rotation) for take in takes]) for face in own
-    ]
+    faces = list(chain(*run_parallel("Codes", _coded, [(clip, variant, rotation) for clip in clips])))
     errors = {}
     for precision in ("int8", "float32"):
         trials = [trial for condition in enrol for trial in _errors(faces, condition, precision)]
         errors[precision] = Rate.over_people([wrong for wrong, _ in trials], [person for _, person in trials])
     report.results["precision"] = errors
     text = "Single frames in which a face was found, with every region weighing the same."
-    report.add(
-        "Rounding to int8", text, Table("Rounding to int8", ["Codes", "Wrong person closest"], [*errors.items()])
-    )
+    table = Table("Rounding to int8", ["Codes", "Wrong person closest"], [*errors.items()])
+    report.add(table.title, text, table)
 
 
-def _coded(take: LabelledClip, variant: Variant, rotation: int) -> list[_Coded]:
+def _coded(clip: LabelledClip, variant: Variant, rotation: int) -> list[_Coded]:
     models = models_of(variant)
     detector, encoder, projection = FaceDetector(models.vision), Encoder(models), models.projection
     axes, coded = projection.axes * projection.units[:, None, None], []
-    for frame in take.clip.frames():
+    for frame in clip.source.frames():
         if face := nearest_face(frame.turned(rotation), detector):
             descriptors, _ = describe(height_map_of(face.surface, face.fitted))
             floats = (descriptors[:, None] @ axes)[:, 0] + projection.offsets
-            coded.append(_Coded(take.person, take.condition, encoder.encode(face), floats))
+            coded.append(_Coded(clip.person, clip.condition, encoder.encode(face), floats))
     return coded
 
 

@@ -32,10 +32,10 @@ def evaluate_folder(
 ) -> Report:
     """Of the first variant; any others make an ablation."""
     variant = variants[0]
-    takes, remark = comparable(read_folder(folder, camera))
-    plan = plan_for(takes, enrol, rotation)
+    clips, remark = comparable(read_folder(folder, camera))
+    plan = plan_for(clips, enrol, rotation)
     noses = {} if rotation else read_noses(folder)
-    observed = observe(takes, plan, variants)
+    observed = observe(clips, plan, variants)
     subjects = observed[variant]
     stills = [still for subject in subjects for still in subject.stills]
     if not any(subject.household_views and subject.visits for subject in subjects):
@@ -43,11 +43,8 @@ def evaluate_folder(
             f"Nobody in {folder} has both a usable face in {', '.join(plan.enrol)} and another condition. "
             "Check --enrol, --camera and --rotation."
         )
-    found, pairs, shots = (
-        found_rate(stills, noses),
-        pair_test(subjects, plan, variant),
-        one_shot(subjects, plan, variant),
-    )
+    found = found_rate(stills, noses)
+    pairs, shots = pair_test(subjects, plan, variant), one_shot(subjects, plan, variant)
     households = household_test(subjects, plan, draws, variant)
     tallies = {size: Tally.of(outcomes) for size, outcomes in households.items()}
 
@@ -76,13 +73,12 @@ def evaluate_folder(
         {f"Household of {size}": outcomes for size, outcomes in households.items()},
     )
     if safety:
-        add_safety(report, takes, subjects, plan, variant)
+        add_safety(report, clips, subjects, plan, variant)
     outcomes = [outcome for outcomes in households.values() for outcome in outcomes]
     if faults := worst_errors(stills, noses, pairs, outcomes):
-        report.add(
-            "Worst errors", "These show real faces: mind whom you send this page.", pictures_of(faults, rotation)
-        )
+        warning = "These pictures show real faces, so take care whom you send this page."
+        report.add("Worst errors", warning, pictures_of(faults, rotation))
     if len(variants) > 1:
         ablation_of_folder(report, observed, plan, draws)
-        add_precision(report, takes, plan.conditions, variant, rotation)
+        add_precision(report, clips, plan.conditions, variant, rotation)
     return report

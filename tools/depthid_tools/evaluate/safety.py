@@ -1,4 +1,4 @@
-"""Everyday mishaps that must give neither a wrong name nor a false `unknown`, tried on households of one."""
+"""Everyday mistakes that must give neither a wrong name nor a false `unknown`, tried on households of one."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from depthid_tools.datasets.plan import Plan, by_person
 from depthid_tools.harness.parallel import run_parallel
 from depthid_tools.harness.subjects import Subject, Views, enrolled, matcher_of
 from depthid_tools.harness.variant import SHIPPED, Variant, models_of
-from depthid_tools.harness.visits import Tally, Trace, VisitOutcome, observations_in, play, trace
+from depthid_tools.harness.visits import Tally, Trace, VisitOutcome, observations_in, play, rate_of, trace
 from depthid_tools.reporting.metrics import Rate
 
 # The trials pair everyone with everyone, so a large folder gives only its first people, clips and frames.
@@ -38,14 +38,11 @@ class CameraError:
         return f"Focal length x{self.focal}" if self.unit == 1 else f"Depth unit x{self.unit}"
 
     def applied(self, frames: Iterable[Frame]) -> list[Frame]:
-        return [
-            replace(
-                frame,
-                camera=replace(frame.camera, fx=frame.camera.fx * self.focal, fy=frame.camera.fy * self.focal),
-                metres=frame.metres * np.float32(self.unit),
-            )
-            for frame in frames
-        ]
+        def distorted(frame: Frame) -> Frame:
+            camera = replace(frame.camera, fx=frame.camera.fx * self.focal, fy=frame.camera.fy * self.focal)
+            return replace(frame, camera=camera, metres=frame.metres * np.float32(self.unit))
+
+        return [distorted(frame) for frame in frames]
 
 
 _FACTORS = (0.7, 0.75, 0.8, 0.9, 1.1, 1.2, 1.3)
@@ -73,14 +70,14 @@ class _Recordings:
 
 
 def safety_trials(
-    takes: Sequence[LabelledClip],
+    clips: Sequence[LabelledClip],
     subjects: Sequence[Subject],
     plan: Plan,
     variant: Variant = SHIPPED,
     errors: Sequence[CameraError] = CAMERA_ERRORS,
 ) -> Safety:
     people = [subject for subject in subjects if subject.household_views and subject.visits][:MOST_PEOPLE]
-    tasks = [(by_person(takes)[person.name], plan, variant, errors) for person in people]
+    tasks = [(by_person(clips)[person.name], plan, variant, errors) for person in people]
     recordings = dict(zip((p.name for p in people), run_parallel("Wrong camera files", _record, tasks), strict=True))
     models, views = models_of(variant), {person.name: person.household_views for person in people}
     homes = _homes(views, variant)
@@ -103,24 +100,25 @@ def safety_trials(
         wrong_homes = _homes({name: own.distorted[number][0] for name, own in recordings.items()}, variant)
         wrong_visits = {name: own.distorted[number][1] for name, own in recordings.items()}
         camera_errors[str(error)] = {
-            "enrolment": _receive(wrong_homes, true_visits),
-            "visit": _receive(homes, wrong_visits),
-            "both": _receive(wrong_homes, wrong_visits),
+            "enrolment": _tally(wrong_homes, true_visits),
+            "visit": _tally(homes, wrong_visits),
+            "both": _tally(wrong_homes, wrong_visits),
         }
     swaps = _swaps({name: own.faces for name, own in recordings.items()}, homes, models)
-    return Safety(_announced(held), _announced(held_thin), _announced(strangers), swaps, camera_errors)
+    still_rate, thin_rate, stranger_rate = (rate_of(outcomes, "unknown") for outcomes in (held, held_thin, strangers))
+    return Safety(still_rate, thin_rate, stranger_rate, swaps, camera_errors)
 
 
-def _record(takes: Sequence[LabelledClip], plan: Plan, variant: Variant, errors: Sequence[CameraError]) -> _Recordings:
-    def clips(chosen: Iterable[LabelledClip], frames: int) -> list[list[Frame]]:
+def _record(clips: Sequence[LabelledClip], plan: Plan, variant: Variant, errors: Sequence[CameraError]) -> _Recordings:
+    def first_frames(chosen: Iterable[LabelledClip], frames: int) -> list[list[Frame]]:
         return [
-            [frame.turned(plan.rotation) for frame in islice(take.clip.frames(), frames)]
-            for take in islice(chosen, _MOST_CLIPS)
+            [frame.turned(plan.rotation) for frame in islice(clip.source.frames(), frames)]
+            for clip in islice(chosen, _MOST_CLIPS)
         ]
 
     models = models_of(variant)
-    enrolment = clips((take for take in takes if take.condition in plan.enrol), _ENROLMENT_FRAMES)
-    visits = clips((take for take in takes if take.condition not in plan.enrol), _VISIT_FRAMES)
+    enrolment = first_frames((clip for clip in clips if clip.condition in plan.enrol), _ENROLMENT_FRAMES)
+    visits = first_frames((clip for clip in clips if clip.condition not in plan.enrol), _VISIT_FRAMES)
     detector = FaceDetector(models.vision)
     faces = [[face for frame in visit for face in detector.search(frame)[:1]] for visit in visits]
     distorted = [
@@ -152,16 +150,6 @@ def _follow(faces: Iterable[Face], models: Models) -> Trace:
     return [observations_in([face], number * FRAME_INTERVAL, tracker) for number, face in enumerate(faces)]
 
 
-def _receive(homes: dict[str, Matcher], visits: dict[str, list[Trace]]) -> Tally:
-    return Tally.of(
-        [
-            play("", name, visit, home, member=name == host)
-            for host, home in homes.items()
-            for name, own in visits.items()
-            for visit in own
-        ]
-    )
-
-
-def _announced(outcomes: Sequence[VisitOutcome]) -> Rate:
-    return Rate.over_people([outcome.unknown for outcome in outcomes], [outcome.person for outcome in outcomes])
+def _tally(homes: dict[str, Matcher], visits: dict[str, list[Trace]]) -> Tally:
+    trials = ((name, visit, host) for host in homes for name, own in visits.items() for visit in own)
+    return Tally.of(play("", name, visit, homes[host], member=name == host) for name, visit, host in trials)

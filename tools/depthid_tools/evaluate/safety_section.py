@@ -1,4 +1,4 @@
-"""The report's section on mistakes at enrolment and mishaps at the door."""
+"""The report's section on mistakes at enrolment and during visits."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,12 @@ from depthid_tools.reporting.report import Cell, Report, Table
 
 
 def add_safety(
-    report: Report, takes: Sequence[LabelledClip], subjects: Sequence[Subject], plan: Plan, variant: Variant
+    report: Report, clips: Sequence[LabelledClip], subjects: Sequence[Subject], plan: Plan, variant: Variant
 ) -> None:
-    people = gather(takes, plan, variant)
+    people = gather(clips, plan, variant)
     names = name_trial(people, variant)
     polluted = {label: pollution_trial(people, frames, variant) for label, frames in POLLUTIONS.items()}
-    visits = safety_trials(takes, subjects, plan, variant)
+    visits = safety_trials(clips, subjects, plan, variant)
     tallies = [tally for by_place in visits.camera_errors.values() for tally in by_place.values()]
     wrong, played = sum(tally.wrong.count for tally in tallies), sum(tally.wrong.total for tally in tallies)
     rows: list[Sequence[Cell]] = [

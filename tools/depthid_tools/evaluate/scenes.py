@@ -62,7 +62,7 @@ def add_scenes(report: Report, data: Reference, models: Models) -> None:
 
 def _enrolled_people(data: Reference, models: Models) -> dict[str, Views]:
     people = by_person(read_folder(data.faces))
-    return {name: enrolled((take.clip.frames() for take in takes), models) for name, takes in people.items()}
+    return {name: enrolled((clip.source.frames() for clip in clips), models) for name, clips in people.items()}
 
 
 def _rate(hits: Sequence[bool]) -> Rate:

@@ -16,6 +16,8 @@ FILES = ("pcl_peer.cpp", "build-pcl-peer", "face.pcd", "template.pcd")
 
 @dataclass(frozen=True)
 class Pcl:
+    """The compiled Point Cloud Library program, and the folder with its clouds."""
+
     folder: Path
     program: Path
 

@@ -30,7 +30,7 @@ Views = tuple[View, ...]
 class Still:
     """One frame, searched alone. Without a face, the last two are None."""
 
-    take: LabelledClip
+    clip: LabelledClip
     number: int  # in its clip
     name: str
     camera: Camera
@@ -40,6 +40,8 @@ class Still:
 
 @dataclass(frozen=True)
 class Subject:
+    """One person's enrolled views, single frames and tracked visits."""
+
     name: str
     views: dict[str, Views] = field(default_factory=dict)  # enrolled from each condition alone
     household_views: Views = ()
@@ -49,10 +51,10 @@ class Subject:
 
 
 def observe(
-    takes: Sequence[LabelledClip], plan: Plan, variants: Sequence[Variant] = (SHIPPED,)
+    clips: Sequence[LabelledClip], plan: Plan, variants: Sequence[Variant] = (SHIPPED,)
 ) -> dict[Variant, list[Subject]]:
     """Everyone, as each variant of the models sees them. The first variant finds the faces for all."""
-    tasks = [(own, plan, variants) for own in by_person(takes).values()]
+    tasks = [(own, plan, variants) for own in by_person(clips).values()]
     people = run_parallel("Finding faces", _observe_person, tasks)
     return {variant: [person[variant] for person in people] for variant in variants}
 
@@ -64,11 +66,11 @@ def matcher_of(views: Mapping[str, Views], variant: Variant = SHIPPED) -> Matche
 
 def roster_of(views: Mapping[str, Views]) -> Roster:
     """Forced, as a user would force look-alikes in: the protocols are there to count their confusions."""
-    applicants = [EnrolmentRequest(label, own) for label, own in views.items() if own]
-    numbered = [replace(applicant, name=str(number)) for number, applicant in enumerate(applicants)]
+    requests = [EnrolmentRequest(label, own) for label, own in views.items() if own]
+    numbered = [replace(request, name=str(number)) for number, request in enumerate(requests)]
     entries = enrol_all(models_of(SHIPPED), (), numbered, force=True)
     # Results are keyed by the folders' labels, which need not be valid names.
-    members = (Member(f"{number:x}", applicant.name) for number, applicant in enumerate(applicants))
+    members = (Member(f"{number:x}", request.name) for number, request in enumerate(requests))
     return Roster.of([replace(entry.person, member=member) for entry, member in zip(entries, members, strict=True)])
 
 
@@ -97,30 +99,30 @@ def _views_of(enrolment: ViewCollector) -> Views:
         return ()
 
 
-def _observe_person(takes: Sequence[LabelledClip], plan: Plan, variants: Sequence[Variant]) -> dict[Variant, Subject]:
-    observers = {variant: _Observer(takes[0].person, plan, models_of(variant)) for variant in variants}
+def _observe_person(clips: Sequence[LabelledClip], plan: Plan, variants: Sequence[Variant]) -> dict[Variant, Subject]:
+    observers = {variant: _Observer(clips[0].person, plan, models_of(variant)) for variant in variants}
     vision = models_of(variants[0]).vision
-    for take in takes:
+    for clip in clips:
         detector, enrolling = FaceDetector(vision), FaceDetector(vision, thorough=True)
         for observer in observers.values():
-            observer.begin(take)
-        for number, recorded in enumerate(take.clip.frames()):
+            observer.begin(clip)
+        for number, recorded in enumerate(clip.source.frames()):
             frame = recorded.turned(plan.rotation)
             alone, to_enrol = nearest_face(frame, detector), enrolling.find(frame)
-            followed = None if take.condition in plan.enrol else detector.find(frame)
+            followed = None if clip.condition in plan.enrol else detector.find(frame)
             for observer in observers.values():
-                observer.see(take, number, frame, alone, to_enrol, followed)
-    shot = _one_shot_faces(takes, plan, FaceDetector(vision, plan.rotation))
+                observer.see(clip, number, frame, alone, to_enrol, followed)
+    shot = _one_shot_faces(clips, plan, FaceDetector(vision, plan.rotation))
     return {variant: observer.finish(shot) for variant, observer in observers.items()}
 
 
-def _one_shot_faces(takes: Sequence[LabelledClip], plan: Plan, detector: FaceDetector) -> list[Face]:
-    take = next((take for take in takes if take.condition == plan.shot), None)
-    names = [Path(frame.name).name for frame in take.clip.frames()] if take else []
-    if not (take and names):
+def _one_shot_faces(clips: Sequence[LabelledClip], plan: Plan, detector: FaceDetector) -> list[Face]:
+    clip = next((clip for clip in clips if clip.condition == plan.shot), None)
+    names = [Path(frame.name).name for frame in clip.source.frames()] if clip else []
+    if not (clip and names):
         return []
     number = names.index(plan.shot_frame) if plan.shot_frame in names else (len(names) - 1) // 2
-    return detector.find(next(islice(take.clip.frames(), number, None)))
+    return detector.find(next(islice(clip.source.frames(), number, None)))
 
 
 class _Observer:
@@ -129,35 +131,33 @@ class _Observer:
     def __init__(self, name: str, plan: Plan, models: Models) -> None:
         self._subject, self._plan, self._models = Subject(name), plan, models
         self._encoder, self._tracker = Encoder(models), Tracker(models)
-        self._enrolments: dict[tuple[str, ...], ViewCollector] = defaultdict(
-            lambda: ViewCollector(models)
-        )  # by conditions
+        self._by_conditions = defaultdict[tuple[str, ...], ViewCollector](lambda: ViewCollector(models))
 
-    def begin(self, take: LabelledClip) -> None:
+    def begin(self, clip: LabelledClip) -> None:
         self._tracker.reset()
-        if take.condition not in self._plan.enrol:
-            self._subject.visits.append((take, []))
+        if clip.condition not in self._plan.enrol:
+            self._subject.visits.append((clip, []))
 
     def see(
         self,
-        take: LabelledClip,
+        clip: LabelledClip,
         number: int,
         frame: Frame,
         alone: Face | None,
         to_enrol: list[Face],
         visit: list[Face] | None,
     ) -> None:
-        """The frame's faces as found by itself, by enrolment, and by the daemon if this take is a visit."""
+        """The frame's faces as found by itself, by enrolment, and by the daemon if this clip is a visit."""
         seen = (alone.pose, self._encoder.encode(alone)) if alone else (None, None)
-        self._subject.stills.append(Still(take, number, frame.name, frame.camera, *seen))
-        for conditions in {(take.condition,), self._plan.enrol}:
-            if take.condition in conditions:
-                self._enrolments[conditions].add(to_enrol)
+        self._subject.stills.append(Still(clip, number, frame.name, frame.camera, *seen))
+        for conditions in {(clip.condition,), self._plan.enrol}:
+            if clip.condition in conditions:
+                self._by_conditions[conditions].add(to_enrol)
         if visit is not None:
             self._subject.visits[-1][1].append(observations_in(visit, frame.time, self._tracker))
 
     def finish(self, shot: list[Face]) -> Subject:
-        views = {conditions: _views_of(enrolment) for conditions, enrolment in self._enrolments.items()}
+        views = {conditions: _views_of(enrolment) for conditions, enrolment in self._by_conditions.items()}
         return replace(
             self._subject,
             views={conditions[0]: own for conditions, own in views.items() if len(conditions) == 1},

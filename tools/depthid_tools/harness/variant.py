@@ -10,6 +10,8 @@ from depthid.identity.models import Models
 
 @dataclass(frozen=True)
 class Variant:
+    """A set of models to measure, with or without the fusion of frames."""
+
     name: str = "complete"
     folder: Path | None = None  # the shipped models if None
     fusion: bool = True

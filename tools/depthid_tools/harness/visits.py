@@ -22,6 +22,8 @@ Trace = list[tuple[float, list[Observation]]]  # all of the pipeline's work on a
 
 @dataclass(frozen=True, eq=False)
 class VisitOutcome:
+    """What the daemon made of one person's visit with one gallery."""
+
     clip: str
     person: str
     member: bool
@@ -36,6 +38,8 @@ class VisitOutcome:
 
 @dataclass(frozen=True)
 class Tally:
+    """The rates of right names, wrong names and `unknown` events over many visits."""
+
     named: Rate  # members' visits that end with the right name
     ever_named: Rate
     wrong: Rate  # visits of anyone that ever show a wrong name
@@ -46,19 +50,20 @@ class Tally:
     median_frames: float | None  # to the right name, over all members' visits; None if most get none
 
     @classmethod
-    def of(cls, outcomes: Sequence[VisitOutcome]) -> "Tally":
+    def of(cls, visits: Iterable[VisitOutcome]) -> "Tally":
+        outcomes = list(visits)
         members = [outcome for outcome in outcomes if outcome.member]
         strangers = [outcome for outcome in outcomes if not outcome.member]
         waits = [np.inf if outcome.named_at is None else outcome.named_at for outcome in members]
         median = float(np.median(waits or [np.inf]))
         return cls(
-            _rate(members, "named_at_end"),
-            _rate(members, "named_at"),
-            _rate(outcomes, "wrong"),
-            _rate(strangers, "wrong"),
-            _rate(members, "unknown_first"),
-            _rate(members, "unknown"),
-            _rate(strangers, "unknown"),
+            rate_of(members, "named_at_end"),
+            rate_of(members, "named_at"),
+            rate_of(outcomes, "wrong"),
+            rate_of(strangers, "wrong"),
+            rate_of(members, "unknown_first"),
+            rate_of(members, "unknown"),
+            rate_of(strangers, "unknown"),
             median if np.isfinite(median) else None,
         )
 
@@ -94,21 +99,14 @@ def play(clip: str, person: str, visit: Trace, matcher: Matcher, *, member: bool
         for sighting in sightings:
             if about := sighting.person or sighting.best:
                 claims.append((sighting.confidence, about.name == person))
-            ending = "named" if sighting.person else "stranger" if sighting.stranger else sighting.reason or "undecided"
+            unnamed = "stranger" if sighting.stranger else str(sighting.reason or "undecided")
+            ending = "named" if sighting.person else unnamed
     kinds = [event.type for event in [*events, *presence.end()]]
-    return VisitOutcome(
-        clip,
-        person,
-        member,
-        named_at,
-        person in names,
-        wrong,
-        EventType.UNKNOWN in kinds,
-        kinds[:1] == [EventType.UNKNOWN],
-        str(ending),
-        np.array(claims, np.float32).reshape(-1, 2),
-    )
+    unknown, unknown_first = EventType.UNKNOWN in kinds, kinds[:1] == [EventType.UNKNOWN]
+    rows = np.array(claims, np.float32).reshape(-1, 2)
+    return VisitOutcome(clip, person, member, named_at, person in names, wrong, unknown, unknown_first, ending, rows)
 
 
-def _rate(outcomes: Sequence[VisitOutcome], field: str) -> Rate:
+def rate_of(outcomes: Sequence[VisitOutcome], field: str) -> Rate:
+    """The share of the visits in which `field` is set."""
     return Rate.over_people([bool(getattr(o, field)) for o in outcomes], [o.person for o in outcomes])

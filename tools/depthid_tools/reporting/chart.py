@@ -28,7 +28,7 @@ MARKED_POINTS = 30  # a longer line is drawn without markers
 
 @dataclass(frozen=True)
 class Series:
-    """`low` and `high`, if given, draw a band."""
+    """One line of a chart, with a band round it if `low` and `high` are given."""
 
     x: ArrayLike
     y: ArrayLike
@@ -43,6 +43,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
+    """A line chart in a report."""
+
     title: str
     x_label: str
     y_label: str

@@ -66,7 +66,7 @@ class Rate:
 
 @dataclass(frozen=True)
 class Det:
-    """The two errors of accepting every score at or above each threshold."""
+    """A detection error trade-off curve: the two errors of accepting every score at or above each threshold."""
 
     thresholds: NDArray[np.float64]
     false_accept: NDArray[np.float64]
@@ -113,7 +113,7 @@ def cmc(places: ArrayLike, depth: int) -> NDArray[np.float64]:
 
 
 def det(genuine: ArrayLike, impostor: ArrayLike, points: int = 200) -> Det:
-    """Both lists need a score. The thresholds cohort into the two tails, which a logarithmic plot spreads out."""
+    """Both lists need a score. The thresholds are densest in the two tails, which a logarithmic plot spreads out."""
     own, others = np.sort(np.ravel(genuine)), np.sort(np.ravel(impostor))
     lowest = own[np.geomspace(1, len(own), points // 2).round().astype(int) - 1]
     highest = others[-np.geomspace(1, len(others), points // 2).round().astype(int)]

@@ -35,6 +35,8 @@ class Figures:
 
 @dataclass(frozen=True)
 class Table:
+    """A titled table in a report."""
+
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -68,6 +70,8 @@ ReportBlock = Figures | Table | Matrix | Chart | Pictures
 
 @dataclass(frozen=True)
 class ReportSection:
+    """A heading and a paragraph, with the tables and charts under them."""
+
     title: str
     text: str
     blocks: Sequence[ReportBlock]
@@ -75,7 +79,7 @@ class ReportSection:
 
 @dataclass
 class Report:
-    """`results` holds what scripts look up by key: rates, arrays, dataclasses and plain values, nested freely."""
+    """A command's sections for people to read, and its `results`, nested freely, for scripts to look up by key."""
 
     title: str
     text: str = ""

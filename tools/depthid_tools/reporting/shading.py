@@ -18,7 +18,7 @@ def lit(depth: Floats, pixel_m: Floats) -> Floats:
 
 
 def smoothed(depth: Floats) -> Floats:
-    """The mean of each pixel's neighbours on the same surface: sensor noise would otherwise drown the relief."""
+    """The mean of each pixel's neighbours on the same surface: sensor noise would otherwise hide the shape."""
     padded, (rows, columns) = np.pad(depth, 1, mode="edge"), depth.shape
     around = np.stack([padded[y : y + rows, x : x + columns] for y in range(3) for x in range(3)])
     mean: Floats = around.mean(axis=0, where=np.abs(around - depth) < EDGE_M)

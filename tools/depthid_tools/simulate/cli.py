@@ -27,8 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    order = recordings.RecordingOptions(
+    options = recordings.RecordingOptions(
         load_head_model(args.head_model), args.out, args.people, args.frames, args.sensor, args.calibration,
         args.small, args.seed,
     )  # fmt: skip
-    print(f"Wrote {_WHAT[args.what][0](order)} simulated frames to {args.out}")
+    print(f"Wrote {_WHAT[args.what][0](options)} simulated frames to {args.out}")

@@ -27,6 +27,8 @@ _AHEAD = np.array([0, 0, 0.8])
 
 @dataclass(frozen=True)
 class RecordingOptions:
+    """What `depthid simulate` was asked for, with the sensor and room that all its clips share."""
+
     model: HeadModel
     out: Path
     people: int
@@ -38,7 +40,9 @@ class RecordingOptions:
 
     def __post_init__(self) -> None:
         if min(self.people, self.frames) < 1 or self.seed < 0 or not 0 <= self.calibration <= 0.2:
-            raise DepthidError("--people and --frames start at 1, --seed at 0, and --calibration runs from 0 to 0.2.")
+            raise DepthidError(
+                "--people and --frames must be at least 1, --seed at least 0, and --calibration 0 to 0.2."
+            )
         if self.out.exists() and any(self.out.iterdir()):
             raise DepthidError(f"{self.out} is not empty. Name a new folder.")
 
@@ -59,11 +63,11 @@ class RecordingOptions:
         for _ in track(range(count), "Simulating", transient=True):
             yield Body.draw(self.model, self.rng)
 
-    def staged(self, moments: Sequence[clips.PosedBody]) -> Iterator[list[Mesh]]:
+    def centred_meshes(self, sequence: Sequence[clips.PosedBody]) -> Iterator[list[Mesh]]:
         """In a narrow view, people are moved to its middle."""
-        shift = -self.small * np.mean([moment.pose.nose for moment in moments], 0) * [1, 1, 0]
-        for moment in moments:
-            yield replace(moment, pose=Pose(moment.pose.rotation, moment.pose.nose + shift)).meshes()
+        shift = -self.small * np.mean([posed.pose.nose for posed in sequence], 0) * [1, 1, 0]
+        for posed in sequence:
+            yield replace(posed, pose=Pose(posed.pose.rotation, posed.pose.nose + shift)).meshes()
 
     def write(self, folder: str, scenes: Iterable[list[Mesh]]) -> int:
         frames = (
@@ -72,43 +76,47 @@ class RecordingOptions:
         return write_clip(self.out / folder, frames, compression=9 if self.small else 1)
 
 
-def write_sets(order: RecordingOptions) -> int:
+def write_sets(options: RecordingOptions) -> int:
     return sum(
-        order.write(f"p{number:02}/{name}", order.staged(clips.thesis_set(body, name, order.rng, order.frames)))
-        for number, body in enumerate(order.bodies(order.people), 1)
+        options.write(
+            f"p{number:02}/{name}", options.centred_meshes(clips.thesis_set(body, name, options.rng, options.frames))
+        )
+        for number, body in enumerate(options.bodies(options.people), 1)
         for name in clips.SETS
     )
 
 
-def write_visits(order: RecordingOptions) -> int:
+def write_visits(options: RecordingOptions) -> int:
     """In `visit` they come one by one, the stranger last but one."""
-    rng = order.rng
-    *members, stranger = order.bodies(order.people + 1)
-    names = [*_NAMES, *(f"p{number:02}" for number in range(len(_NAMES) + 1, order.people + 1))]
-    folders = [*(f"people/{name}" for name in names[: order.people]), "stranger"]
+    rng = options.rng
+    *members, stranger = options.bodies(options.people + 1)
+    names = [*_NAMES, *(f"p{number:02}" for number in range(len(_NAMES) + 1, options.people + 1))]
+    folders = [*(f"people/{name}" for name in names[: options.people]), "stranger"]
     written = sum(
-        order.write(folder, order.staged(clips.enrolment(body, rng, min(order.frames, 20))))
+        options.write(folder, options.centred_meshes(clips.enrolment(body, rng, min(options.frames, 20))))
         for folder, body in zip(folders, [*members, stranger], strict=True)
     )
 
     def coming_and_going() -> Iterator[list[Mesh]]:
         for body in [*members[:-1], stranger, members[-1]]:
-            frames = order.frames * (2 if body is stranger else 1)  # nobody is called a stranger in haste
-            yield from order.staged(clips.visit(body.another_day(rng), rng, frames, rng.uniform(0.75, 0.9)))
+            frames = options.frames * (
+                2 if body is stranger else 1
+            )  # it takes longer to decide that someone is a stranger
+            yield from options.centred_meshes(clips.visit(body.another_day(rng), rng, frames, rng.uniform(0.75, 0.9)))
             yield from [[]] * _GAP_FRAMES
 
-    return written + order.write("visit", coming_and_going())
+    return written + options.write("visit", coming_and_going())
 
 
-def write_no_faces(order: RecordingOptions) -> int:
-    rng = order.rng
-    written = order.write("clutter", (props.tabletop(rng) for _ in range(order.frames)))
+def write_no_faces(options: RecordingOptions) -> int:
+    rng = options.rng
+    written = options.write("clutter", (props.tabletop(rng) for _ in range(options.frames)))
     for kind in props.DECOYS:
-        decoy, path = props.decoy(rng, kind), clips.wander(rng, order.frames, [0.03, 0.03, 0.05, 10, 10, 10])
+        decoy, path = props.decoy(rng, kind), clips.random_drift(rng, options.frames, [0.03, 0.03, 0.05, 10, 10, 10])
         poses = (Pose.from_angles(_AHEAD + step[:3], *step[3:]) for step in path)
-        written += order.write(kind.replace(" ", "-"), ([decoy.moved(pose.rotation, pose.nose)] for pose in poses))
-    for number, body in enumerate(order.bodies(order.people), 1):
-        turns = clips.wander(rng, order.frames, [25, 5, 3])
-        moments = [clips.PosedBody(body, Pose.from_angles(_AHEAD * 1.3, 180 + yaw, *rest)) for yaw, *rest in turns]
-        written += order.write(f"facing-away-{number}", order.staged(moments))
+        written += options.write(kind.replace(" ", "-"), ([decoy.moved(pose.rotation, pose.nose)] for pose in poses))
+    for number, body in enumerate(options.bodies(options.people), 1):
+        turns = clips.random_drift(rng, options.frames, [25, 5, 3])
+        sequence = [clips.PosedBody(body, Pose.from_angles(_AHEAD * 1.3, 180 + yaw, *rest)) for yaw, *rest in turns]
+        written += options.write(f"facing-away-{number}", options.centred_meshes(sequence))
     return written

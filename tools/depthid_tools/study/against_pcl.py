@@ -30,6 +30,8 @@ ROUNDS, REPEATS = 5, 3  # the two sides take turns, so that a busy machine slows
 
 @dataclass(frozen=True)
 class Agreement:
+    """How closely each descriptor matches the Point Cloud Library's."""
+
     normals: float  # the share within `TOLERANCE`
     shot: float
     pfh: float
@@ -38,8 +40,8 @@ class Agreement:
     esf: float  # our L1 distance from a run of PCL, over that between two of its runs
 
 
-class Contest:
-    """Both sides on one face. SHOT and PFH are given PCL's normals and keypoints."""
+class PclComparison:
+    """Runs our descriptors and PCL's on one face; SHOT and PFH are given PCL's normals and keypoints."""
 
     def __init__(self, pcl: Pcl, face: Path) -> None:
         self._pcl, self._face = pcl, face
@@ -84,8 +86,8 @@ class Contest:
 
 
 def compare(peers: Path) -> Report:
-    contest = Contest(Pcl.build(peers), peers / "face.pcd")
-    found, times = contest.agreement(), contest.milliseconds()
+    comparison = PclComparison(Pcl.build(peers), peers / "face.pcd")
+    found, times = comparison.agreement(), comparison.milliseconds()
     close: dict[str, tuple[str, str, Cell]] = {
         "normals": ("Normals", f"points within {TOLERANCE}", Share(found.normals)),
         "shot": ("SHOT", f"keypoints within {TOLERANCE}", Share(found.shot)),

@@ -16,8 +16,9 @@ Result = TypeVar("Result")
 
 
 class Cache:
+    """Keeps results on disk by the content of their arguments, so changed frames or settings never meet stale ones."""
+
     def __init__(self, folder: Path) -> None:
-        """Results are kept by the content of their arguments, so changed frames or settings never meet stale ones."""
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it describes people's faces
         self._memory = Memory(folder.resolve() / __version__, verbose=0)
 

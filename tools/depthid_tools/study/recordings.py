@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -24,7 +25,9 @@ Prepared = TypeVar("Prepared")
 
 
 @dataclass(frozen=True)
-class Seen(Generic[Prepared]):
+class PreparedFrame(Generic[Prepared]):
+    """One labelled frame's face, and what a study made of it."""
+
     person: str
     set: str
     face: Face | None  # as the daemon finds it in this frame alone
@@ -33,25 +36,23 @@ class Seen(Generic[Prepared]):
 
 def read_recordings(
     folder: Path, camera: str | None, rotation: int, prepare: Callable[[Frame, Face | None], Prepared | None]
-) -> list[Seen[Prepared]]:
+) -> list[PreparedFrame[Prepared]]:
     """Every frame, in order of person, set and time."""
-    takes = sorted(read_folder(folder, camera), key=lambda take: (take.person, take.condition))
-    seen = [
-        one for take in run_parallel("Finding faces", _read, [(t, rotation, prepare) for t in takes]) for one in take
-    ]
+    clips = sorted(read_folder(folder, camera), key=lambda clip: (clip.person, clip.condition))
+    seen = list(chain(*run_parallel("Finding faces", _read, [(clip, rotation, prepare) for clip in clips])))
     if len({one.person for one in seen if one.prepared is not None}) < 2:
         raise DepthidError(f"{folder} has usable faces of fewer than two people. Lay it out as person/set/frames.")
     return seen
 
 
 def _read(
-    take: LabelledClip, rotation: int, prepare: Callable[[Frame, Face | None], Prepared | None]
-) -> list[Seen[Prepared]]:
+    clip: LabelledClip, rotation: int, prepare: Callable[[Frame, Face | None], Prepared | None]
+) -> list[PreparedFrame[Prepared]]:
     detector, seen = FaceDetector(models_of().vision), []
-    for frame in take.clip.frames():
+    for frame in clip.source.frames():
         upright = frame.turned(rotation)
         face = nearest_face(upright, detector)
-        seen.append(Seen(take.person, take.condition, face, prepare(upright, face)))
+        seen.append(PreparedFrame(clip.person, clip.condition, face, prepare(upright, face)))
     return seen
 
 

@@ -26,14 +26,16 @@ from depthid_tools.train.weighting import WeightingTrials, refine_weighting
 
 _PARTS = 3  # of each person's frames: to enrol from, to train on, and to test on
 _LEAST_FRAMES, _MOST_FRAMES = 3 * _PARTS, 600  # for each person
-_STEPS, _RATE = 400, 3e-4  # a nudge: a few people cannot teach what thousands did
-_BAR = NAMING_ODDS + stranger_score(1)  # the lowest score that is ever given a name
-_MARGIN = 1.0  # kept between the best impostor in training and the bar
-_CAUTION = 2.5  # training lowers the impostors that it sees by more than it lowers strangers
+_STEPS, _RATE = 400, 3e-4  # small, so that a few people do not undo the training on thousands
+_THRESHOLD = NAMING_ODDS + stranger_score(1)  # the lowest score that is ever given a name
+_MARGIN = 1.0  # kept between the best impostor in training and the threshold
+_STRANGER_MARGIN = 2.5  # training lowers the impostors that it sees by more than it lowers strangers
 
 
 @dataclass(frozen=True)
 class Adaptation:
+    """A weighting adapted to a user's recordings, and how it compares with the shipped one."""
+
     weighting: bytes
     report: Table
     better: bool
@@ -46,55 +48,55 @@ class _PersonSplit:
     test: list[Probe]
 
 
-def adapt(models: Models, takes: Sequence[LabelledClip], rotation: int, seed: int) -> Adaptation:
-    people = by_person(takes)
+def adapt(models: Models, clips: Sequence[LabelledClip], rotation: int, seed: int) -> Adaptation:
+    people = by_person(clips)
     if len(people) < 2:
         raise DepthidError("Adapting needs recordings of at least two people, each in a sub-folder.")
-    sitters = [_sitter(models, name, own, rotation) for name, own in track(people.items(), "Finding faces")]
-    code_index, rng = _code_index(models, list(people), sitters), np.random.default_rng(seed)
-    train, test = (
-        WeightingTrials.of([s.train for s in sitters], code_index, rng),
-        WeightingTrials.of([s.test for s in sitters], code_index, rng),
-    )
-    owners = [owner for owner, sitter in enumerate(sitters) for _ in sitter.test]
+    splits = [_split_person(models, name, own, rotation) for name, own in track(people.items(), "Finding faces")]
+    code_index, rng = _code_index(models, list(people), splits), np.random.default_rng(seed)
+    train = WeightingTrials.of([s.train for s in splits], code_index, rng)
+    test = WeightingTrials.of([s.test for s in splits], code_index, rng)
+    owners = [owner for owner, split in enumerate(splits) for _ in split.test]
     shipped, adapted = (Perceptron.from_onnx(models.weighting.onnx) for _ in range(2))
-    _lower(adapted, REAL_LIKENESS)  # as the judge does, so that training works where names are decided
+    _lower(adapted, REAL_LIKENESS)  # as the decider does, so that training works where names are decided
     refine_weighting(adapted, train, rng, _STEPS, rate=_RATE)
-    _lower(adapted, _safe_bar(*(_scores(train, network)[train.shares > 0] for network in (shipped, adapted))) - _BAR)
+    _lower(
+        adapted,
+        _safe_threshold(*(_scores(train, network)[train.shares > 0] for network in (shipped, adapted))) - _THRESHOLD,
+    )
 
     before, after = (_measures(test, _scores(test, network), owners) for network in (shipped, adapted))
     title = f"On {len(test)} frames that were not trained on"
     report = Table(title, ["Measure", "Before", "After"], [(name, before[name], after[name]) for name in before])
-    return Adaptation(
-        adapted.to_onnx(), report, _loss(test, _scores(test, adapted)) < _loss(test, _scores(test, shipped))
-    )
+    better = _loss(test, _scores(test, adapted)) < _loss(test, _scores(test, shipped))
+    return Adaptation(adapted.to_onnx(), report, better)
 
 
-def _code_index(models: Models, names: Sequence[str], sitters: Sequence[_PersonSplit]) -> CodeIndex:
+def _code_index(models: Models, names: Sequence[str], splits: Sequence[_PersonSplit]) -> CodeIndex:
     """Look-alikes are forced in, since telling them apart is what adapting is for."""
-    applicants = [EnrolmentRequest(name, sitter.views) for name, sitter in zip(names, sitters, strict=True)]
-    entries = enrol_all(models, (), applicants, force=True)
+    requests = [EnrolmentRequest(name, split.views) for name, split in zip(names, splits, strict=True)]
+    entries = enrol_all(models, (), requests, force=True)
     return CodeIndex.of([[view.codes for view in entry.person.views] for entry in entries])
 
 
-def _sitter(models: Models, name: str, takes: Sequence[LabelledClip], rotation: int) -> _PersonSplit:
+def _split_person(models: Models, name: str, clips: Sequence[LabelledClip], rotation: int) -> _PersonSplit:
     """Whole clips go to each part where there are enough, since neighbouring frames are nearly the same."""
-    clips: list[list[Face]] = []
-    for take in takes:
+    runs: list[list[Face]] = []
+    for clip in clips:
         detector, faces = FaceDetector(models.vision, rotation), []
-        for frame in take.clip.frames():
+        for frame in clip.source.frames():
             found = detector.find(frame)
             faces += [face for face in found if len(found) == 1 and not face.flaw]
-            if len(faces) > max(_MOST_FRAMES // len(takes), _LEAST_FRAMES):
+            if len(faces) > max(_MOST_FRAMES // len(clips), _LEAST_FRAMES):
                 break
-        clips += [faces] if faces else []
-    everything = [face for faces in clips for face in faces]
+        runs += [faces] if faces else []
+    everything = [face for faces in runs for face in faces]
     if len(everything) < _LEAST_FRAMES:
         raise DepthidError(f'"{name}" has {len(everything)} usable frames; adapting needs {_LEAST_FRAMES} of everyone.')
-    if len(clips) < _PARTS:
-        clips = [everything[len(everything) * k // _PARTS : len(everything) * (k + 1) // _PARTS] for k in range(_PARTS)]
+    if len(runs) < _PARTS:
+        runs = [everything[len(everything) * k // _PARTS : len(everything) * (k + 1) // _PARTS] for k in range(_PARTS)]
     enrol, train, test = (
-        [face for faces in clips[len(clips) * k // _PARTS : len(clips) * (k + 1) // _PARTS] for face in faces]
+        [face for faces in runs[len(runs) * k // _PARTS : len(runs) * (k + 1) // _PARTS] for face in faces]
         for k in range(_PARTS)
     )
     enrolment, encoder = ViewCollector(models), Encoder(models)
@@ -107,13 +109,13 @@ def _sitter(models: Models, name: str, takes: Sequence[LabelledClip], rotation: 
     return _PersonSplit(views, list(map(encoder.encode, train)), list(map(encoder.encode, test)))
 
 
-def _safe_bar(before: F32x1, after: F32x1) -> float:
-    """From the impostors' scores: as many of their standard deviations above them as the bar was before.
+def _safe_threshold(before: F32x1, after: F32x1) -> float:
+    """From the impostors' scores: as many of their standard deviations above them as the threshold was before.
 
-    A household is easier to tell apart than from all strangers, so its members' own scores have no say.
+    A household is easier to tell apart than from all strangers, so its members' own scores are not used.
     """
-    deviations = (_BAR - before.mean()) / before.std()
-    return float(max(after.mean() + deviations * after.std() + _CAUTION, after.max() + _MARGIN))
+    deviations = (_THRESHOLD - before.mean()) / before.std()
+    return float(max(after.mean() + deviations * after.std() + _STRANGER_MARGIN, after.max() + _MARGIN))
 
 
 def _lower(weighting: Perceptron, amount: float) -> None:
@@ -126,7 +128,7 @@ def _scores(trials: WeightingTrials, network: Perceptron) -> F32x2:
 
 
 def _loss(trials: WeightingTrials, scores: F32x2) -> float:
-    """Bits lost to doubt, with a true match as likely as a false one."""
+    """The log loss in bits, with a true match as likely as a false one."""
     odds = scores - REAL_LIKENESS
     false = (np.logaddexp(0, odds) * trials.shares).sum(1)
     return float(np.mean(np.logaddexp(0, -odds[:, 0]) + false) / np.log(4))
@@ -136,7 +138,7 @@ def _measures(trials: WeightingTrials, scores: F32x2, owners: list[int]) -> dict
     own, other = scores[:, 0], np.where(trials.shares > 0, scores, -np.inf).max(1)
     return {
         "Closest to the right person": Rate.over_people(own > other, owners),
-        "Over the bar for their own name": Rate.over_people(own > _BAR, owners),
-        "Over the bar for another's name": Rate.over_people(other > _BAR, owners),
+        "Over the threshold for their own name": Rate.over_people(own > _THRESHOLD, owners),
+        "Over the threshold for another's name": Rate.over_people(other > _THRESHOLD, owners),
         "Calibration loss in bits (lower is better)": round(_loss(trials, scores), 3),
     }

@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.seed < 0 or not 0 < args.size <= 10 or args.jobs == 0:
-        raise DepthidError("--seed starts at 0, --size is above 0 and at most 10, and --jobs is not 0.")
+        raise DepthidError("--seed must be at least 0, --size above 0 and at most 10, and --jobs at least 1.")
     (_adapt if args.data else _rebuild)(args)
 
 

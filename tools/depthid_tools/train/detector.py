@@ -39,7 +39,7 @@ def train_detector(training: TrainingRun, shape: MorphableFace) -> VisionModels:
 def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> nose_forest.NoseForest:
     probes = (rng.standard_normal((240, 4)) * rng.uniform(0.015, 0.06, (240, 1))).astype(np.float32)
     probes[:100, 2:] = 0
-    features, ways, near = stacked([_seed_examples(scene, probes, rng) for scene in track(scenes, "Seeds")])
+    features, offsets, near = stacked([_seed_examples(scene, probes, rng) for scene in track(scenes, "Seeds")])
     trees = RandomForestClassifier(
         _TREES, max_leaf_nodes=_LEAVES, min_samples_leaf=5, max_features=24, n_jobs=jobs,
         random_state=int(rng.integers(1 << 31)),
@@ -50,7 +50,9 @@ def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> nose_fo
         tree, reached = estimator.tree_, estimator.apply(features)
         is_leaf = tree.children_left < 0
         hits = np.bincount(reached, near, tree.node_count)
-        way = [np.bincount(reached, near * ways[:, axis], tree.node_count) / np.maximum(hits, 1) for axis in range(3)]
+        offset = [
+            np.bincount(reached, near * offsets[:, axis], tree.node_count) / np.maximum(hits, 1) for axis in range(3)
+        ]
         table = np.column_stack([
             tree.feature, np.rint(tree.threshold / nose_forest.THRESHOLD_UNIT),
             tree.children_left + roots[-1], tree.children_right + roots[-1],
@@ -59,7 +61,7 @@ def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> nose_fo
         table[is_leaf, 0], table[is_leaf, 1] = nose_forest.LEAF, sum(map(len, leaves)) + np.arange(is_leaf.sum())
         nodes.append(table)
         leaves.append(
-            np.column_stack([hits / np.maximum(np.bincount(reached, minlength=tree.node_count), 1), *way])[is_leaf]
+            np.column_stack([hits / np.maximum(np.bincount(reached, minlength=tree.node_count), 1), *offset])[is_leaf]
         )
         roots.append(roots[-1] + tree.node_count)
     return nose_forest.NoseForest(
@@ -73,21 +75,21 @@ def _seed_examples(scene: Scene, probes: F32x2, rng: Generator) -> tuple[np.ndar
     seeds = nose_forest.seed_pixels(frame)
     z = frame.metres[frame.values[seeds[:, 0], seeds[:, 1]]]
     points = np.column_stack([(seeds[:, 1] - camera.cx) * z / camera.fx, (seeds[:, 0] - camera.cy) * z / camera.fy, z])
-    ways = (scene.pose.nose if scene.pose else np.zeros(3)) - points
-    gaps = np.linalg.norm(ways, axis=1)
+    offsets = (scene.pose.nose if scene.pose else np.zeros(3)) - points
+    gaps = np.linalg.norm(offsets, axis=1)
     near = (gaps < _NEAR_NOSE) & scene.has_face
     # The rest of the head is what looks most like a nose, so more of it is kept.
     odds = np.where(gaps < 0.15, 0.07, 18 / max(len(seeds), 18))
     kept = near | ((gaps > _FAR_FROM_NOSE) & (rng.random(len(seeds)) < odds))
     features = np.empty((kept.sum(), len(probes)), np.float32)
     nose_forest.probe_seeds(frame.values, frame.metres, camera.fx, seeds[kept], probes, features)
-    return features, ways[kept], near[kept]
+    return features, offsets[kept], near[kept]
 
 
 def _train_pose_regressor(
     scenes: Sequence[Scene], forest: nose_forest.NoseForest, rng: Generator, steps: int
 ) -> Network:
-    inputs, targets = stacked([_aim_examples(scene, forest, rng) for scene in track(scenes, "Candidates")])
+    inputs, targets = stacked([_pose_examples(scene, forest, rng) for scene in track(scenes, "Candidates")])
     sides = (pose_regressor.SIDE - 2, pose_regressor.SIDE // 2)
     mirrored = np.concatenate(
         [np.arange(n * n).reshape(n, n)[:, ::-1].ravel() + k * sides[0] ** 2 for k, n in enumerate(sides)]
@@ -111,10 +113,10 @@ def _train_pose_regressor(
         return patches, gradient
 
     perceptron = Perceptron.random([pose_regressor.INPUTS, 160, 96, 64, 7], rng)
-    return Network(perceptron.fit("Aiming network", batch, steps, decay=0.1).to_onnx())
+    return Network(perceptron.fit("Pose regressor", batch, steps, decay=0.1).to_onnx())
 
 
-def _aim_examples(scene: Scene, forest: nose_forest.NoseForest, rng: Generator) -> tuple[np.ndarray, ...]:
+def _pose_examples(scene: Scene, forest: nose_forest.NoseForest, rng: Generator) -> tuple[np.ndarray, ...]:
     places = forest.candidates(scene.frame)[:6]
     if scene.pose and scene.has_face:
         spread = np.array([0.003, 0.004, 0.007, 0.01, 0.013, 0.016, 0.04])[:, None]
@@ -123,15 +125,12 @@ def _aim_examples(scene: Scene, forest: nose_forest.NoseForest, rng: Generator) 
     targets, kept = np.zeros((len(places), 7), np.float32), np.ones(len(places), bool)
     if scene.pose:
         for index, place in enumerate(places):
-            way = line_of_sight(place).T @ (scene.pose.nose - place)
-            if scene.has_face and math.hypot(*way[:2]) < 0.03 and abs(way[2]) < 0.05:
-                targets[index] = [
-                    1,
-                    *way / pose_regressor.SHIFT_UNIT,
-                    *np.divide(scene.pose.angles(), pose_regressor.ANGLE_UNIT),
-                ]
+            offset = line_of_sight(place).T @ (scene.pose.nose - place)
+            if scene.has_face and math.hypot(*offset[:2]) < 0.03 and abs(offset[2]) < 0.05:
+                angles = np.divide(scene.pose.angles(), pose_regressor.ANGLE_UNIT)
+                targets[index] = [1, *offset / pose_regressor.SHIFT_UNIT, *angles]
             else:
-                kept[index] = math.hypot(*way) > 0.045
+                kept[index] = math.hypot(*offset) > 0.045
     return inputs[kept].astype(np.float16), targets[kept]
 
 

@@ -19,10 +19,10 @@ from depthid_tools.datasets.simulator.head_model import HeadModel
 from depthid_tools.datasets.simulator.sensor import SimulatedSensor
 
 HOUSEHOLD_SIZE = 16  # people who share a sensor, and often a family likeness: each other's hardest impostors
-ENROLLED, GLIMPSES, VISIT = slice(0, 7), slice(7, 13), slice(13, 20)  # each person's frames
+ENROLLED, SNAPSHOTS, VISIT = slice(0, 7), slice(7, 13), slice(13, 20)  # each person's frames
 FRAMES = VISIT.stop
-_DAILY = (GLIMPSES.stop - GLIMPSES.start) // 2  # the glimpses are from two days
-LATER_DAYS = (slice(GLIMPSES.start, GLIMPSES.start + _DAILY), slice(GLIMPSES.start + _DAILY, GLIMPSES.stop), VISIT)
+_DAILY = (SNAPSHOTS.stop - SNAPSHOTS.start) // 2  # the snapshots are from two days
+LATER_DAYS = (slice(SNAPSHOTS.start, SNAPSHOTS.start + _DAILY), slice(SNAPSHOTS.start + _DAILY, SNAPSHOTS.stop), VISIT)
 
 
 def draw_household(model: HeadModel, rng: Generator, shape: MorphableFace) -> tuple[np.ndarray, ...]:
@@ -33,10 +33,10 @@ def draw_household(model: HeadModel, rng: Generator, shape: MorphableFace) -> tu
     for _ in range(HOUSEHOLD_SIZE):
         body = Body.draw(model, rng)
         body = replace(body, anatomy=replace(ancestor.relative(rng, likeness), youth=body.anatomy.youth))
-        for moments, device in _days(body, sensor, rng):
-            for moment in moments:
-                frame = device.around(moment.pose.nose, 0.14).capture(moment.meshes(), rng)
-                height_map, pose = _registered(frame, device, moment.pose, shape, rng)
+        for sequence, device in _days(body, sensor, rng):
+            for posed in sequence:
+                frame = device.around(posed.pose.nose, 0.14).capture(posed.meshes(), rng)
+                height_map, pose = _registered(frame, device, posed.pose, shape, rng)
                 height_maps.append(height_map)
                 conditions.append([*pose.angles()[:2], pose.nose[2] / frame.camera.fx])
     return (
@@ -50,29 +50,29 @@ def _days(
 ) -> list[tuple[Sequence[clips.PosedBody], SimulatedSensor]]:
     def later() -> tuple[Body, SimulatedSensor]:
         changed, other = body.another_day(rng), Appearance.draw(rng)
-        look = replace(body.look, hair_seed=other.hair_seed) if rng.random() < 0.75 else other
-        look = replace(look, glasses=look.glasses != (rng.random() < 0.15))
+        appearance = replace(body.appearance, hair_seed=other.hair_seed) if rng.random() < 0.75 else other
+        appearance = replace(appearance, glasses=appearance.glasses != (rng.random() < 0.15))
         anatomy = replace(body.anatomy, growth=rng.uniform(1.01, 1.06)) if rng.random() < 0.25 else body.anatomy
         device = SimulatedSensor.draw(rng, calibration=0.012) if rng.random() < 0.35 else sensor
-        return replace(changed, look=look, anatomy=anatomy), device
+        return replace(changed, appearance=appearance, anatomy=anatomy), device
 
     first, second, third = later(), later(), later()
-    daring = rng.choice([0.6, 0.6, 0.9])
+    difficulty = rng.choice([0.6, 0.6, 0.9])
     return [
-        ([_glimpse(body, rng, daring, rng.uniform(0.55, 1.0)) for _ in range(ENROLLED.stop)], sensor),
+        ([_snapshot(body, rng, difficulty, rng.uniform(0.55, 1.0)) for _ in range(ENROLLED.stop)], sensor),
         *(
-            ([_glimpse(who, rng, 1, rng.uniform(0.5, 1.4)) for _ in range(_DAILY)], device)
+            ([_snapshot(who, rng, 1, rng.uniform(0.5, 1.4)) for _ in range(_DAILY)], device)
             for who, device in (first, second)
         ),
         (clips.visit(third[0], rng, 21, rng.uniform(0.55, 1.5))[::3], third[1]),
     ]
 
 
-def _glimpse(body: Body, rng: Generator, daring: float, distance: float) -> clips.PosedBody:
-    angles = np.clip(rng.normal(0, [23, 15, 12]) * np.sqrt(daring), -48, 48)
-    expression = draw_expression(body.model, rng, rng.random() ** (0.7 / daring**2))
-    moment = clips.act(body, clips.somewhere(rng, distance)[None], angles[None], [expression])[0]
-    return replace(moment, props=(props.hand_before(moment.pose, rng),)) if rng.random() < 0.2 * daring**4 else moment
+def _snapshot(body: Body, rng: Generator, difficulty: float, distance: float) -> clips.PosedBody:
+    angles = np.clip(rng.normal(0, [23, 15, 12]) * np.sqrt(difficulty), -48, 48)
+    expression = draw_expression(body.model, rng, rng.random() ** (0.7 / difficulty**2))
+    posed = clips.animate(body, clips.random_position(rng, distance)[None], angles[None], [expression])[0]
+    return replace(posed, props=(props.hand_before(posed.pose, rng),)) if rng.random() < 0.2 * difficulty**4 else posed
 
 
 def _registered(

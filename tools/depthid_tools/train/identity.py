@@ -16,13 +16,15 @@ from depthid.vision.face_detector import LEAST_SCORE, VisionModels
 from depthid.vision.height_map import COVER
 from depthid.vision.network import Network
 from depthid.vision.verify import LEAST_COVER, verifier_inputs
-from depthid_tools.train.households import ENROLLED, GLIMPSES, HOUSEHOLD_SIZE, VISIT, draw_household
+from depthid_tools.train.households import ENROLLED, HOUSEHOLD_SIZE, SNAPSHOTS, VISIT, draw_household
 from depthid_tools.train.projection import Scatter, gather_cohort
 from depthid_tools.train.training_run import TrainingRun, stacked
 from depthid_tools.train.weighting import WeightingTrials, train_weighting
 
-_HOUSES = 160
-_COHORT_SHARE = 0.2  # of the houses; the weighting never sees these, whose own views would be their nearest strangers
+_HOUSEHOLDS = 160
+_COHORT_SHARE = (
+    0.2  # of the households; the weighting never sees these, whose own views would be their nearest strangers
+)
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,13 @@ class _Coding:
 
 
 class IdentityTrainer:
+    """Trains the projection, the cohort and the weighting on simulated households."""
+
     def __init__(self, training: TrainingRun, vision: VisionModels) -> None:
         self._training, self._vision = training, vision
-        self._height_maps, self._conditions = stacked(training.batches("people", _HOUSES, draw_household, vision.shape))
+        self._height_maps, self._conditions = stacked(
+            training.batches("people", _HOUSEHOLDS, draw_household, vision.shape)
+        )
         self._cohort_size = HOUSEHOLD_SIZE * max(1, round(_COHORT_SHARE * len(self._height_maps) / HOUSEHOLD_SIZE))
         self._usable = self._verified()
         self._height_maps[:, :, COVER] *= self._usable[..., None, None]
@@ -47,16 +53,14 @@ class IdentityTrainer:
     def ablations(self) -> Iterator[tuple[str, Models]]:
         """Each lacks one learned part, and has a weighting trained for what is left."""
         whole = self._coding(self._scatter.discriminant())
-        yield "equal-weights", self._weighed(whole, blind=True)
-        yield (
-            "no-crowd",
-            self._weighed(replace(whole, cohort=CodeIndex(whole.cohort.codes[:0], whole.cohort.starts[:1]))),
-        )
+        yield "equal-weights", self._weighed(whole, equal_weights=True)
+        nobody = CodeIndex(whole.cohort.codes[:0], whole.cohort.starts[:1])
+        yield "no-crowd", self._weighed(replace(whole, cohort=nobody))
         yield "no-discriminant", self._weighed(self._coding(self._scatter.principal_axes()))
         yield "shot-alone", self._weighed(self._coding(self._scatter.discriminant(slice(SHOT_LENGTH))))
 
     def _verified(self) -> np.ndarray:
-        """Which frames the daemon would judge. A small run's verifier is timid, and must still leave half."""
+        """Which frames the daemon would use. A small run's verifier rejects many, and must still leave half."""
         scores, covers = np.empty((2, *self._height_maps.shape[:2]))
         for person, height_maps in enumerate(self._height_maps):
             inputs, cover = zip(
@@ -66,25 +70,30 @@ class IdentityTrainer:
         return np.asarray((scores > min(LEAST_SCORE, np.median(scores))) & (covers >= LEAST_COVER))
 
     def _coding(self, projection: Projection) -> _Coding:
-        # The cohort pulls faces too: otherwise two people who merely share an expression would seem alike.
+        # The cohort has expressions too: otherwise two people who merely share an expression would seem alike.
         people = np.arange(self._cohort_size)
-        frames = GLIMPSES.start + self._usable[people, GLIMPSES].argmax(1)
+        frames = SNAPSHOTS.start + self._usable[people, SNAPSHOTS].argmax(1)
         return _Coding(self._vision, projection, gather_cohort(self._height_maps[people, frames], projection))
 
-    def _weighed(self, coding: _Coding, *, blind: bool = False) -> Models:
+    def _weighed(self, coding: _Coding, *, equal_weights: bool = False) -> Models:
         rng = self._training.rng("weighting")
         firsts = track(range(self._cohort_size, len(self._height_maps), HOUSEHOLD_SIZE), "Trials")
         trials = WeightingTrials.joined(
             [part for first in firsts for part in self._trials(slice(first, first + HOUSEHOLD_SIZE), coding, rng)]
         )
-        weighting = train_weighting(trials, rng, max(300, round(6000 * self._training.scale)), blind=blind)
+        weighting = train_weighting(
+            trials, rng, max(300, round(6000 * self._training.scale)), equal_weights=equal_weights
+        )
         return Models(coding.vision, coding.projection, coding.cohort, Network(weighting.to_onnx()))
 
-    def _trials(self, house: slice, coding: _Coding, rng: Generator) -> Iterator[WeightingTrials]:
-        """Everyone meets their own house, enrolled from varied views, from a few of them, and from sitting still."""
+    def _trials(self, household: slice, coding: _Coding, rng: Generator) -> Iterator[WeightingTrials]:
+        """Each household is enrolled three ways: from varied views, from a few of them, and from sitting still."""
         encoder, probes, views, later, stills = Encoder(coding), [], [], [], []
         people = zip(
-            self._height_maps[house].astype(np.float32), self._conditions[house], self._usable[house], strict=True
+            self._height_maps[household].astype(np.float32),
+            self._conditions[household],
+            self._usable[household],
+            strict=True,
         )
         for height_maps, conditions, usable in people:
             if not usable[ENROLLED].any():
@@ -93,7 +102,7 @@ class IdentityTrainer:
                 (height_map, *seen) if good else None
                 for height_map, seen, good in zip(height_maps, conditions.tolist(), usable, strict=True)
             ]
-            own = [encoder.probe(*frame) for frame in frames[GLIMPSES] if frame]
+            own = [encoder.probe(*frame) for frame in frames[SNAPSHOTS] if frame]
             fusion = Fusion(Models.fusion_frames)
             for frame in filter(None, frames[VISIT]):
                 fusion.add(*frame)

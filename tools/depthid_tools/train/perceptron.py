@@ -18,6 +18,8 @@ Gradient = Callable[[F32x2], F32x2]
 
 @dataclass(eq=False)
 class Perceptron:
+    """A multilayer perceptron with ReLU activations."""
+
     parameters: list[np.ndarray]  # each layer's weights, then its biases
 
     @classmethod
@@ -83,10 +85,8 @@ class Perceptron:
         )
         tensors = [numpy_helper.from_array(array, f"p{index}") for index, array in enumerate(self.parameters)]
         graph = helper.make_graph(nodes, "perceptron", inputs, outputs, tensors)
-        data: bytes = helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8
-        ).SerializeToString()
-        return data
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+        return bytes(model.SerializeToString())
 
     def _activations(self, inputs: F32x2) -> list[F32x2]:
         layers = [inputs]

@@ -1,4 +1,4 @@
-"""Single frames that teach the detector: faces under every condition, and things that are not faces."""
+"""Single frames that train the detector: faces under every condition, and things that are not faces."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,7 @@ from depthid.vision.face import Pose, line_of_sight, rotation_of
 from depthid_tools.datasets.simulator import props
 from depthid_tools.datasets.simulator.anatomy import draw_expression
 from depthid_tools.datasets.simulator.body import Body
-from depthid_tools.datasets.simulator.clips import somewhere
+from depthid_tools.datasets.simulator.clips import random_position
 from depthid_tools.datasets.simulator.head_model import NOSE_VERTEX, HeadModel
 from depthid_tools.datasets.simulator.sensor import SimulatedSensor
 
@@ -20,6 +20,8 @@ AWAY_TURN = 80.0  # and one turned more must not; between them either will do
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """One training frame for the detector, with the true pose of its face."""
+
     frame: Frame
     pose: Pose | None  # None where no face shows
 
@@ -32,13 +34,13 @@ def draw_scenes(model: HeadModel, rng: Generator) -> list[Scene]:
     scenes = []
     for _ in range(40):
         body = Body.draw(model, rng)
-        scenes += [_person(body, rng, away=index == 0) for index in range(5)] + [_things(rng), _things(rng)]
+        scenes += [_person(body, rng, away=index == 0) for index in range(5)] + [_non_face(rng), _non_face(rng)]
     return scenes
 
 
 def _person(body: Body, rng: Generator, *, away: bool) -> Scene:
     sensor = SimulatedSensor.draw(rng, calibration=0.015)
-    nose = somewhere(rng, rng.uniform(0.45, 1.3) if rng.random() < 0.75 else rng.uniform(1.3, 1.9), 1.1)
+    nose = random_position(rng, rng.uniform(0.45, 1.3) if rng.random() < 0.75 else rng.uniform(1.3, 1.9), 1.1)
     yaw, pitch, roll = np.clip(rng.normal(0, [27, 20, 17]), [-70, -52, -52], [70, 52, 52])
     if away:
         yaw, pitch, roll = rng.uniform(85, 275), pitch / 2, roll / 2
@@ -60,8 +62,8 @@ def _person(body: Body, rng: Generator, *, away: bool) -> Scene:
     return Scene(frame, replace(pose, nose=sensor.apparent(pose.nose)) if pose.turn < AWAY_TURN else None)
 
 
-def _things(rng: Generator) -> Scene:
-    sensor, place = SimulatedSensor.draw(rng), somewhere(rng, rng.uniform(0.5, 1.9))
+def _non_face(rng: Generator) -> Scene:
+    sensor, place = SimulatedSensor.draw(rng), random_position(rng, rng.uniform(0.5, 1.9))
     if rng.random() < 0.2:
         return Scene(sensor.around(np.array([0, 0, 1.0]), 0.35).capture(props.tabletop(rng), rng), None)
     pose = Pose.from_angles(place, *rng.normal(0, [25, 25, 40]))

@@ -24,6 +24,8 @@ _STREAM = 0x7EA1  # keeps training's people apart from those of `simulate` and `
 
 @dataclass(frozen=True)
 class TrainingRun:
+    """The seed, size and cache that all steps of one training share."""
+
     head_model: Path
     cache: Path
     seed: int = 0

@@ -17,7 +17,7 @@ from depthid_tools.train.perceptron import Gradient, Perceptron
 _HARDEST = 3  # impostors kept for each probe, beside one drawn to stand for all the others
 _BATCH = 48
 _PRIOR = -7.0  # log odds of a true match in the loss: it spends its effort where names are decided
-_MARGIN = 1.0  # asked of true matches besides, as the bar lies higher than simulated strangers need
+_MARGIN = 1.0  # asked of true matches besides, as the threshold lies higher than simulated strangers need
 _INPUT_NOISE = 0.15  # keeps the network from leaning on fine points of the simulated sensors
 
 
@@ -30,7 +30,7 @@ class WeightingTrials:
 
     @classmethod
     def of(cls, probes: Sequence[Sequence[Probe]], code_index: CodeIndex, rng: Generator) -> "WeightingTrials":
-        """`probes[i]` are those of the ballot's person `i`."""
+        """`probes[i]` are those of person `i` in `code_index`."""
         facts, shares = [], []
         for owner, probe in ((owner, probe) for owner, own in enumerate(probes) for probe in own):
             distances = code_index.nearest(probe.codes)
@@ -79,11 +79,11 @@ class WeightingTrials:
         return np.exp(by_region[..., 0]) * self.facts[..., NORMALISED_SCORE], by_region[..., 1]
 
 
-def train_weighting(trials: WeightingTrials, rng: Generator, steps: int, *, blind: bool = False) -> Perceptron:
-    """`blind` hides every input, which leaves equal weights with the best scale and bias."""
+def train_weighting(trials: WeightingTrials, rng: Generator, steps: int, *, equal_weights: bool = False) -> Perceptron:
+    """`equal_weights` hides every input, which leaves equal weights with the best scale and bias."""
     perceptron = Perceptron.random([INPUTS, 48, 32, 2], rng)
-    refine_weighting(perceptron, trials, rng, steps, rate=4e-3, decay=0.2, sight=0.0 if blind else 1.0)
-    perceptron.parameters[0] *= not blind
+    refine_weighting(perceptron, trials, rng, steps, rate=4e-3, decay=0.2, input_scale=0.0 if equal_weights else 1.0)
+    perceptron.parameters[0] *= not equal_weights
     return perceptron
 
 
@@ -95,7 +95,7 @@ def refine_weighting(
     *,
     rate: float,
     decay: float = 0.0,
-    sight: float = 1.0,
+    input_scale: float = 1.0,
 ) -> None:
     def batch() -> tuple[F32x2, Gradient]:
         chosen = trials[rng.integers(len(trials), size=_BATCH)]
@@ -103,6 +103,6 @@ def refine_weighting(
         # One error for a whole face, since errors of the regions one by one would average out.
         errors = _INPUT_NOISE * rng.standard_normal((_BATCH, 1, FACTS), np.float32)
         inputs.reshape(_BATCH, -1, INPUTS)[..., :FACTS] += errors
-        return inputs * np.float32(sight), chosen.gradient
+        return inputs * np.float32(input_scale), chosen.gradient
 
     perceptron.fit("Weighting", batch, steps, rate, decay)

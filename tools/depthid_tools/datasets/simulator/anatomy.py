@@ -13,7 +13,7 @@ from depthid_tools.datasets.simulator.head_model import IDENTITY_MODES, NOSE_VER
 _WARP_LAYERS = ((0.035, 0.0013), (0.013, 0.0006))
 _WARPS = (24, 90)
 _TRAITS = 7  # flatness, forward mouth, breadth, three stretches and size
-GENES = IDENTITY_MODES + 3 * sum(_WARPS) + _TRAITS
+LATENTS = IDENTITY_MODES + 3 * sum(_WARPS) + _TRAITS
 
 # How one unit of flatness moves the skin into the head: x, y, width, height, metres.
 _FLATTENING = (
@@ -44,29 +44,31 @@ EXPRESSIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Anatomy:
-    genes: F64x1  # each N(0, 1)
+    """The shape of one simulated person's bare head."""
+
+    latents: F64x1  # each N(0, 1)
     youth: float = 0.0  # 0 for an adult, 1 for a child of about five
     growth: float = 1.0
 
     @classmethod
     def draw(cls, rng: Generator, *, unusual: bool = False) -> "Anatomy":
         """`unusual` people lie further from the mean and are more warped than any that training sees."""
-        genes = rng.standard_normal(GENES)
+        latents = rng.standard_normal(LATENTS)
         if unusual:
-            genes[:IDENTITY_MODES] *= 1.2
-            genes[IDENTITY_MODES:] *= 1.4
-        return cls(genes, rng.uniform(0.2, 1) if rng.random() < 0.2 else 0.0)
+            latents[:IDENTITY_MODES] *= 1.2
+            latents[IDENTITY_MODES:] *= 1.4
+        return cls(latents, rng.uniform(0.2, 1) if rng.random() < 0.2 else 0.0)
 
     def relative(self, rng: Generator, likeness: float) -> "Anatomy":
-        """Someone whose genes correlate with these by `likeness`."""
-        return Anatomy(likeness * self.genes + np.sqrt(1 - likeness**2) * rng.standard_normal(GENES), self.youth)
+        """Someone whose latent values correlate with these by `likeness`."""
+        return Anatomy(likeness * self.latents + np.sqrt(1 - likeness**2) * rng.standard_normal(LATENTS), self.youth)
 
     @property
     def size(self) -> float:
-        return float(self.growth * (1 - 0.15 * self.youth) * (1 + 0.015 * self.genes[-1]))
+        return float(self.growth * (1 - 0.15 * self.youth) * (1 + 0.015 * self.latents[-1]))
 
     def vertices(self, model: HeadModel) -> F32x2:
-        weights, warps, traits = np.split(self.genes.astype(np.float32), [IDENTITY_MODES, GENES - _TRAITS])
+        weights, warps, traits = np.split(self.latents.astype(np.float32), [IDENTITY_MODES, LATENTS - _TRAITS])
         head = model.mean + np.tensordot(weights, model.identity, 1) + warp(model, warps)
         head[:, 2] += (_USUAL_FLATNESS + 0.8 * self.youth + 0.9 * traits[0]) * _field(model, _FLATTENING)
         head[:, 2] += (0.4 + traits[1]) * _field(model, _FORWARD_MOUTH)

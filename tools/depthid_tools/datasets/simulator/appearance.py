@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from depthid.kernels.arrays import F32x1, F32x2
 from depthid_tools.datasets.simulator.head_model import EYE_VERTICES, SKIN_VERTICES, HeadModel
-from depthid_tools.datasets.simulator.mesh import Material, Mesh, blob, joined, rod, sheet
+from depthid_tools.datasets.simulator.mesh import Material, Mesh, capsule, joined, sheet, superellipsoid
 
 _SKULL_CENTRE = np.array([0, -0.035, 0.125], np.float32)
 _EYES_Y = -0.031
@@ -17,6 +17,8 @@ _EYES_Y = -0.031
 
 @dataclass(frozen=True)
 class Appearance:
+    """One simulated person's hair, beard, glasses and headscarf."""
+
     hair_seed: int = 0
     hair_m: float = 0.015  # thickness
     hairline_y: float = -0.105  # in the face's frame; the brows are at -0.055
@@ -37,7 +39,7 @@ class Appearance:
             headscarf=rng.random() < 0.06,
         )
 
-    def dress(self, model: HeadModel, bare: F32x2) -> tuple[Mesh, list[Mesh]]:
+    def meshes(self, model: HeadModel, bare: F32x2) -> tuple[Mesh, list[Mesh]]:
         """The head with hair and beard grown on it, and the things that move with it."""
         rng = np.random.default_rng(self.hair_seed)
         x, y, z = model.mean.T
@@ -80,29 +82,36 @@ def torso(rng: Generator, size: float) -> Mesh:
     """Upright below a face that looks straight ahead, with folds in its clothes."""
     half_width, half_depth = rng.uniform(0.16, 0.22), rng.uniform(0.09, 0.14)
     top, back = rng.uniform(0.11, 0.15), rng.uniform(0.13, 0.17)
-    trunk = blob([0, top + 0.36, back], [half_width, 0.36, half_depth], rng.uniform(0.6, 0.85), 48)
+    trunk = superellipsoid([0, top + 0.36, back], [half_width, 0.36, half_depth], rng.uniform(0.6, 0.85), 48)
     trunk.vertices[:, 2] += rng.uniform(0.001, 0.006) * _ripples(trunk.vertices, rng, rng.uniform(0.06, 0.15))
-    parts = [trunk, rod([0, 0.1, 0.135], [0, 0.2, 0.14], rng.uniform(0.04, 0.075), 12)]
+    parts = [trunk, capsule([0, 0.1, 0.135], [0, 0.2, 0.14], rng.uniform(0.04, 0.075), 12)]
     for side in (-1, 1):
         shoulder = np.array([side * half_width, top + 0.09, back])
         elbow = shoulder + [side * rng.uniform(0.01, 0.08), 0.28, rng.uniform(-0.1, 0.03)]
         wrist = elbow + [side * rng.uniform(-0.2, 0.03), rng.uniform(-0.05, 0.25), rng.uniform(-0.2, 0)]
         hip = np.array([side * 0.09, 0.8, back])
-        parts += [rod(shoulder, elbow, 0.052, 12), rod(elbow, wrist, 0.04, 12), rod(hip, hip + [0, 0.7, 0], 0.08)]
+        parts += [
+            capsule(shoulder, elbow, 0.052, 12),
+            capsule(elbow, wrist, 0.04, 12),
+            capsule(hip, hip + [0, 0.7, 0], 0.08),
+        ]
     return joined(parts).moved(size * np.eye(3), 0)
 
 
 def hand(rng: Generator) -> Mesh:
     """Anything from spread to a fist; the palm is at the origin, the fingers point up and the forearm hangs below."""
     spread, curl = rng.uniform(0, 0.25), rng.choice([0.05, 0.5, 1.3]) * rng.uniform(0.6, 1.2)
-    parts = [blob([0, 0, 0], [0.044, 0.052, 0.016], 0.7, 12), rod([0, 0.06, 0], [0, 0.3, rng.uniform(0, 0.1)], 0.03)]
+    parts = [
+        superellipsoid([0, 0, 0], [0.044, 0.052, 0.016], 0.7, 12),
+        capsule([0, 0.06, 0], [0, 0.3, rng.uniform(0, 0.1)], 0.03),
+    ]
     for place, length in ((-1.5, 0.036), (-0.5, 0.043), (0.5, 0.046), (1.5, 0.042), (2.2, 0.033)):
         thumb = place > 2
         joint = np.array([0.02 * place, 0.01 if thumb else -0.045, 0])
         for bend in (curl, 2 * curl):
             lean = 0.8 if thumb else spread * place
             tip = joint + length * np.array([np.sin(lean), -np.cos(lean) * np.cos(bend), -np.sin(bend)])
-            parts.append(rod(joint, tip, 0.009, 6))
+            parts.append(capsule(joint, tip, 0.009, 6))
             joint = tip
     return joined(parts)
 
@@ -114,13 +123,13 @@ def _glasses(bare: F32x2, rng: Generator) -> Mesh:
     angle = np.linspace(0, 2 * np.pi, 17)
     outline = np.stack([np.cos(angle), np.sin(angle)], -1)
     outline = np.sign(outline) * np.abs(outline) ** rng.uniform(0.5, 1) * [half_width, half_height]
-    parts = [rod([-0.01, centre_y - 0.005, front], [0.01, centre_y - 0.005, front], rim, 4)]
+    parts = [capsule([-0.01, centre_y - 0.005, front], [0.01, centre_y - 0.005, front], rim, 4)]
     for side in (-1, 1):
         ring = np.column_stack(
             [side * (centre_x + outline[:, 0]), centre_y + outline[:, 1], front + 0.15 * outline[:, 0]]
         )
-        parts += [rod(a, b, rim, 4) for a, b in pairwise(ring)]
-        parts.append(rod(ring[0], [side * 0.08, _EYES_Y, 0.13], rim, 4))
+        parts += [capsule(a, b, rim, 4) for a, b in pairwise(ring)]
+        parts.append(capsule(ring[0], [side * 0.08, _EYES_Y, 0.13], rim, 4))
         parts.append(sheet([ring, np.broadcast_to(ring[:-1].mean(0), ring.shape)]).made_of(Material.LENS))
     return joined(parts)
 

@@ -19,17 +19,22 @@ _DAILY_CHANGE = 0.15  # of the warps that tell people apart: sleep, weight, post
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """Use `dataclasses.replace` for the same person on another day, with another look, or grown."""
+    """A simulated person on one day; `dataclasses.replace` gives another day, appearance or size."""
 
     model: HeadModel
     anatomy: Anatomy
-    look: Appearance
+    appearance: Appearance
     day: int = 0  # seeds the clothes and the face's small changes
 
     @classmethod
     def draw(cls, model: HeadModel, rng: Generator, *, unusual: bool = False) -> "Body":
-        anatomy, look = Anatomy.draw(rng, unusual=unusual), Appearance.draw(rng)
-        return cls(model, anatomy, replace(look, beard_m=0.0) if anatomy.youth else look, int(rng.integers(1 << 31)))
+        anatomy, appearance = Anatomy.draw(rng, unusual=unusual), Appearance.draw(rng)
+        return cls(
+            model,
+            anatomy,
+            replace(appearance, beard_m=0.0) if anatomy.youth else appearance,
+            int(rng.integers(1 << 31)),
+        )
 
     def another_day(self, rng: Generator) -> "Body":
         return replace(self, day=int(rng.integers(1 << 31)))
@@ -45,17 +50,14 @@ class Body:
         turned = head.moved(pose.rotation, pose.nose)
         low, share = _follows_trunk(self.model)
         turned.vertices[low] += share * (head.vertices[low] @ trunk.T + trunk_origin - turned.vertices[low])
-        return [
-            turned,
-            *(extra.moved(pose.rotation, pose.nose) for extra in extras),
-            clothes.moved(trunk, trunk_origin),
-        ]
+        worn = [extra.moved(pose.rotation, pose.nose) for extra in extras]
+        return [turned, *worn, clothes.moved(trunk, trunk_origin)]
 
     @cached_property
     def _parts(self) -> tuple[Mesh, list[Mesh], Mesh]:
         rng = np.random.default_rng(self.day)
         bare = self.anatomy.vertices(self.model) + random_warp(self.model, rng, _DAILY_CHANGE)
-        return *self.look.dress(self.model, bare), torso(rng, self.anatomy.size * (1 - 0.2 * self.anatomy.youth))
+        return *self.appearance.meshes(self.model, bare), torso(rng, self.anatomy.size * (1 - 0.2 * self.anatomy.youth))
 
 
 @lru_cache(maxsize=1)

@@ -31,21 +31,21 @@ class PosedBody:
         return [*self.body.posed(self.pose, self.expression, self.trunk), *self.props]
 
 
-def film(
-    moments: Sequence[PosedBody],
+def render(
+    sequence: Sequence[PosedBody],
     sensor: SimulatedSensor,
     rng: Generator,
     *,
     scenery: Sequence[Mesh] = (),
     crop: bool = False,
 ) -> Iterator[Frame]:
-    """One frame for each moment, 1/30 s apart. `crop` keeps only a window round the head, whose intrinsics vary."""
-    for index, moment in enumerate(moments):
-        window = sensor.around(moment.pose.nose) if crop else sensor
-        yield window.capture([*moment.meshes(), *scenery], rng, index * FRAME_INTERVAL)
+    """One frame for each posed body, 1/30 s apart. `crop` keeps only a window round the head, whose intrinsics vary."""
+    for index, posed in enumerate(sequence):
+        window = sensor.around(posed.pose.nose) if crop else sensor
+        yield window.capture([*posed.meshes(), *scenery], rng, index * FRAME_INTERVAL)
 
 
-def act(body: Body, noses: F64x2, angles: F64x2, expressions: Sequence[F32x2 | None]) -> list[PosedBody]:
+def animate(body: Body, noses: F64x2, angles: F64x2, expressions: Sequence[F32x2 | None]) -> list[PosedBody]:
     """Angles are yaw, pitch and roll from the line of sight. The torso follows a third of the yaw."""
     return [
         PosedBody(body, Pose.from_angles(nose, *turn), expression, line_of_sight(nose) @ rotation_of(turn[0] / 3, 0, 0))
@@ -53,7 +53,7 @@ def act(body: Body, noses: F64x2, angles: F64x2, expressions: Sequence[F32x2 | N
     ]
 
 
-def somewhere(rng: Generator, distance: float, spread: float = 1.0) -> F64x1:
+def random_position(rng: Generator, distance: float, spread: float = 1.0) -> F64x1:
     """A place for a nose that keeps the face in every simulated sensor's view."""
     room = np.maximum(np.array([0.5, 0.37]) - np.array([0.08, 0.11]) / distance, 0)
     direction = np.append(spread * rng.uniform(-room, room), 1)
@@ -61,7 +61,7 @@ def somewhere(rng: Generator, distance: float, spread: float = 1.0) -> F64x1:
     return place
 
 
-def wander(rng: Generator, frames: int, spread: Sequence[float]) -> F64x2:
+def random_drift(rng: Generator, frames: int, spread: Sequence[float]) -> F64x2:
     """Smooth drifts about zero, one column for each standard deviation in `spread`."""
     time = np.arange(frames)[:, None, None] * FRAME_INTERVAL
     hertz, phase = rng.uniform(0.1, 0.7, (3, len(spread))), rng.uniform(0, 2 * np.pi, (3, len(spread)))
@@ -69,7 +69,7 @@ def wander(rng: Generator, frames: int, spread: Sequence[float]) -> F64x2:
     return drift
 
 
-def chatter(body: Body, rng: Generator, frames: int, strength: float) -> list[F32x2]:
+def talking(body: Body, rng: Generator, frames: int, strength: float) -> list[F32x2]:
     """A face that moves from one expression to the next, about once a second."""
     keys = [draw_expression(body.model, rng, strength * rng.random()) for _ in range(frames // 30 + 2)]
     return [keys[i // 30] + np.float32(i % 30 / 30) * (keys[i // 30 + 1] - keys[i // 30]) for i in range(frames)]
@@ -77,25 +77,27 @@ def chatter(body: Body, rng: Generator, frames: int, strength: float) -> list[F3
 
 def visit(body: Body, rng: Generator, frames: int = 30, distance: float | None = None) -> list[PosedBody]:
     """Someone stands at 0.6 to 1.2 m and looks roughly at the sensor, talking and shifting a little."""
-    noses = somewhere(rng, distance or rng.uniform(0.6, 1.2), 0.8) + wander(rng, frames, [0.015, 0.006, 0.015])
-    angles = rng.normal(0, [12, 8, 4]) + wander(rng, frames, [7, 4, 2])
-    return act(body, noses, angles, chatter(body, rng, frames, 0.7))
+    noses = random_position(rng, distance or rng.uniform(0.6, 1.2), 0.8) + random_drift(
+        rng, frames, [0.015, 0.006, 0.015]
+    )
+    angles = rng.normal(0, [12, 8, 4]) + random_drift(rng, frames, [7, 4, 2])
+    return animate(body, noses, angles, talking(body, rng, frames, 0.7))
 
 
 def enrolment(body: Body, rng: Generator, frames: int = 24) -> list[PosedBody]:
     """The slow turn of the head that guided enrolment asks for, at 0.65 to 0.85 m."""
     phase = np.linspace(0, 1, frames)
     circle = np.column_stack([28 * np.sin(4 * np.pi * phase), 18 * np.cos(4 * np.pi * phase), 0 * phase])
-    noses = somewhere(rng, rng.uniform(0.65, 0.85), 0.3) + wander(rng, frames, [0.02, 0.01, 0.02])
+    noses = random_position(rng, rng.uniform(0.65, 0.85), 0.3) + random_drift(rng, frames, [0.02, 0.01, 0.02])
     expressions = [draw_expression(body.model, rng, 0.5 * rng.random() ** 2) for _ in phase]
-    return act(body, noses, circle * np.sqrt(phase)[:, None] + wander(rng, frames, [2, 2, 2]), expressions)
+    return animate(body, noses, circle * np.sqrt(phase)[:, None] + random_drift(rng, frames, [2, 2, 2]), expressions)
 
 
 def thesis_set(body: Body, name: str, rng: Generator, frames: int = 30) -> list[PosedBody]:
     """One of Schimbinschi's six recordings: a single thing varies, or in `freestyle` all of them."""
     sweep = np.sin(np.linspace(0, 2 * np.pi, frames, endpoint=False))
-    noses = somewhere(rng, rng.uniform(0.7, 0.8), 0.3) + wander(rng, frames, [0.008, 0.004, 0.008])
-    angles = wander(rng, frames, [2, 2, 1])
+    noses = random_position(rng, rng.uniform(0.7, 0.8), 0.3) + random_drift(rng, frames, [0.008, 0.004, 0.008])
+    angles = random_drift(rng, frames, [2, 2, 1])
     expressions = [draw_expression(body.model, rng, 0.05)] * frames
     if name in SETS[:3]:
         angles[:, SETS.index(name)] += (40 if name == "yaw" else 30) * sweep
@@ -108,7 +110,7 @@ def thesis_set(body: Body, name: str, rng: Generator, frames: int = 30) -> list[
         ]
     else:
         # As if sampled from a recording four times as long, so that few frames still vary widely.
-        noses += wander(rng, 4 * frames, [0.05, 0.03, 0.07])[::4] + [0, 0, 0.08]
-        angles = wander(rng, 4 * frames, [17, 11, 9])[::4]
-        expressions = chatter(body, rng, 4 * frames, 1.0)[::4]
-    return act(body, noses, angles, expressions)
+        noses += random_drift(rng, 4 * frames, [0.05, 0.03, 0.07])[::4] + [0, 0, 0.08]
+        angles = random_drift(rng, 4 * frames, [17, 11, 9])[::4]
+        expressions = talking(body, rng, 4 * frames, 1.0)[::4]
+    return animate(body, noses, angles, expressions)

@@ -24,6 +24,8 @@ _UPSTREAM_UNIT_M = 0.01
 
 @dataclass(frozen=True, eq=False)
 class HeadModel:
+    """A morphable head: a mean mesh, with linear modes of identity and expression."""
+
     mean: F32x2
     triangles: I32x2
     identity: F32x3  # weights are N(0, 1)

@@ -26,6 +26,8 @@ class Material(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
+    """A triangle mesh, in metres."""
+
     vertices: F32x2
     triangles: I32x2
     materials: U8x1  # one for each vertex
@@ -53,13 +55,13 @@ def sheet(points: ArrayLike) -> Mesh:
     return Mesh(lattice.reshape(-1, 3), _lattice_triangles(rows, columns), np.zeros(rows * columns, np.uint8))
 
 
-def blob(centre: ArrayLike, radii: ArrayLike, squareness: float = 1.0, detail: int = 20) -> Mesh:
+def superellipsoid(centre: ArrayLike, radii: ArrayLike, squareness: float = 1.0, detail: int = 20) -> Mesh:
     """A superellipsoid: an ellipsoid at squareness 1, and ever more a box towards 0."""
     sphere = _sphere(detail)
     return sheet(np.sign(sphere) * np.abs(sphere) ** squareness * np.asarray(radii) + np.asarray(centre))
 
 
-def rod(start: ArrayLike, end: ArrayLike, radius: float, detail: int = 8) -> Mesh:
+def capsule(start: ArrayLike, end: ArrayLike, radius: float, detail: int = 8) -> Mesh:
     """A cylinder with round ends."""
     axis = np.subtract(end, start)
     sphere = _sphere(detail)
@@ -71,18 +73,9 @@ def rod(start: ArrayLike, end: ArrayLike, radius: float, detail: int = 8) -> Mes
 def rasterise(meshes: Sequence[Mesh], camera: Camera, shape: tuple[int, int]) -> tuple[F32x2, np.ndarray]:
     """Exact depth (0 where there is nothing) and material of each pixel."""
     nearness, materials = np.zeros(shape, np.float32), np.zeros(shape, np.uint8)
+    intrinsics = camera.fx, camera.fy, camera.cx, camera.cy
     for mesh in meshes:
-        _draw(
-            mesh.vertices,
-            mesh.triangles,
-            mesh.materials,
-            camera.fx,
-            camera.fy,
-            camera.cx,
-            camera.cy,
-            nearness,
-            materials,
-        )
+        _draw(mesh.vertices, mesh.triangles, mesh.materials, *intrinsics, nearness, materials)
     return np.divide(1, nearness, out=nearness, where=nearness > 0), materials
 
 

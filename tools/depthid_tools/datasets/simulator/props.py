@@ -8,18 +8,18 @@ from scipy.spatial.transform import Rotation
 from depthid.kernels.arrays import F64x1
 from depthid.vision.face import Pose, rotation_of
 from depthid_tools.datasets.simulator.appearance import hand
-from depthid_tools.datasets.simulator.mesh import Mesh, blob, rod, sheet
+from depthid_tools.datasets.simulator.mesh import Mesh, capsule, sheet, superellipsoid
 
 DECOYS = ("flat board", "curved board", "ball", "hand", "cloth", "lumps")
 
 
-def room(rng: Generator, beyond: float, things: int = 6) -> list[Mesh]:
+def room(rng: Generator, beyond: float, clutter: int = 6) -> list[Mesh]:
     """A wall and clutter, all further away than `beyond`."""
     wall = beyond + rng.uniform(0.25, 2.5)
     meshes = [_board(4.0, 4.0, 0.0).moved(rotation_of(*rng.normal(0, 6, 3)), [0, 0, wall + 0.3])]
-    for _ in range(things):
+    for _ in range(clutter):
         z = rng.uniform(beyond + 0.2, wall + 0.2)
-        meshes.append(thing(rng, np.array([rng.uniform(-0.55, 0.55) * z, rng.uniform(-0.3, 0.45) * z, z])))
+        meshes.append(clutter_object(rng, np.array([rng.uniform(-0.55, 0.55) * z, rng.uniform(-0.3, 0.45) * z, z])))
     return meshes
 
 
@@ -27,16 +27,16 @@ def tabletop(rng: Generator) -> list[Mesh]:
     """Things heaped on a table, seen from above."""
     centre, tilt = np.array([0, 0.05, rng.uniform(0.7, 1.4)]), rotation_of(0, rng.uniform(-65, -20), 0)
     spots = [centre + tilt @ [*rng.uniform(-0.35, 0.35, 2), -rng.uniform(0, 0.1)] for _ in range(rng.integers(5, 25))]
-    return [_board(0.7, 0.6, 0.0).moved(tilt, centre), *(thing(rng, spot) for spot in spots)]
+    return [_board(0.7, 0.6, 0.0).moved(tilt, centre), *(clutter_object(rng, spot) for spot in spots)]
 
 
-def thing(rng: Generator, place: F64x1) -> Mesh:
+def clutter_object(rng: Generator, place: F64x1) -> Mesh:
     """A box, a tin, a cushion or anything between."""
     radii = np.exp(rng.uniform(np.log(0.02), np.log(0.16), 3))
     if rng.random() < 0.25:
-        solid = rod([0, -radii[0], 0], [0, radii[0], 0], radii[1] / 2, 16)
+        solid = capsule([0, -radii[0], 0], [0, radii[0], 0], radii[1] / 2, 16)
     else:
-        solid = blob([0, 0, 0], radii, rng.choice([0.1, 0.1, 0.5, 1.0]))
+        solid = superellipsoid([0, 0, 0], radii, rng.choice([0.1, 0.1, 0.5, 1.0]))
     return solid.moved(Rotation.random(rng=rng).as_matrix(), place)
 
 
@@ -46,7 +46,7 @@ def decoy(rng: Generator, kind: str) -> Mesh:
         return hand(rng).moved(rotation_of(rng.choice([0, 180]), 0, 0), 0)
     if kind == "ball":
         radius = rng.uniform(0.06, 0.13)
-        return blob([0, 0, radius], radius * rng.uniform(0.85, 1.15, 3), detail=48)
+        return superellipsoid([0, 0, radius], radius * rng.uniform(0.85, 1.15, 3), detail=48)
     if kind.endswith("board"):
         return _board(rng.uniform(0.07, 0.15), rng.uniform(0.1, 0.2), rng.uniform(3, 8) * (kind == "curved board"))
     base = _board(0.2, 0.2, rng.uniform(0, 3)) if kind == "cloth" else decoy(rng, "ball")

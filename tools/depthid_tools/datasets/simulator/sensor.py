@@ -21,6 +21,8 @@ _WINDOW_M = 0.19  # half the side of a crop round a head
 
 @dataclass(frozen=True)
 class SimulatedSensor:
+    """One depth sensor's optics and faults, which turn meshes into frames."""
+
     camera: Camera  # the truth; frames carry the focal length times `focal_error`
     shape: tuple[int, int]
     baseline_m: float  # 0 for time of flight

@@ -9,8 +9,8 @@ from depthid_tools.datasets.plan import Plan
 from depthid_tools.evaluate.ablation import add_ablation
 from depthid_tools.evaluate.pairs import against
 from depthid_tools.evaluate.precision import add_precision
+from depthid_tools.evaluate.simulated.clip_spec import HOUSEHOLD
 from depthid_tools.evaluate.simulated.dataset import ENROLMENT_FRAMES, SimulatedDataset
-from depthid_tools.evaluate.simulated.scripts import HOUSEHOLD
 from depthid_tools.harness.parallel import run_parallel
 from depthid_tools.harness.subjects import Subject, matcher_of, observe
 from depthid_tools.harness.variant import Variant
@@ -27,12 +27,10 @@ OTHERS_LET_IN = 1e-4
 
 def ablation_in_simulation(report: Report, dataset: SimulatedDataset, variants: Sequence[Variant]) -> None:
     people = max(2 * HOUSEHOLD, dataset.count(PEOPLE, HOUSEHOLD))
-    clips = [
-        dataset.script("sitter", n, scene, length=length) for n in range(people) for scene, length in SCENES.items()
-    ]
+    specs = [dataset.spec("sitter", n, scene, length=length) for n in range(people) for scene, length in SCENES.items()]
     plan = Plan(tuple(SCENES), ("enrolment",))
-    takes = [LabelledClip(clip.person, clip.scene, clip) for clip in clips]
-    observed = observe(takes, plan, variants)
+    clips = [LabelledClip(spec.person, spec.scene, spec) for spec in specs]
+    observed = observe(clips, plan, variants)
     rows = run_parallel("Ablation", _measure, [(subjects, variant) for variant, subjects in observed.items()])
     text = (
         f"Errors are of single frames in which a face was found, with {people} enrolled. Frames of expression "
@@ -40,7 +38,7 @@ def ablation_in_simulation(report: Report, dataset: SimulatedDataset, variants: 
         "with other people. The rest is of visits to households of five."
     )
     add_ablation(report, text, {variant.name: row for variant, row in zip(variants, rows, strict=True)})
-    add_precision(report, [take for take in takes if take.condition != "visit"], plan.enrol, variants[0], 0)
+    add_precision(report, [clip for clip in clips if clip.condition != "visit"], plan.enrol, variants[0], 0)
 
 
 def _measure(subjects: Sequence[Subject], variant: Variant) -> dict[str, Cell]:
@@ -61,7 +59,7 @@ def _measure(subjects: Sequence[Subject], variant: Variant) -> dict[str, Cell]:
         matcher = matcher_of({subject.name: subject.household_views for subject in home}, variant)
         for step in range(min(NEIGHBOURS + 1, len(homes))):
             for subject in homes[(number + step) % len(homes)]:
-                take, visit = subject.visits[0]
-                outcomes.append(play(take.clip.name, subject.name, visit, matcher, member=step == 0))
+                clip, visit = subject.visits[0]
+                outcomes.append(play(clip.source.name, subject.name, visit, matcher, member=step == 0))
     tally = Tally.of(outcomes)
     return cells | {"Members named": tally.named, "Wrong names": tally.wrong}

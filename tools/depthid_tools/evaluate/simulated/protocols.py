@@ -13,10 +13,9 @@ from depthid_tools.datasets.simulator.clips import SETS
 from depthid_tools.datasets.simulator.sensor import KINDS
 from depthid_tools.evaluate.pairs import pair_test
 from depthid_tools.evaluate.sections import add_pairs, add_visits
-from depthid_tools.evaluate.simulated import scripts
 from depthid_tools.evaluate.simulated.ablation import ablation_in_simulation
-from depthid_tools.evaluate.simulated.dataset import Household, SimulatedDataset
-from depthid_tools.evaluate.simulated.scripts import CHANGES, DOORS, HOUSEHOLD
+from depthid_tools.evaluate.simulated.clip_spec import CHANGES, DEVICES, HOUSEHOLD, MOUNT_HEIGHT_M, MOUNT_TILT
+from depthid_tools.evaluate.simulated.dataset import Household, SimulatedDataset, Trial
 from depthid_tools.harness.subjects import Views, observe
 from depthid_tools.harness.variant import Variant
 from depthid_tools.harness.visits import Tally, VisitOutcome
@@ -65,37 +64,40 @@ class _Run:
 
     def sets(self) -> dict[str, Any]:
         people = max(2, self._dataset.count(SET_PEOPLE))
-        clips = [self._dataset.script("sitter", number, name, door=0) for number in range(people) for name in SETS]
+        specs = [self._dataset.spec("sitter", number, name, device=0) for number in range(people) for name in SETS]
         plan = Plan(SETS, SETS)
-        takes, variant = [LabelledClip(clip.person, clip.scene, clip) for clip in clips], self._dataset.variant
-        pairs = pair_test(observe(takes, plan, [variant])[variant], plan, variant)
+        clips, variant = [LabelledClip(spec.person, spec.scene, spec) for spec in specs], self._dataset.variant
+        pairs = pair_test(observe(clips, plan, [variant])[variant], plan, variant)
         self._lines.append(
             (f"The thesis's six sets, {people} people", "mean of 30 pairs", Share(pairs.mean_of_pairs()))
         )
         return add_pairs(self._report, pairs, SETS)
 
     def household(self) -> dict[str, Any]:
-        visits = [outcome for call in self._visits for key, outcome in call.items() if key != EVERYONE]
+        visits = [outcome for trial in self._visits for key, outcome in trial.items() if key != EVERYONE]
         return self._with_strangers(f"{HOUSEHOLD} enrolled", visits)
 
     def thousand(self) -> dict[str, Any]:
-        return self._with_strangers(f"All {len(self._members):,} enrolled", [call[EVERYONE] for call in self._visits])
+        return self._with_strangers(f"All {len(self._members):,} enrolled", [trial[EVERYONE] for trial in self._visits])
 
     def walk(self) -> Tally:
         views = self._dataset.enrol("walker", self._dataset.count(WALKERS, HOUSEHOLD))
         homes = _households(views)
-        walks = [self._dataset.script("walker", number, "walk", length=68) for number in range(len(views))]
-        calls = [(walk, _own_and_next(walk.number, homes)) for walk in walks if walk.enters_view()]
-        label = (
-            f"Walking past a sensor {scripts.MOUNT_HEIGHT_M} m high, tilted up {scripts.MOUNT_TILT:g}\N{DEGREE SIGN}"
-        )
-        tally = self._tally(label, _flat(self._dataset.receive("Walking past", calls, homes)))
-        self._say(label, named=tally.ever_named, wrong_names=tally.wrong, unknown_first=tally.unknown_first)
+        walks = [self._dataset.spec("walker", number, "walk", length=68) for number in range(len(views))]
+        trials = [(walk, _own_and_next(walk.number, homes)) for walk in walks if walk.enters_view()]
+        label = f"Walking past a sensor {MOUNT_HEIGHT_M} m high, tilted up {MOUNT_TILT:g}\N{DEGREE SIGN}"
+        tally = self._play(label, trials, homes)
+        self._summarise(label, named=tally.ever_named, wrong_names=tally.wrong, unknown_first=tally.unknown_first)
         return tally
 
     def changes(self) -> dict[str, Tally]:
         views = self._dataset.enrol("changer", self._dataset.count(CHANGERS, HOUSEHOLD))
-        return {change: self._members_visit(f"With {change}", "changer", change, views) for change in CHANGES}
+        homes, tallies = _households(views), {}
+        for change in CHANGES:
+            trials = [(self._dataset.spec("changer", n, change), _own_and_next(n, homes)) for n in range(len(views))]
+            tallies[change] = tally = self._play(label := f"With {change}", trials, homes)
+            self._summarise(label, named=tally.ever_named, named_at_the_end=tally.named, wrong_names=tally.wrong)
+        return tallies
 
     def sensors(self) -> dict[str, Tally]:
         people = self._dataset.count(MOVERS, HOUSEHOLD)
@@ -103,17 +105,17 @@ class _Run:
         homes = {f"{kind} {key}": home for kind, own in by_kind.items() for key, home in own.items()}
         outcomes: dict[tuple[str, str], list[VisitOutcome]] = {pair: [] for pair in permutations(KINDS, 2)}
         for seen_on in KINDS:
-            visits = [
-                self._dataset.script("mover", n, "visit", kind=seen_on, miscalibrated=True) for n in range(people)
-            ]
+            visits = [self._dataset.spec("mover", n, "visit", kind=seen_on, miscalibrated=True) for n in range(people)]
             others = [kind for kind in KINDS if kind != seen_on]
-            calls = [(v, [f"{k} {key}" for k in others for key in _own_and_next(v.number, by_kind[k])]) for v in visits]
-            for call in self._dataset.receive(f"Seen on {seen_on}", calls, homes):
-                for key, outcome in call.items():
+            trials = [
+                (v, [f"{k} {key}" for k in others for key in _own_and_next(v.number, by_kind[k])]) for v in visits
+            ]
+            for trial in self._dataset.play(f"Seen on {seen_on}", trials, homes):
+                for key, outcome in trial.items():
                     outcomes[key.split()[0], seen_on].append(outcome)
         label = "Enrolled on another kind of sensor, 2% calibration error"
         tally = self._tally(label, [outcome for group in outcomes.values() for outcome in group])
-        self._say(label, named=tally.ever_named, named_at_the_end=tally.named, wrong_names=tally.wrong)
+        self._summarise(label, named=tally.ever_named, named_at_the_end=tally.named, wrong_names=tally.wrong)
         pairs = {f"{first} to {second}": Tally.of(group) for (first, second), group in outcomes.items()}
         rows = [(pair, own.ever_named, own.named, own.wrong) for pair, own in pairs.items()]
         columns = ["Enrolled and seen on", "Named", "Named at the end", "Wrong names"]
@@ -124,20 +126,20 @@ class _Run:
         scale = math.sqrt(self._dataset.size)  # of both the people and their time
         people, seconds = max(1, round(LINGERERS * scale)), max(1, round(LINGER_S * scale))
         length = round(seconds / FRAME_INTERVAL)
-        stays = [self._dataset.script("stranger", STRANGERS + n, "linger", length=length) for n in range(people)]
-        calls = [(stay, self._homes_for(stay.number, HOUSEHOLDS_PER_LINGERER)) for stay in stays]
+        stays = [self._dataset.spec("stranger", STRANGERS + n, "linger", length=length) for n in range(people)]
+        trials = [(stay, self._homes_for(stay.number, HOUSEHOLDS_PER_LINGERER)) for stay in stays]
         label = f"Strangers who linger {seconds} s"
-        named = self._tally(label, _flat(self._dataset.receive("Lingering", calls, self._homes))).wrong
-        self._say(label, named=named)
+        named = self._play(label, trials, self._homes).wrong
+        self._summarise(label, named=named)
         return named
 
     def decoys(self) -> Rate:
         count = self._dataset.count(DECOYS_OF_EACH)
-        things = [self._dataset.script(kind, number, kind) for kind in DECOYS for number in range(count)]
-        calls = [(thing, self._homes_for(thing.number, HOUSEHOLDS_PER_STRANGER)) for thing in things]
+        decoys = [self._dataset.spec(kind, number, kind) for kind in DECOYS for number in range(count)]
+        trials = [(decoy, self._homes_for(decoy.number, HOUSEHOLDS_PER_STRANGER)) for decoy in decoys]
         label = "Boards, balls and hands"
-        named = self._tally(label, _flat(self._dataset.receive(label, calls, self._homes))).wrong
-        self._say(label, named=named)
+        named = self._play(label, trials, self._homes).wrong
+        self._summarise(label, named=named)
         return named
 
     @cached_property
@@ -150,38 +152,32 @@ class _Run:
 
     @cached_property
     def _visits(self) -> list[dict[str, VisitOutcome]]:
-        """Filmed once, for both the households and the gallery of everyone."""
+        """Rendered once, for both the households and the gallery of everyone."""
         dataset, everyone = self._dataset, [EVERYONE] * self._with_everyone
-        members = [dataset.script("member", n, "visit") for n in range(dataset.count(VISITING_MEMBERS, HOUSEHOLD))]
-        strangers = [dataset.script("stranger", n, "visit") for n in range(dataset.count(STRANGERS))]
-        calls = [(visit, [str(visit.number // HOUSEHOLD), *everyone]) for visit in members]
-        calls += [(visit, [*self._homes_for(visit.number, HOUSEHOLDS_PER_STRANGER), *everyone]) for visit in strangers]
-        return dataset.receive("Visits", calls, self._homes)
+        members = [dataset.spec("member", n, "visit") for n in range(dataset.count(VISITING_MEMBERS, HOUSEHOLD))]
+        strangers = [dataset.spec("stranger", n, "visit") for n in range(dataset.count(STRANGERS))]
+        trials = [(visit, [str(visit.number // HOUSEHOLD), *everyone]) for visit in members]
+        trials += [(visit, [*self._homes_for(visit.number, HOUSEHOLDS_PER_STRANGER), *everyone]) for visit in strangers]
+        return dataset.play("Visits", trials, self._homes)
 
     def _homes_for(self, visitor: int, count: int) -> list[str]:
         """Households enrolled on the visitor's own device come first, as a shared device makes faces more alike."""
         homes = len(self._members) // HOUSEHOLD
         first = visitor // HOUSEHOLD
-        order = sorted(range(homes), key=lambda home: ((home - first) % DOORS, (home - first) % homes))
+        order = sorted(range(homes), key=lambda home: ((home - first) % DEVICES, (home - first) % homes))
         return [str(home) for home in order[:count]]
 
-    def _members_visit(self, label: str, cast: str, scene: str, views: Mapping[str, Views]) -> Tally:
-        homes = _households(views)
-        calls = [(self._dataset.script(cast, n, scene), _own_and_next(n, homes)) for n in range(len(views))]
-        tally = self._tally(label, _flat(self._dataset.receive(label, calls, homes)))
-        self._say(label, named=tally.ever_named, named_at_the_end=tally.named, wrong_names=tally.wrong)
-        return tally
+    def _play(self, label: str, trials: Sequence[Trial], homes: Mapping[str, Household]) -> Tally:
+        by_home = self._dataset.play(label, trials, homes)
+        return self._tally(label, [outcome for outcomes in by_home for outcome in outcomes.values()])
 
     def _with_strangers(self, label: str, outcomes: list[VisitOutcome]) -> dict[str, Any]:
         tally = self._tally(label, outcomes)
         members = Tally.of([outcome for outcome in outcomes if outcome.member])
-        unusual = {
-            s.person
-            for n in range(self._dataset.count(STRANGERS))
-            if (s := self._dataset.script("stranger", n, "")).unusual
-        }
+        strangers = (self._dataset.spec("stranger", n, "") for n in range(self._dataset.count(STRANGERS)))
+        unusual = {stranger.person for stranger in strangers if stranger.unusual}
         unseen = Tally.of([outcome for outcome in outcomes if outcome.person in unusual]).strangers_named
-        self._say(
+        self._summarise(
             label,
             members_named=tally.ever_named,
             members_named_at_the_end=tally.named,
@@ -196,7 +192,7 @@ class _Run:
         self.groups[label] = outcomes
         return Tally.of(outcomes)
 
-    def _say(self, label: str, **measures: Cell) -> None:
+    def _summarise(self, label: str, **measures: Cell) -> None:
         self._lines.extend((label, name.replace("_", " "), cell) for name, cell in measures.items())
 
 
@@ -218,9 +214,5 @@ def _households(views: Mapping[str, Views]) -> dict[str, Household]:
 
 
 def _own_and_next(person: int, households: Collection[str]) -> list[str]:
-    """Next door they are a stranger, which gives a wrong name another chance."""
+    """In the next household they are a stranger, which gives a wrong name another chance."""
     return list(dict.fromkeys(str((person // HOUSEHOLD + step) % len(households)) for step in (0, 1)))
-
-
-def _flat(calls: Sequence[Mapping[str, VisitOutcome]]) -> list[VisitOutcome]:
-    return [outcome for call in calls for outcome in call.values()]

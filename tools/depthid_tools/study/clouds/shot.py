@@ -64,12 +64,12 @@ def _reference_frame(offsets: F32x2, count: int, radius: float, frame: F32x2) ->
 @compiled
 def _fuller_side(offsets: F32x2, count: int, axis: F64x1) -> int:
     along = offsets[0, :count] * axis[0] + offsets[1, :count] * axis[1] + offsets[2, :count] * axis[2]
-    lead = 2 * np.count_nonzero(along >= 0) - count
-    if lead == 0:
+    surplus = 2 * np.count_nonzero(along >= 0) - count
+    if surplus == 0:
         first = count // 2 - FEWEST_NEIGHBOURS // 2
         middle = np.argsort(offsets[3, :count])[first : first + FEWEST_NEIGHBOURS]
-        lead = 2 * np.count_nonzero(along[middle] > 0) - FEWEST_NEIGHBOURS
-    return 1 if lead > 0 else -1
+        surplus = 2 * np.count_nonzero(along[middle] > 0) - FEWEST_NEIGHBOURS
+    return 1 if surplus > 0 else -1
 
 
 @compiled

@@ -29,7 +29,7 @@ from depthid_tools.study.arrays import Floats, Indices
 from depthid_tools.study.kfld.karklin import Karklin
 from depthid_tools.study.kfld.portraits import eye_patches, from_surface
 from depthid_tools.study.kfld.subspaces import fisher, gaussian, principal_components, squared_distances
-from depthid_tools.study.recordings import Seen, ShippedRecogniser, best_of
+from depthid_tools.study.recordings import PreparedFrame, ShippedRecogniser, best_of
 
 VIEWS = 6  # of each simulated person
 TUNING_SHARE = 1 / 3  # of them choose the settings and the weight; the rest train the discriminant
@@ -41,7 +41,7 @@ BATCH = 20  # people to a job
 
 @dataclass(frozen=True)
 class ExpertScores:
-    """A row for each probe and gallery."""
+    """The daemon's scores in a pair test, with a row for each probe and gallery."""
 
     daemon: F32x2
     enrolled: list[tuple[Indices, Indices]]  # the frames of each gallery, and its probes
@@ -86,10 +86,9 @@ class ExpertScores:
         return float(weights[1] / weights[0])
 
 
-def add_expert(report: Report, seen: Sequence[Seen[F32x2]], head_model: Path, people: int, seed: int) -> None:
-    person, group = (
-        np.unique(names, return_inverse=True)[1] for names in zip(*((s.person, s.set) for s in seen), strict=True)
-    )
+def add_expert(report: Report, seen: Sequence[PreparedFrame[F32x2]], head_model: Path, people: int, seed: int) -> None:
+    person = np.unique([one.person for one in seen], return_inverse=True)[1]
+    group = np.unique([one.set for one in seen], return_inverse=True)[1]
     if not group.any():
         raise DepthidError("--expert needs two sets of frames: one to enrol from, one to test. Use person/set/frames.")
     batches = [(head_model, range(start, min(start + BATCH, people)), seed) for start in range(0, people, BATCH)]
@@ -100,10 +99,8 @@ def add_expert(report: Report, seen: Sequence[Seen[F32x2]], head_model: Path, pe
 
     faces = [*simulated, *(one.face for one in seen)]
     found = np.array([face is not None for face in faces])
-    images, training = (
-        np.array([from_surface(face.surface) for face in faces if face]),
-        np.arange(found[:first_tuning].sum()),
-    )
+    images = np.array([from_surface(face.surface) for face in faces if face])
+    training = np.arange(found[:first_tuning].sum())
     eyes = [Karklin.learn(eye[training], seed) for eye in eye_patches(images)]
     squares = squared_distances(images) + squared_distances(_causes(eyes, images))
 
@@ -157,8 +154,8 @@ def _simulate(head_model: Path, people: range, seed: int) -> list[Face | None]:
     for person in people:
         random = np.random.default_rng([SIMULATION, seed, person])
         body, sensor = Body.draw(model, random), SimulatedSensor.draw(random, KINDS[person % len(KINDS)])
-        moments = [clips.visit(body, random, 1)[0] for _ in range(VIEWS)]
-        faces += [nearest_face(frame, detector) for frame in clips.film(moments, sensor, random, crop=True)]
+        sequence = [clips.visit(body, random, 1)[0] for _ in range(VIEWS)]
+        faces += [nearest_face(frame, detector) for frame in clips.render(sequence, sensor, random, crop=True)]
     return faces
 
 

@@ -11,16 +11,18 @@ COLUMNS = ("file", "person", "eye1_x", "eye1_y", "eye2_x", "eye2_y")
 
 
 @dataclass(frozen=True)
-class Marked:
+class EyeMarks:
+    """One row of `eyes.csv`: an image, whom it shows, and where the eyes are."""
+
     image: Path
     person: str
     eyes: tuple[tuple[float, float], tuple[float, float]]  # x and y in pixels; the one on the image's left first
     where: str  # the file and line, for messages
 
 
-def read_eyes(path: Path, folder: Path) -> list[Marked]:
+def read_eyes(path: Path, folder: Path) -> list[EyeMarks]:
     """In order of file name. The names in the list start from `folder`."""
-    marks: dict[Path, Marked] = {}
+    marks: dict[Path, EyeMarks] = {}
     for where, (file, person, *numbers) in read_landmark_table(path, COLUMNS):
         x1, y1, x2, y2 = (pixels(text, column, where) for text, column in zip(numbers, COLUMNS[2:], strict=True))
         left, right = sorted([(x1, y1), (x2, y2)])
@@ -28,5 +30,5 @@ def read_eyes(path: Path, folder: Path) -> list[Marked]:
         if image in marks:
             raise DepthidError(f"{where}: {image.name} is listed twice. Keep one of its rows.")
         name = unicodedata.normalize("NFC", " ".join(person.split())).casefold()
-        marks[image] = Marked(image, name, (left, right), where)
+        marks[image] = EyeMarks(image, name, (left, right), where)
     return [marks[image] for image in sorted(marks)]

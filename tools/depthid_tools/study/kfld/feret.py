@@ -19,7 +19,7 @@ COMPONENTS = (1, 2, 5, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200, 300, 400, 500,
 
 @dataclass(frozen=True)
 class Split:
-    """Image numbers. No person of `training` is in the other two."""
+    """Image numbers for training, gallery and probes; no person of `training` is in the other two."""
 
     training: Indices
     gallery: Indices

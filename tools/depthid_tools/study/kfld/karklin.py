@@ -26,6 +26,8 @@ FIRST_STRIDE, LONGER, SHORTER = 0.05, 1.3, 0.4  # each example's own step, after
 
 @dataclass(frozen=True)
 class Karklin:
+    """Karklin and Lewicki's model, as learnt from one eye's patches."""
+
     mean: Floats
     unmixing: Floats  # pixels x independent components
     density: Floats  # B: independent x density components

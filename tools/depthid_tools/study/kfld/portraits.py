@@ -12,7 +12,7 @@ from depthid.sensors.frame import Frame
 from depthid.vision import grid
 from depthid.vision.face import Face, Surface
 from depthid_tools.study.arrays import Floats
-from depthid_tools.study.kfld.eyes import Marked
+from depthid_tools.study.kfld.eyes import EyeMarks
 
 ROWS, COLUMNS = 151, 119
 EYE_ROW, EYE_COLUMNS = 50, (29, 89)  # the thesis gives none; these frame the face from the forehead to the chin
@@ -21,7 +21,7 @@ CLOSEST_EYES = 5  # pixels
 EYE_X, EYE_Y = 0.032, -0.033  # of the mean face, in metres from the tip of the nose
 
 
-def from_image(mark: Marked) -> F32x2:
+def from_image(mark: EyeMarks) -> F32x2:
     try:
         with Image.open(mark.image) as file:
             image = ImageOps.exif_transpose(file).convert("F")

@@ -30,9 +30,8 @@ ONLINE = {
     "Online stacked MLP alone": STACKED,
 }
 THESIS_FOLDS = {EUCLIDEAN: 0.9592, ENSEMBLE: 0.9534}
-THESIS_PAIRS = {EUCLIDEAN: 0.5564, CORRELATION: 0.5708, ENSEMBLE: 0.5565} | dict(
-    zip(ONLINE, (0.5812, 0.6839), strict=False)
-)
+THESIS_PAIRS = {EUCLIDEAN: 0.5564, CORRELATION: 0.5708, ENSEMBLE: 0.5565}
+THESIS_PAIRS |= zip(ONLINE, (0.5812, 0.6839), strict=False)
 NOT_COMPARABLE = "not comparable: learns from the test labels"
 
 # For each method, training sets x frames. A frame of the training set itself is answered by cross-validation.

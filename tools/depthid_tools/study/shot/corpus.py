@@ -21,7 +21,7 @@ ShippedAnswers = Callable[[Indices, Indices], Indices]  # enrols the first frame
 
 @dataclass(frozen=True)
 class Labels:
-    """Frames are numbered in order of person, set and time."""
+    """The person, set and head turn of each frame, in order of person, set and time."""
 
     people: Sequence[str]
     sets: Sequence[str]
@@ -42,8 +42,8 @@ class Labels:
 
     def small(self) -> Indices:
         """The frames for chapter 3: from the most frontal sets, evenly from each person."""
-        takes = self.person * len(self.sets) + self.set
-        place = np.arange(len(takes)) - np.searchsorted(takes, takes)
+        sequences = self.person * len(self.sets) + self.set
+        place = np.arange(len(sequences)) - np.searchsorted(sequences, sequences)
         return np.sort(np.lexsort((place, np.argsort(self.frontal_first())[self.set]))[:SMALL_FRAMES])
 
     def folds(self, frames: Indices, count: int, seed: int) -> Indices:
@@ -66,6 +66,8 @@ class Labels:
 
 @dataclass(frozen=True)
 class Corpus:
+    """A folder's aligned faces and their labels."""
+
     labels: Labels
     clouds: Sequence[StudyCloud]
     daemon: ShippedAnswers

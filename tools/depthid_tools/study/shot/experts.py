@@ -42,8 +42,8 @@ class Votes:
         return winners(self.support(frames, neighbours).sum(axis=1))
 
     def majority(self, frames: Indices, neighbours: int = NEIGHBOURS) -> Indices:
-        code_indexes = winners(self.posteriors(neighbours))[:, None] == np.arange(self.shape[1])
-        return winners(self._summed(frames, code_indexes.astype(np.float64)).sum(axis=1))
+        choices = winners(self.posteriors(neighbours))[:, None] == np.arange(self.shape[1])
+        return winners(self._summed(frames, choices.astype(np.float64)).sum(axis=1))
 
     def _summed(self, frames: Indices, shares: Floats) -> Floats:
         total, asked = np.zeros((len(frames), *self.shape)), np.isin(self.frames, frames)

@@ -26,7 +26,7 @@ SMOOTHING_SIGMA, SMOOTHING_WINDOW = 0.01, 0.1
 
 @dataclass(frozen=True)
 class Recipe:
-    """A patch is described alone, at its centroid; a keypoint with everything within `radius` of it."""
+    """A descriptor and its sampling: a patch is described alone, a keypoint with all within `radius` of it."""
 
     descriptor: Descriptor
     sampling: Literal["patches", "voxels", "SIFT", "whole"]

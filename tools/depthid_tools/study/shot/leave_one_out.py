@@ -38,14 +38,8 @@ THESIS_RADII = {
 }
 THESIS_BASES = {"position": 0.6401, "features": 0.6438, "both": 0.6995}
 THESIS_ASSIGNMENTS = {"closest": 0.7858, "unique where possible": 0.7484, "unique partial": 0.5776}
-THESIS_SMOOTHED, THESIS_STANDARDISED = (
-    (1.0, 0.9776, 0.9857, 0.9711, 0.951, 0.928),
-    (0.9371, 0.9464, 0.9628, 0.956, 0.9503, 0.9503),
-)
-
-
-def metric_of(descriptor: Descriptor) -> Metric:
-    return "Hamming" if descriptor == "occupancy" else "Euclidean"
+THESIS_SMOOTHED = (1.0, 0.9776, 0.9857, 0.9711, 0.951, 0.928)
+THESIS_STANDARDISED = (0.9371, 0.9464, 0.9628, 0.956, 0.9503, 0.9503)
 
 
 def add_patches(report: Report, corpus: Corpus, cache: Cache, seed: int) -> None:
@@ -92,14 +86,10 @@ def add_patches(report: Report, corpus: Corpus, cache: Cache, seed: int) -> None
 def add_keypoints(report: Report, corpus: Corpus, cache: Cache, seed: int) -> None:
     labels, frames, people = corpus.labels, corpus.labels.small(), len(corpus.labels.people)
     features = corpus.features(list(THESIS_RADII), frames, cache)
-    radii: list[list[Cell]] = [
-        [
-            str(recipe),
-            *labels.f1(frames, Classifier(rows, people).vote(rows).sum_rule(frames)),
-            Share(THESIS_RADII[recipe]),
-        ]
-        for recipe, rows in features.items()
-    ]
+    radii: list[list[Cell]] = []
+    for recipe, rows in features.items():
+        answers = Classifier(rows, people).vote(rows).sum_rule(frames)
+        radii.append([str(recipe), *labels.f1(frames, answers), Share(THESIS_RADII[recipe])])
     daemon = np.concatenate([corpus.daemon(frames[frames != frame], frames[frames == frame]) for frame in frames])
     radii.append(["The daemon", *labels.f1(frames, daemon), None])
 
@@ -136,7 +126,8 @@ def add_keypoints(report: Report, corpus: Corpus, cache: Cache, seed: int) -> No
 
 def _architectures(features: Features, recipe: Recipe, labels: Labels, frames: Indices, seed: int) -> Floats:
     """The mean macro F1 of each of `ARCHITECTURES`."""
-    people, metric, most = len(labels.people), metric_of(recipe.descriptor), max(NEIGHBOUR_COUNTS)
+    people, most = len(labels.people), max(NEIGHBOUR_COUNTS)
+    metric: Metric = "Hamming" if recipe.descriptor == "occupancy" else "Euclidean"
     single = Classifier(features, people, metric).vote(features, most)
     rules = [[single.sum_rule], [single.majority]]
     for method in get_args(Method):

@@ -42,7 +42,7 @@ STACKED = Rule(PRODUCT.targets, lambda _, outputs: winners(outputs))  # the same
 
 
 class OnlineNetwork:
-    """tanh in both layers, which scikit-learn lacks, and one step down the mean squared error for each example."""
+    """A two-layer tanh network, which scikit-learn lacks, that takes one gradient step for each example."""
 
     def __init__(self, inputs: int, outputs: int, random: np.random.Generator) -> None:
         # The last row of each layer is its bias.
@@ -70,11 +70,11 @@ def online(rule: Rule, support: Floats, truth: Indices, seed: int) -> Indices:
     return rule.decide(support, np.clip(outputs, LEAST_OUTPUT, 1))
 
 
-def transferred(rule: Rule, lesson: Floats, truth: Indices, support: Floats, seed: int) -> tuple[Indices, Indices]:
-    """Answers for `support` from a network trained in batches on `lesson`: by its outputs, and by their softmax."""
+def transferred(rule: Rule, training: Floats, truth: Indices, support: Floats, seed: int) -> tuple[Indices, Indices]:
+    """Answers for `support` from a network trained in batches on `training`: by its outputs, and by their softmax."""
     network = MLPRegressor(hidden_layer_sizes=HIDDEN, activation="tanh", max_iter=BATCH_EPOCHS, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        network.fit(_inputs(lesson), rule.targets(lesson, truth))
+        network.fit(_inputs(training), rule.targets(training, truth))
     outputs = network.predict(_inputs(support)).reshape(len(support), -1)
     return rule.decide(support, np.clip(outputs, LEAST_OUTPUT, 1)), rule.decide(support, softmax(outputs, axis=1))
 

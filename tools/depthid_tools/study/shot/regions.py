@@ -28,6 +28,8 @@ SOM_STEPS = 40  # per neuron and phase
 
 @dataclass(frozen=True)
 class Regions:
+    """The cluster centres that divide a face's samples among the experts."""
+
     centres: F32x2
     basis: Basis
     metric: Metric

@@ -8,7 +8,7 @@ from depthid_tools.reporting.report import Report
 from depthid_tools.study.jobs import Cache
 from depthid_tools.study.shot.across_sets import RECIPES, add_folds, add_pairs, answer_all
 from depthid_tools.study.shot.corpus import Corpus
-from depthid_tools.study.shot.learners import TRANSFER_SETS, add_machines, add_transfer
+from depthid_tools.study.shot.learners import TRANSFER_SETS, add_svms, add_transfer
 from depthid_tools.study.shot.leave_one_out import SIFT_SHOT, add_keypoints, add_patches
 
 
@@ -32,7 +32,7 @@ def run_study(
         else:
             report.add("Knowledge transfer", f"Not run: it needs {TRANSFER_SETS} sets.")
     if "svm" in parts:
-        add_machines(report, labels, features[SIFT_SHOT], cache, svm_samples, seed)
+        add_svms(report, labels, features[SIFT_SHOT], cache, svm_samples, seed)
     if "keypoints" in parts:
         add_keypoints(report, corpus, cache, seed)
     if "patches" in parts:

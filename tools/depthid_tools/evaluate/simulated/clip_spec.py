@@ -1,4 +1,4 @@
-"""Who is filmed, doing what, by which device. The same script always gives the same frames."""
+"""Specifies simulated clips: who is rendered, doing what, by which device. A spec always gives the same frames."""
 
 import zlib
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from depthid_tools.datasets.simulator.sensor import KINDS, SimulatedSensor
 _STREAM = 0xE7A1  # keeps these people apart from training's, whatever the seeds
 
 HOUSEHOLD = 5
-DOORS = 10  # devices of each kind; a household and its visitors share one
+DEVICES = 10  # devices of each kind; a household and its visitors share one
 CHANGES = ("new hair", "a beard", "glasses", "5% growth")
 CALIBRATION_ERROR = 0.02
 STANCE_FRAMES = 150  # for which someone who lingers keeps roughly one pose
@@ -36,23 +36,27 @@ PATH_BESIDE_M = (0.25, 0.45)
 
 
 @dataclass(frozen=True)
-class Script:
-    """It is a `Clip`. Its `scene` is a decoy, a thesis set, a change, one that `_moments` names, or else a visit."""
+class ClipSpec:
+    """A `Clip` that is rendered on demand.
+
+    Its `scene` is a decoy, a thesis set, a change, one that `_sequence` names, or else a visit. The words in `group`
+    and `scene` seed the random numbers, so changing one changes the people.
+    """
 
     head_model: Path
     seed: int
-    cast: str  # each has people of its own; every third "stranger" is unlike any that training saw, as is their device
+    group: str  # each has its own people; every third "stranger" is unlike any that training saw, as is their device
     number: int
     scene: str
     length: int = 30
     kind: str = KINDS[0]
-    door: int | None = None  # by default their household's
+    device: int | None = None  # by default their household's
     miscalibrated: bool = False
     live = False
 
     @property
     def person(self) -> str:
-        return f"{self.cast} {self.number}"
+        return f"{self.group} {self.number}"
 
     @property
     def name(self) -> str:
@@ -60,7 +64,7 @@ class Script:
 
     @property
     def unusual(self) -> bool:
-        return self.cast == "stranger" and self.number % 3 == 0
+        return self.group == "stranger" and self.number % 3 == 0
 
     def frames(self) -> Frames:
         rng, sensor = self._rng(self.name, self.kind), self._sensor()
@@ -69,13 +73,13 @@ class Script:
         elif self.scene == "linger":
             yield from self._linger(sensor, rng)
         else:
-            yield from clips.film(self._moments(rng), sensor, rng, crop=True)
+            yield from clips.render(self._sequence(rng), sensor, rng, crop=True)
 
     def enters_view(self) -> bool:
         """Whether the nose is ever inside the image."""
         sensor = self._sensor()
         camera, (rows, columns) = sensor.camera, sensor.shape
-        x, y, z = np.array([moment.pose.nose for moment in self._moments(self._rng(self.name, self.kind))]).T
+        x, y, z = np.array([posed.pose.nose for posed in self._sequence(self._rng(self.name, self.kind))]).T
         across, down = camera.cx + camera.fx * x / z, camera.cy + camera.fy * y / z
         return bool(np.any((across >= 0) & (across < columns) & (down >= 0) & (down < rows)))
 
@@ -83,8 +87,8 @@ class Script:
         return np.random.default_rng([_STREAM, self.seed, *(zlib.crc32(str(word).encode()) for word in purpose)])
 
     def _sensor(self) -> SimulatedSensor:
-        door = self.number // HOUSEHOLD % DOORS if self.door is None else self.door
-        sensor = SimulatedSensor.draw(self._rng("door", self.kind, door), self.kind, unusual=self.unusual)
+        device = self.number // HOUSEHOLD % DEVICES if self.device is None else self.device
+        sensor = SimulatedSensor.draw(self._rng("door", self.kind, device), self.kind, unusual=self.unusual)
         if not self.miscalibrated:
             return sensor
         error = 1 + CALIBRATION_ERROR * (-1) ** self.number
@@ -95,17 +99,17 @@ class Script:
 
     def _body(self) -> Body:
         body = Body.draw(load_head_model(self.head_model), self._rng(self.person), unusual=self.unusual)
-        if self.cast == "walker":
+        if self.group == "walker":
             youth = max(0.0, (ADULT_M - self._height()) / (ADULT_M - HEIGHTS_M[0]))
-            look = replace(body.look, beard_m=0.0) if youth else body.look
-            return replace(body, anatomy=replace(body.anatomy, youth=youth), look=look)
-        if self.cast == "changer":  # so that each change is a real one
-            return replace(body, look=replace(body.look, beard_m=0.0, glasses=False, headscarf=False))
+            appearance = replace(body.appearance, beard_m=0.0) if youth else body.appearance
+            return replace(body, anatomy=replace(body.anatomy, youth=youth), appearance=appearance)
+        if self.group == "changer":  # so that each change is a real one
+            return replace(body, appearance=replace(body.appearance, beard_m=0.0, glasses=False, headscarf=False))
         return body
 
-    def _moments(self, rng: Generator) -> list[PosedBody]:
+    def _sequence(self, rng: Generator) -> list[PosedBody]:
         body = self._body()
-        if self.scene in clips.SETS:  # one sitting, as in the thesis
+        if self.scene in clips.SETS:  # one session, as in the thesis
             return clips.thesis_set(body, self.scene, rng, self.length)
         if self.scene == "enrolment":
             return clips.enrolment(body, rng, self.length)
@@ -113,24 +117,24 @@ class Script:
         if self.scene == "walk":
             return _walk(body, self._height(), rng)
         if self.scene in ("expression", "occlusion"):
-            return [_hard_moment(body, self.scene, rng) for _ in range(self.length)]
+            return [_hard_pose(body, self.scene, rng) for _ in range(self.length)]
         return clips.visit(body, rng, self.length)
 
     def _linger(self, sensor: SimulatedSensor, rng: Generator) -> Iterator[Frame]:
-        """One visit after another on the same spot, so that they show many sides, and few moments are held at once."""
-        body, spot = self._body(), clips.somewhere(rng, rng.uniform(0.6, 1.2), 0.8)
+        """One visit after another on the same spot, so that they show many sides, and little is held in memory."""
+        body, spot = self._body(), clips.random_position(rng, rng.uniform(0.6, 1.2), 0.8)
         for start in range(0, self.length, STANCE_FRAMES):
             stance = clips.visit(body, rng, min(STANCE_FRAMES, self.length - start))
-            shift = spot - np.mean([moment.pose.nose for moment in stance], axis=0)
-            moved = [replace(moment, pose=Pose(moment.pose.rotation, moment.pose.nose + shift)) for moment in stance]
-            for frame in clips.film(moved, sensor, rng, crop=True):
+            shift = spot - np.mean([posed.pose.nose for posed in stance], axis=0)
+            moved = [replace(posed, pose=Pose(posed.pose.rotation, posed.pose.nose + shift)) for posed in stance]
+            for frame in clips.render(moved, sensor, rng, crop=True):
                 yield replace(frame, time=frame.time + start * FRAME_INTERVAL)
 
     def _decoy(self, sensor: SimulatedSensor, rng: Generator) -> Iterator[Frame]:
-        thing, place = props.decoy(rng, self.scene), clips.somewhere(rng, rng.uniform(0.6, 1.2), 0.8)
-        for number, step in enumerate(clips.wander(rng, self.length, [0.02, 0.02, 0.03, 12, 12, 12])):
+        decoy, place = props.decoy(rng, self.scene), clips.random_position(rng, rng.uniform(0.6, 1.2), 0.8)
+        for number, step in enumerate(clips.random_drift(rng, self.length, [0.02, 0.02, 0.03, 12, 12, 12])):
             pose = Pose.from_angles(place + step[:3], *step[3:])
-            meshes = [thing.moved(pose.rotation, pose.nose)]
+            meshes = [decoy.moved(pose.rotation, pose.nose)]
             yield sensor.around(pose.nose).capture(meshes, rng, number * FRAME_INTERVAL)
 
 
@@ -139,17 +143,17 @@ def _changed(body: Body, scene: str, rng: Generator) -> Body:
         return replace(body, anatomy=replace(body.anatomy, growth=1.05))
     looks = {
         "new hair": replace(Appearance.draw(rng), beard_m=0.0, glasses=False, headscarf=False),
-        "a beard": replace(body.look, beard_m=rng.uniform(0.004, 0.016)),
-        "glasses": replace(body.look, glasses=True),
+        "a beard": replace(body.appearance, beard_m=rng.uniform(0.004, 0.016)),
+        "glasses": replace(body.appearance, glasses=True),
     }
-    return replace(body, look=looks.get(scene, body.look))
+    return replace(body, appearance=looks.get(scene, body.appearance))
 
 
-def _hard_moment(body: Body, scene: str, rng: Generator) -> PosedBody:
-    moment = clips.visit(body, rng, 1)[0]
+def _hard_pose(body: Body, scene: str, rng: Generator) -> PosedBody:
+    posed = clips.visit(body, rng, 1)[0]
     if scene == "expression":
-        return replace(moment, expression=draw_expression(body.model, rng, rng.uniform(0.8, 1)))
-    return replace(moment, props=(props.hand_before(moment.pose, rng),))
+        return replace(posed, expression=draw_expression(body.model, rng, rng.uniform(0.8, 1)))
+    return replace(posed, props=(props.hand_before(posed.pose, rng),))
 
 
 def _walk(body: Body, height_m: float, rng: Generator) -> list[PosedBody]:
@@ -159,8 +163,8 @@ def _walk(body: Body, height_m: float, rng: Generator) -> list[PosedBody]:
     beside = rng.uniform(*PATH_BESIDE_M) + 0.02 * np.sin(stride / 2)
     below = MOUNT_HEIGHT_M - height_m + NOSE_BELOW_CROWN_M + 0.02 * np.sin(stride)
     to_camera = rotation_of(-MOUNT_PAN, -MOUNT_TILT, 0).T
-    angles = rng.normal([0, -3, 0], [8, 6, 3]) + clips.wander(rng, len(ahead), [5, 3, 2])
-    expressions = clips.chatter(body, rng, len(ahead), 0.5)
+    angles = rng.normal([0, -3, 0], [8, 6, 3]) + clips.random_drift(rng, len(ahead), [5, 3, 2])
+    expressions = clips.talking(body, rng, len(ahead), 0.5)
     return [
         PosedBody(body, Pose(to_camera @ rotation_of(*turn), to_camera @ place), expression, to_camera)
         for place, turn, expression in zip(np.column_stack([beside, below, ahead]), angles, expressions, strict=True)
