@@ -41,9 +41,8 @@ def test_both_builds_give_the_same_results_and_only_one_needs_numba(built, demo,
         faces[which] = [face for line in done.stdout.splitlines() for face in json.loads(line)["faces"]]
     assert {face["person"] for face in faces["jit"]} == {"ada", "ben", "cy", None}
     for jit, ahead in zip(faces["jit"], faces["ahead"], strict=True):
-        assert [jit[key] for key in ("track", "best", "person", "unknown")] == [
-            ahead[key] for key in ("track", "best", "person", "unknown")
-        ]
+        for key in ("track", "best", "person", "unknown"):
+            assert jit[key] == ahead[key]
         assert jit["confidence"] == pytest.approx(ahead["confidence"], abs=0.02)
     # On some processors the builds round sums differently, which now and then ends a fit one step apart.
     gaps = np.abs(np.subtract(*([face["nose"] for face in own] for own in faces.values()))).max(1)
@@ -69,6 +68,7 @@ def test_an_array_of_another_kind_never_reaches_a_kernel(codes):
         code_norms(codes, np.zeros((2, 32), np.int32))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 def test_a_sandboxed_daemon_without_kernels_says_what_to_run(tmp_path):
     program = """
 import ctypes, sys
@@ -78,8 +78,6 @@ kernel.ahead_of_time_build = lambda: None
 PR_SET_MDWE = 65  # what systemd's MemoryDenyWriteExecute sets
 sys.exit(77 if ctypes.CDLL(None).prctl(PR_SET_MDWE, *map(ctypes.c_ulong, (1, 0, 0, 0))) else main(sys.argv[1:]))
 """
-    if sys.platform != "linux":
-        pytest.skip("needs Linux")
     command = [sys.executable, "-c", program, "run", "--source", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode == 77:

@@ -14,11 +14,13 @@ MOTOR = 1
 class FakeLibfreenect:
     """Each call is noted in `calls`. One whose name is `wedged_in` waits for `unplugged`, as `send_cmd` would."""
 
-    def __init__(self, model="1414", firmware=False, failed_opens=0, failure=None, wedged_in=None, reach=31, **unit):
+    def __init__(
+        self, model="1414", firmware=False, failed_opens=0, failure=None, wedged_in=None, reach=31, **calibration
+    ):
         self.calls, self.unplugged = [], threading.Event()
         self._has_motor, self._reach, self._wedged_in = model == "1414" or firmware, reach, wedged_in
         self._failed_opens, self._failure = failed_opens, failure or "send_cmd: Input control transfer failed (18)\n"
-        self._unit = {"reference_pixel_size": 0.1042, "const_shift": 200} | unit
+        self._calibration = {"reference_pixel_size": 0.1042, "const_shift": 200} | calibration
         self._claimed = self._motor_open = False
         self._state, self._angle = TiltState(), 0
 
@@ -57,7 +59,7 @@ class FakeLibfreenect:
         self._claimed = False
 
     def copy_registration(self, _):
-        return Registration(dcmos_emitter_distance=7.5, reference_distance=120, **self._unit)
+        return Registration(dcmos_emitter_distance=7.5, reference_distance=120, **self._calibration)
 
     def set_led(self, _, colour):
         self.calls.append(f"led {colour}")

@@ -18,7 +18,7 @@ def first_frame(folder):
     return next(open_clips(folder)[0].frames())
 
 
-def test_a_fakenect_recording_uses_its_own_units_calibration(tmp_path, caplog):
+def test_a_fakenect_recording_uses_its_own_devices_calibration(tmp_path, caplog):
     fakenect(tmp_path, [1.0])
     (tmp_path / "device.json").write_text(json.dumps(DEVICE, indent=4))
     frame = first_frame(tmp_path)
@@ -27,7 +27,7 @@ def test_a_fakenect_recording_uses_its_own_units_calibration(tmp_path, caplog):
     assert not caplog.messages
 
 
-def test_a_copy_of_the_old_profile_does_not_outrank_the_unit(tmp_path):
+def test_a_copy_of_the_old_profile_does_not_outrank_the_device(tmp_path):
     fakenect(tmp_path, [1.0])
     (tmp_path / "camera.toml").write_text('sensor = "kinect-v1"\nfx = 594.21\nfy = 591.04\ndepth_unit_m = 0.001')
     assert first_frame(tmp_path).camera.fx == pytest.approx(575.816)

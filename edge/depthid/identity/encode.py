@@ -91,10 +91,6 @@ class Encoder:
         height_map = self._registered_again(measured_points(unpack(view.surface)))
         return replace(view, codes=codes_of(height_map, self._projection))
 
-    def true_codes(self, view: View) -> I8x2:
-        """Codes for matching only, of the view at its true scale."""
-        return codes_of(self.height_map_of_view(view), self._projection)
-
     def height_map_of_view(self, view: View) -> F32x3:
         """The view's height map at its true scale."""
         return self._registered_again(true_points(view))

@@ -64,13 +64,15 @@ def _kinect(options: kinect.KinectOptions, root: Path) -> Iterator[Finding]:
         yield _passed("sensor", f"{', '.join(map(_kinect_model, cameras))}; serial numbers: {listed}")
     yield from _access(cameras)
     if all(camera.attribute("bcdDevice") == usb.KINECT_1414_RELEASE for camera in cameras):
-        yield _passed("firmware", "model 1414 needs none")
+        yield _passed("firmware", "model 1414 needs no firmware")
     elif not options.need_motor:
-        yield _passed("firmware", "depth needs none; tilt and led would need audios.bin")
+        yield _passed("firmware", "depth needs no firmware; the tilt and led options would need audios.bin")
     elif (root / AUDIO_FIRMWARE).is_file():
         yield _passed("firmware", "audios.bin is in place for tilt and led")
     else:
-        yield _failed("firmware", f"on this model tilt and led need /{AUDIO_FIRMWARE}. Add it, or drop them.")
+        yield _failed(
+            "firmware", f"on this model tilt and led need /{AUDIO_FIRMWARE}. Add that file, or remove both options."
+        )
 
 
 def _kinect_serial(camera: UsbDevice, devices: list[UsbDevice]) -> str:

@@ -55,16 +55,13 @@ class Registration(ctypes.Structure):
 def library() -> ctypes.CDLL:
     for name in _FILES:
         with suppress(OSError):
-            return _declared(ctypes.CDLL(name))
+            loaded = ctypes.CDLL(name)
+            loaded.freenect_find_depth_mode.restype = FrameMode
+            loaded.freenect_get_tilt_state.restype = POINTER(TiltState)
+            if hasattr(loaded, "freenect_copy_registration"):
+                loaded.freenect_copy_registration.restype = Registration
+            return loaded
     raise DepthidError('the Kinect\'s driver, libfreenect, is missing. Run "sudo apt install libfreenect0.5".')
-
-
-def _declared(loaded: ctypes.CDLL) -> ctypes.CDLL:
-    loaded.freenect_find_depth_mode.restype = FrameMode
-    loaded.freenect_get_tilt_state.restype = POINTER(TiltState)
-    if hasattr(loaded, "freenect_copy_registration"):
-        loaded.freenect_copy_registration.restype = Registration
-    return loaded
 
 
 class KinectHandle:

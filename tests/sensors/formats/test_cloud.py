@@ -67,7 +67,7 @@ def test_a_cloud_with_no_reading_is_an_empty_frame(tmp_path):
     ("change", "cause"),
     [
         (lambda data: data[:-12], "holds 2 of its 3 points"),
-        (lambda data: data.replace(b"x y z", b"a b c"), "no point cloud"),
+        (lambda data: data.replace(b"x y z", b"a b c"), "not a point cloud"),
         (lambda data: data.replace(b"POINTS 3", b"POINTS 3000000000"), "the limit is"),
         (lambda data: data.replace(b"COUNT 1", b"COUNT 1000000000"), "values a point"),
         (lambda data: b"ply\n", "no PCD header"),

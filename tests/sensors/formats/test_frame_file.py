@@ -28,6 +28,11 @@ def picture(array, kind="PNG"):
     return stream.getvalue()
 
 
+def read_back(path, data):
+    path.write_bytes(data)
+    return read_frame(path)
+
+
 FILES = {
     "a.png": picture(MILLIMETRES),
     "A.PNG": picture(MILLIMETRES),
@@ -45,8 +50,7 @@ FILES = {
 
 @pytest.mark.parametrize("name", FILES)
 def test_every_format_gives_the_same_metres(folder, name):
-    (folder / name).write_bytes(FILES[name])
-    frame = read_frame(folder / name)
+    frame = read_back(folder / name, FILES[name])
     np.testing.assert_allclose(frame.depth(), MILLIMETRES / 1000, atol=1e-6)
     assert frame.camera == Camera(500, 510, 3, 2)
     assert frame.values.dtype == np.uint16
@@ -56,9 +60,8 @@ def test_every_format_gives_the_same_metres(folder, name):
 @pytest.mark.parametrize("name", [name for name in FILES if name != "text.pgm"])
 def test_a_file_cut_short_anywhere_is_refused_in_one_line(folder, name):
     for length in range(0, len(FILES[name]) - 4, 7):
-        (folder / name).write_bytes(FILES[name][:length])
         with pytest.raises(DepthidError, match=rf"^\S*{name} is cut short[^\n]*$"):
-            read_frame(folder / name)
+            read_back(folder / name, FILES[name][:length])
 
 
 @pytest.fixture(scope="module")
@@ -74,9 +77,8 @@ def test_damage_gives_a_frame_or_one_line(scratch, name, changes):
     data = bytearray(FILES.get(name) or pcd(scratch / name, np.eye(3) / 50 + 1).read_bytes())
     for place, byte in changes:
         data[place % len(data)] = byte
-    (scratch / name).write_bytes(data)
     try:
-        outcome = read_frame(scratch / name).name
+        outcome = read_back(scratch / name, data).name
     except DepthidError as error:
         outcome = str(error)
     assert outcome.startswith(str(scratch / name))
@@ -86,9 +88,8 @@ def test_damage_gives_a_frame_or_one_line(scratch, name, changes):
 def test_a_flipped_bit_in_a_png_is_noticed(folder):
     data = bytearray(FILES["a.png"])
     data[-20] ^= 1
-    (folder / "a.png").write_bytes(data)
     with pytest.raises(DepthidError, match="damaged"):
-        read_frame(folder / "a.png")
+        read_back(folder / "a.png", data)
 
 
 @pytest.mark.parametrize(
@@ -107,9 +108,8 @@ def test_a_flipped_bit_in_a_png_is_noticed(folder):
     ],
 )
 def test_a_foreign_file_is_named_for_what_it_is(folder, name, data, cause):
-    (folder / name).write_bytes(data)
     with pytest.raises(DepthidError, match=cause):
-        read_frame(folder / name)
+        read_back(folder / name, data)
 
 
 def test_a_header_that_claims_a_huge_image_is_refused(folder):
@@ -120,9 +120,8 @@ def test_a_header_that_claims_a_huge_image_is_refused(folder):
         "a_depth.bin": struct.pack("<4i", 40_000, 40_000, 1_600_000_000, 0),
     }
     for name, data in huge.items():
-        (folder / name).write_bytes(data)
         with pytest.raises(DepthidError, match="the limit is"):
-            read_frame(folder / name)
+            read_back(folder / name, data)
 
 
 @given(arrays(np.uint16, array_shapes(min_dims=2, max_dims=2), elements=st.sampled_from([0, 0, 1, 800, 32767])))
@@ -132,8 +131,9 @@ def test_biwi_runs_decode_to_what_was_encoded(values):
 
 def test_biwi_takes_its_intrinsics_from_depth_cal(folder):
     (folder / "depth.cal").write_text("575.816 0 320 \r\n0 575.8 240 \r\n0 0 1 \r\n\r\n0 0 0 0 \r\n\r\n640 480\r\n")
-    (folder / "frame_00003_depth.bin").write_bytes(biwi())
-    assert read_frame(folder / "frame_00003_depth.bin").camera == Camera(575.816, 575.8, 320, 240, "kinect-v1-factory")
+    assert read_back(folder / "frame_00003_depth.bin", biwi()).camera == Camera(
+        575.816, 575.8, 320, 240, "kinect-v1-factory"
+    )
     (folder / "depth.cal").write_text("575.816 0")
     with pytest.raises(DepthidError, match=r"depth\.cal does not open with"):
         read_frame(folder / "frame_00003_depth.bin")
@@ -150,8 +150,9 @@ def test_a_fakenect_frame_is_a_kinects_even_when_renamed_under_another_camera(fo
 
 
 def test_a_true_pgm_with_fakenects_header_is_read_as_one(folder):
-    (folder / "a.pgm").write_bytes(b"P5 640 480 65535\n" + np.full((480, 640), 700, ">u2").tobytes())
-    assert read_frame(folder / "a.pgm").depth()[0, 0] == pytest.approx(0.7)
+    assert read_back(folder / "a.pgm", b"P5 640 480 65535\n" + np.full((480, 640), 700, ">u2").tobytes()).depth()[
+        0, 0
+    ] == pytest.approx(0.7)
 
 
 @given(st.sampled_from([90, 180, 270]))

@@ -58,20 +58,15 @@ def audit(people: Sequence[Person], models: Models | None = None, *, limit: int 
     for first, second in (sorted(pair, key=lambda person: person.member.name) for pair in pairs):
         with suppress(DepthidError):
             if comparer.margin(first.views, second.views) > large_gallery_margin(len(people) - 1):
-                findings.append(_duplicate(first.member.name, second.member.name))
+                names = first.member.name, second.member.name
+                problem = f'"{names[0]}" and "{names[1]}" seem to be one face, so neither is likely to be named.'
+                advice = 'Unless they are two people, remove one of them with "depthid gallery remove".'
+                findings.append(SuspectEntry("duplicate", names, problem, advice))
     for person in suspects:
         with suppress(DepthidError):
             if comparer.several_faces(person.views):
-                findings.append(_mixed(person.member.name))
+                name = person.member.name
+                problem = f'"{name}" seems to hold more than one person\'s face, and each of them would get that name.'
+                advice = f"Enrol them afresh: depthid enroll {quote(name)} --replace"
+                findings.append(SuspectEntry("mixed", (name,), problem, advice))
     return findings
-
-
-def _duplicate(first: str, second: str) -> SuspectEntry:
-    problem = f'"{first}" and "{second}" seem to be one face, so neither is likely to be named.'
-    advice = 'Unless they are two people, remove one of them with "depthid gallery remove".'
-    return SuspectEntry("duplicate", (first, second), problem, advice)
-
-
-def _mixed(name: str) -> SuspectEntry:
-    problem = f'"{name}" seems to hold more than one person\'s face, and each of them would get that name.'
-    return SuspectEntry("mixed", (name,), problem, f"Enrol them afresh: depthid enroll {quote(name)} --replace")

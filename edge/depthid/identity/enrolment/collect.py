@@ -8,10 +8,7 @@ import numpy as np
 
 from depthid.errors import DepthidError
 from depthid.identity.encode import Encoder
-from depthid.identity.enrolment.errors import (
-    MixedFacesError,
-    WrongSizeError,
-)
+from depthid.identity.enrolment.errors import MixedFacesError, WrongSizeError
 from depthid.identity.enrolment.same_face import DOUBT, FaceSample, group_by_face, without_strays
 from depthid.identity.enrolment.select import ViewSelector
 from depthid.identity.models import Models

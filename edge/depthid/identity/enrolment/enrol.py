@@ -7,15 +7,9 @@ from dataclasses import dataclass
 from shlex import quote
 
 from depthid.errors import DepthidError
+from depthid.identity.enrolment import errors
 from depthid.identity.enrolment.collect import UNLIKE_THE_REST as UNLIKE_THE_REST
 from depthid.identity.enrolment.collect import ViewCollector as ViewCollector
-from depthid.identity.enrolment.errors import (
-    KnownFaceError,
-    MixedFacesError,
-    NamedMemberError,
-    RefusalsError,
-    WrongFaceError,
-)
 from depthid.identity.enrolment.same_face import FaceComparer
 from depthid.identity.enrolment.screen import UNBROKEN_LINK, large_gallery_margin, nearest_entries, weakest_link
 from depthid.identity.enrolment.select import ViewSelector
@@ -50,7 +44,7 @@ def enrol_all(
     """The person of each request: a new one, or the one of that name in `people` with the views added.
 
     Requests are checked against `people` and one another. A lone request's refusal is raised as it is; those of
-    several come together as a `RefusalsError`. `force` skips the checks of faces, and no others.
+    several come together as a `errors.RefusalsError`. `force` skips the checks of faces, and no others.
     """
     known = {person.member.name.casefold(): person for person in people}
     refusals: dict[int, DepthidError] = {}
@@ -76,7 +70,7 @@ def enrol_all(
         person = Person(offer.member, (*_varied(old, MAX_VIEWS - len(new)), *new))
         enrolled.append(Enrolled(person, (*notices, *_notices(person))))
     if refusals:
-        raise refusals[0] if len(requests) == 1 else RefusalsError(dict(sorted(refusals.items())))
+        raise refusals[0] if len(requests) == 1 else errors.RefusalsError(dict(sorted(refusals.items())))
     return enrolled
 
 
@@ -92,12 +86,12 @@ def enrol(
 def _offer(request: EnrolmentRequest, known: dict[str, Person], taken: set[str]) -> Person:
     name = check_name(request.name)
     if name.casefold() in taken:
-        raise DepthidError(f'"{name}" is given twice: names that differ only in case are one name. Join the two.')
+        raise DepthidError(f'"{name}" is given twice: names that differ only in case are one name. Use one folder.')
     taken.add(name.casefold())
     earlier = known.get(name.casefold())
     member = earlier.member if earlier else Member(secrets.token_hex(8), name, request.never_name)
     if request.never_name and not member.never_name:
-        raise NamedMemberError(member.name)
+        raise errors.NamedMemberError(member.name)
     if not request.views:
         raise DepthidError(f'There is no usable view of "{member.name}". Face the sensor alone, at 0.6 to 1 m.')
     return Person(member, tuple(request.views))
@@ -117,7 +111,7 @@ class _FaceChecks:
         name = offer.member.name
         # `ViewCollector` has seen to this, unless the views come from a board with an older release.
         if weakest_link(offer.views) < UNBROKEN_LINK and self._comparer.several_faces(offer.views):
-            raise MixedFacesError
+            raise errors.MixedFacesError
         margins = {other: self._comparer.margin(offer.views, other.views) for other, _ in self._nearest[offer]}
         own = self._comparer.margin(offer.views, earlier.views) if earlier else -math.inf
         rivals = [other for other, margin in margins.items() if margin > max(self._least_margin, own)]
@@ -125,11 +119,11 @@ class _FaceChecks:
         # Someone already enrolled is checked against the gallery alone; a new name with their face is refused.
         rival = max(stored if stored or earlier else rivals, key=margins.__getitem__, default=None)
         if earlier and own <= 0:
-            raise WrongFaceError(name, rival.member.name if rival else None)
+            raise errors.WrongFaceError(name, rival.member.name if rival else None)
         if rival is None:
             return []
         if not offer.member.never_name:
-            raise KnownFaceError(name, rival.member.name, stored=bool(stored))
+            raise errors.KnownFaceError(name, rival.member.name, stored=bool(stored))
         # Whoever is to be kept from a name is enrolled for the very reason that they resemble its owner.
         return [
             f'"{name}" is so like "{rival.member.name}" that "{rival.member.name}" may often go unnamed. '

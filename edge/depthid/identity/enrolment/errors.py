@@ -15,7 +15,7 @@ class KnownFaceError(DepthidError):
         super().__init__(
             f'This face is already enrolled as "{known_as}". Use that name; if it is someone else, add --force.'
             if stored
-            else f'This is the same face as "{known_as}". Join the two; if they are two people, add --force.'
+            else f'This is the same face as "{known_as}". Merge their folders; for two people, add --force.'
         )
 
 

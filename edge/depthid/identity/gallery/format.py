@@ -15,15 +15,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from depthid.errors import DepthidError
-from depthid.identity.gallery.manifest import (
-    MAX_BLOCK_BYTES,
-    MAX_VIEWS_EACH,
-    MAX_VIEWS_IN_ALL,
-    Block,
-    Entry,
-    Label,
-    Manifest,
-)
+from depthid.identity.gallery import manifest as limits
+from depthid.identity.gallery.manifest import Block, Entry, Label, Manifest
 
 MAGIC = b"depthid gallery\n"
 FORMAT = 1
@@ -50,7 +43,7 @@ class StoredView(Struct, frozen=True, array_like=True):
     sensor: Label
 
 
-_Views = Annotated[list[StoredView], Meta(max_length=MAX_VIEWS_EACH)]
+_Views = Annotated[list[StoredView], Meta(max_length=limits.MAX_VIEWS_EACH)]
 
 
 class GalleryReader:
@@ -68,7 +61,7 @@ class GalleryReader:
         _, version, manifest_size, manifest_sha256 = HEADER.unpack(header)
         if version > FORMAT:
             raise DepthidError(f"{name} has gallery format {version}; this release reads {FORMAT}. Upgrade depthid.")
-        if version < 1 or manifest_size > MAX_BLOCK_BYTES:
+        if version < 1 or manifest_size > limits.MAX_BLOCK_BYTES:
             raise self.damaged("its header is wrong")
         if size > MAX_GALLERY_BYTES:
             raise DepthidError(f"{name} is larger than the {MAX_GALLERY_BYTES >> 20} MB that a gallery may be.")
@@ -101,7 +94,7 @@ class GalleryReader:
 
     def damaged(self, cause: str) -> DamagedError:
         return DamagedError(
-            f'{self._name} is damaged: {cause}. Use "depthid gallery restore BACKUP", or push a whole one.'
+            f'{self._name} is damaged: {cause}. Use "depthid gallery restore BACKUP", or push an undamaged copy.'
         )
 
     def _views(self, entry: Entry) -> list[StoredView]:
@@ -150,7 +143,7 @@ def write(file: BinaryIO, manifest: Manifest, blocks: Iterable[bytes]) -> None:
     encoded = msgspec.msgpack.encode(manifest, order="deterministic")
     file.write(HEADER.pack(MAGIC, FORMAT, len(encoded), Block.of(encoded).sha256) + encoded)
     file.writelines(blocks)
-    GalleryReader(file, "The gallery as it would be")  # nothing is stored that would not open again
+    GalleryReader(file, "The changed gallery")  # nothing is stored that would not open again
 
 
 def _blocks(manifest: Manifest) -> Iterator[Block]:
@@ -166,6 +159,6 @@ def _flaw(manifest: Manifest) -> str | None:
         return "it holds someone twice"
     if any(entry.codes.size != entry.view_count * regions * length for entry in people):
         return "a person's codes do not match their views"
-    if sum(entry.view_count for entry in people) > MAX_VIEWS_IN_ALL:
-        return f"it holds over {MAX_VIEWS_IN_ALL:,} views"
+    if sum(entry.view_count for entry in people) > limits.MAX_VIEWS_IN_ALL:
+        return f"it holds over {limits.MAX_VIEWS_IN_ALL:,} views"
     return None

@@ -8,10 +8,12 @@ from depthid.errors import DepthidError
 from depthid.identity.gallery.format import read_manifest, read_manifest_alone, write
 from depthid.identity.gallery.manifest import Manifest
 
+_RECORD = "removed"
+
 
 def record_removals(path: Path, manifest: Manifest, writer: str = "new") -> None:
     """The record is a gallery without people. A caller without the lock names itself as `writer`."""
-    record = _record(path)
+    record = AtomicFile.location(path, _RECORD)
     if not manifest.removed:
         record.unlink(missing_ok=True)
         return
@@ -25,9 +27,5 @@ def surviving_manifest(path: Path) -> Manifest:
     with suppress(DepthidError), path.open("rb") as file:
         return read_manifest_alone(file, str(path))
     with suppress(DepthidError):
-        return read_manifest(_record(path))
+        return read_manifest(AtomicFile.location(path, _RECORD))
     return Manifest()
-
-
-def _record(path: Path) -> Path:
-    return AtomicFile.location(path, "removed")

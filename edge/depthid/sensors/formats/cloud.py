@@ -69,7 +69,8 @@ def _read_cloud(path: Path) -> F32x3:
         points = np.stack([rows[axis] for axis in "xyz"], axis=1).astype(np.float32)
         return points.reshape(cloud.metadata.height, cloud.metadata.width, 3)
     except (ValueError, LookupError, RuntimeError, TypeError, struct.error) as error:
-        raise DepthidError(f"{path} is cut short, damaged or no point cloud ({str(error).splitlines()[0]}).") from error
+        cause = str(error).splitlines()[0]
+        raise DepthidError(f"{path} is cut short, damaged or not a point cloud ({cause}).") from error
 
 
 def _check_header(header: bytes) -> None:

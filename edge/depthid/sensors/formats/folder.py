@@ -112,7 +112,7 @@ def _listed_times(path: Path) -> dict[str, float]:
     try:
         return dict(zip(words[::2], map(float, words[1::2]), strict=True))
     except ValueError as error:
-        raise DepthidError(f"{path} needs a file's name and its seconds on each line. Mend or remove it.") from error
+        raise DepthidError(f"{path} needs a file's name and its seconds on each line. Correct or remove it.") from error
 
 
 def _words(path: Path) -> list[str]:

@@ -11,16 +11,8 @@ from numpy.typing import NDArray
 
 from depthid.errors import DepthidError
 from depthid.kernels.arrays import F32x1
-from depthid.sensors import disparity, nominal_kinect
-from depthid.sensors.calibration import (
-    BIWI_FILE,
-    CAMERA_FILE,
-    Calibration,
-    nearest_calibration,
-    profile_names,
-    read_biwi_calibration,
-    read_camera_file,
-)
+from depthid.sensors import calibration, disparity, nominal_kinect
+from depthid.sensors.calibration import BIWI_FILE, CAMERA_FILE, Calibration
 from depthid.sensors.formats import images
 from depthid.sensors.frame import LARGEST_SCENE_M, Camera, Frame, linear_metres
 
@@ -53,7 +45,7 @@ class FrameReader:
             return self._decode(path, ending)
         except (ValueError, OverflowError, struct.error) as error:
             cause = " ".join(str(error).split())[:120]
-            message = f"{path} is cut short, damaged or no depth frame ({cause}). Replace or remove it."
+            message = f"{path} is cut short, damaged or not a depth frame ({cause}). Replace or remove it."
             raise DepthidError(message) from error
 
     def _decode(self, path: Path, ending: str) -> Frame:
@@ -65,30 +57,30 @@ class FrameReader:
         if (raw := disparity.decode_fakenect(data)) is not None:
             return Frame(raw, *self._kinect, name=str(path))
         values = DECODERS[ending](data)
-        calibration = self._biwi if ending == BIWI_ENDING else self._calibration
-        if calibration is None:
+        intrinsics = self._biwi if ending == BIWI_ENDING else self._calibration
+        if intrinsics is None:
             raise DepthidError(
                 f"{path} has unknown intrinsics. Put a {CAMERA_FILE} (fx, fy, cx, cy, depth_unit_m) in its folder, "
-                f"or pass --camera with one of {', '.join(profile_names())}."
+                f"or pass --camera with one of {', '.join(calibration.profile_names())}."
             )
-        frame = _frame(values, calibration.depth_unit_m, calibration.camera(values.shape, path), str(path))
+        frame = _frame(values, intrinsics.depth_unit_m, intrinsics.camera(values.shape, path), str(path))
         return nominal_kinect.recalibrated(frame)
 
     @cached_property
     def _calibration(self) -> Calibration | None:
-        return nearest_calibration(self.folder) or self.profile
+        return calibration.nearest_calibration(self.folder) or self.profile
 
     @cached_property
     def _kinect(self) -> tuple[F32x1, Camera]:
         """The format names its sensor, so a camera file further up is about other recordings."""
         own = self.folder / CAMERA_FILE
-        lens = read_camera_file(own) if own.is_file() else None
+        lens = calibration.read_camera_file(own) if own.is_file() else None
         return nominal_kinect.raw_geometry(disparity.recorded_calibration(self.folder), lens, self.folder)
 
     @cached_property
     def _biwi(self) -> Calibration | None:
         own = self.folder / BIWI_FILE
-        return read_biwi_calibration(own) if own.is_file() else self._calibration
+        return calibration.read_biwi_calibration(own) if own.is_file() else self._calibration
 
 
 def ending_of(file_name: str) -> str | None:

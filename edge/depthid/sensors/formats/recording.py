@@ -33,7 +33,9 @@ def write_clip(folder: str | Path, frames: Iterable[Frame], *, compression: int 
                 calibration = _camera_text(frame, unit_m)
                 (folder / CAMERA_FILE).write_text(calibration, encoding="utf-8")
             elif _camera_text(frame, unit_m) != calibration:
-                raise DepthidError(f"{frame.name} has other intrinsics than the frames before it. Record it apart.")
+                raise DepthidError(
+                    f"{frame.name} has other intrinsics than the frames before it. Give it its own folder."
+                )
             name = f"{len(times):06}.png"
             _save(values, folder / name, compression)
             times[name] = frame.time
