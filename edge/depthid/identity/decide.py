@@ -11,10 +11,6 @@ from depthid.identity.people import Member
 from depthid.identity.sighting import Sighting
 from depthid.identity.track import FORGET_S, Observation
 from depthid.identity.verdict import CLEARLY_UNLIKE_SCORE, UNLIKE_SCORE, Scores, TrackEvidence, TrackState
-from depthid.identity.verdict import NAMING_ODDS as NAMING_ODDS
-from depthid.identity.verdict import REAL_LIKENESS as REAL_LIKENESS
-from depthid.identity.verdict import posterior as posterior
-from depthid.identity.verdict import stranger_score as stranger_score
 from depthid.kernels.arrays import F32x1
 from depthid.vision.face import Face, Reason
 from depthid.vision.face_detector import SURE_SCORE

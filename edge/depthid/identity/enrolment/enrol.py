@@ -8,8 +8,6 @@ from shlex import quote
 
 from depthid.errors import DepthidError
 from depthid.identity.enrolment import errors
-from depthid.identity.enrolment.collect import UNLIKE_THE_REST as UNLIKE_THE_REST
-from depthid.identity.enrolment.collect import ViewCollector as ViewCollector
 from depthid.identity.enrolment.same_face import FaceComparer
 from depthid.identity.enrolment.screen import UNBROKEN_LINK, large_gallery_margin, nearest_entries, weakest_link
 from depthid.identity.enrolment.select import ViewSelector
@@ -44,7 +42,7 @@ def enrol_all(
     """The person of each request: a new one, or the one of that name in `people` with the views added.
 
     Requests are checked against `people` and one another. A lone request's refusal is raised as it is; those of
-    several come together as a `errors.RefusalsError`. `force` skips the checks of faces, and no others.
+    several come together as a `RefusalsError`. `force` skips the checks of faces, and no others.
     """
     known = {person.member.name.casefold(): person for person in people}
     refusals: dict[int, DepthidError] = {}

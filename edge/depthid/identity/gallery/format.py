@@ -15,8 +15,15 @@ import msgspec
 from msgspec import Meta, Struct
 
 from depthid.errors import DepthidError
-from depthid.identity.gallery import manifest as limits
-from depthid.identity.gallery.manifest import Block, Entry, Label, Manifest
+from depthid.identity.gallery.manifest import (
+    MAX_BLOCK_BYTES,
+    MAX_VIEWS_EACH,
+    MAX_VIEWS_IN_ALL,
+    Block,
+    Entry,
+    Label,
+    Manifest,
+)
 
 MAGIC = b"depthid gallery\n"
 FORMAT = 1
@@ -43,7 +50,7 @@ class StoredView(Struct, frozen=True, array_like=True):
     sensor: Label
 
 
-_Views = Annotated[list[StoredView], Meta(max_length=limits.MAX_VIEWS_EACH)]
+_Views = Annotated[list[StoredView], Meta(max_length=MAX_VIEWS_EACH)]
 
 
 class GalleryReader:
@@ -61,7 +68,7 @@ class GalleryReader:
         _, version, manifest_size, manifest_sha256 = HEADER.unpack(header)
         if version > FORMAT:
             raise DepthidError(f"{name} has gallery format {version}; this release reads {FORMAT}. Upgrade depthid.")
-        if version < 1 or manifest_size > limits.MAX_BLOCK_BYTES:
+        if version < 1 or manifest_size > MAX_BLOCK_BYTES:
             raise self.damaged("its header is wrong")
         if size > MAX_GALLERY_BYTES:
             raise DepthidError(f"{name} is larger than the {MAX_GALLERY_BYTES >> 20} MB that a gallery may be.")
@@ -159,6 +166,6 @@ def _flaw(manifest: Manifest) -> str | None:
         return "it holds someone twice"
     if any(entry.codes.size != entry.view_count * regions * length for entry in people):
         return "a person's codes do not match their views"
-    if sum(entry.view_count for entry in people) > limits.MAX_VIEWS_IN_ALL:
-        return f"it holds over {limits.MAX_VIEWS_IN_ALL:,} views"
+    if sum(entry.view_count for entry in people) > MAX_VIEWS_IN_ALL:
+        return f"it holds over {MAX_VIEWS_IN_ALL:,} views"
     return None
