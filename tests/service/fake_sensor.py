@@ -41,8 +41,8 @@ def there_and_back(frames):
 
 @cache
 def frames_of(scene):
+    noise = np.random.default_rng(0).integers
     if scene == "garbage":
-        noise = np.random.default_rng(0).integers
         sizes = [(480, 640), (720, 1280), (3, 5), (1, 1)]
         images = [image for size in sizes for image in (np.zeros(size), noise(0, 65536, size), noise(400, 1500, size))]
         return itertools.cycle(map(plain, images))
@@ -50,7 +50,6 @@ def frames_of(scene):
         return there_and_back(open_clips(scene)[0].frames())
     if scene in ("covered", "frozen"):
         return itertools.repeat(plain(np.full((480, 640), 3000 * (scene == "frozen"))))
-    noise = np.random.default_rng(0).integers
     return itertools.cycle([plain(noise(2995, 3005, (480, 640))) for _ in range(3)])
 
 

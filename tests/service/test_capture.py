@@ -1,5 +1,6 @@
 import threading
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,6 +9,8 @@ from depthid.sensors.frame import Camera, Frame, linear_metres
 from depthid.service.capture import CaptureThread, StreamMark
 from depthid.service.timings import Timings
 from tests.broker import TIMEOUT_S, until
+
+PIXEL = Frame(np.zeros((1, 1), np.uint16), linear_metres(0.001), Camera(1, 1, 0, 0))
 
 
 class Numbered:
@@ -19,9 +22,7 @@ class Numbered:
 
     def frames(self):
         for number in range(self.count):
-            yield Frame(
-                np.zeros((1, 1), np.uint16), linear_metres(0.001), Camera(1, 1, 0, 0), number / 100, str(number)
-            )
+            yield replace(PIXEL, time=number / 100, name=str(number))
         self.sent.set()
         if self.live:
             self.released.wait(TIMEOUT_S)

@@ -97,12 +97,7 @@ def test_a_removal_leaves_nothing_of_the_person_though_the_broker_or_the_daemon_
         broker.set_users(users)
         removal(heard, ada)
         heard.wait(MISSED)
-        until(
-            lambda: (
-                ada not in str(broker.retained(**login))
-                and "ada" not in re.findall(r"\w+", str(broker.retained(**login)))
-            )
-        )
+        until(lambda: ada not in (left := str(broker.retained(**login))) and "ada" not in re.findall(r"\w+", left))
         assert "ada" not in [message.json["person"] for message in heard.on(MISSED)]
 
         heard.wait(f"depthid/hall/last_seen/{ben}")

@@ -145,9 +145,8 @@ class Daemon:
     def _publish_changes(self, changes: Sequence[PresenceChange], now: float) -> None:
         for change in changes:
             self.outbox.send(change, now)
-        self._client.publish_retained(
-            topic(self.device, "state"), msgspec.json.encode(self._presence.state()), expires=True
-        )
+        state = msgspec.json.encode(self._presence.state())
+        self._client.publish_retained(topic(self.device, "state"), state, expires=True)
         self._home_assistant.show(self._presence.members(), changes, now)
 
     def _housekeeping(self, now: float) -> None:
@@ -195,6 +194,5 @@ class Daemon:
         )
         people = len(gallery.roster.members)
         health = Health(sensor, gallery.state, gallery.revision, people, tuple(filter(None, problems)), __version__)
-        self._health.poll(
-            health, {key: value for extension in self.extensions for key, value in extension.health().items()}, now
-        )
+        extra = {key: value for extension in self.extensions for key, value in extension.health().items()}
+        self._health.poll(health, extra, now)

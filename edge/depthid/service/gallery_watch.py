@@ -40,8 +40,7 @@ class GalleryWatcher:
     def __init__(self, path: Path, models: Models) -> None:
         self.latest = GallerySnapshot(GalleryState.LOADING)
         self.loaded = threading.Event()
-        self._path = path
-        self._models = models
+        self._path, self._models = path, models
         self._stamp: object = None
         self._failures = 0  # in a row, of the file as it is now
         self._polls_to_retry = 0

@@ -309,10 +309,8 @@ def test_retire_clears_a_stopped_board_alone_and_only_with_a_login_that_may(tmp_
         assert broker.retained(**login).keys() == {"depthid/hall2/status"}
 
 
-def test_people_without_entities_are_a_problem():
-    home_assistant = HomeAssistantPublisher(
-        ReconnectingClient(BrokerConfig("127.0.0.1", 1), "hall"), "hall", enabled=True, prefix="ha"
-    )
+def test_people_without_entities_are_a_problem(tmp_path):
+    home_assistant = Board("mqtt://127.0.0.1:1", tmp_path).home_assistant
     members = [Member(f"{number:016x}", str(number)) for number in range(101)]
     home_assistant.use(members)
     assert "first 100 of 101" in home_assistant.problem

@@ -75,6 +75,7 @@ class SensorSampler:
         """After at least one frame. It searches the kept frames many times, so it is not for the frame loop."""
         frames, span = len(self._times), self._times[-1] - self._times[0]
         columns = zip(*map(msgspec.structs.astuple, self._positions), strict=True)
+        medians = [round(sorted(column)[len(column) // 2], 2) for column in columns]
         mistake = diagnose(self._models, self._kept, self._rotation, yield_to_frame_loop)
         return SensorSample(
             frames=frames,
@@ -83,9 +84,7 @@ class SensorSampler:
             frozen=frames > 1 and not self._changed,
             frames_with_face=len(self._positions),
             flaws=dict(self._flaws),
-            position=Position(*(round(sorted(column)[len(column) // 2], 2) for column in columns))
-            if self._positions
-            else None,
+            position=Position(*medians) if medians else None,
             mistake=mistake.advice if mistake else None,
         )
 

@@ -233,4 +233,4 @@ class ReconnectingClient:
     def _refuse(self, name: str, error: BaseException) -> None:
         if name not in self._refusals:
             self._refusals[name] = f"{name}: {error}"
-            log.warning("%s: %s", name, error)
+            log.warning("%s", self._refusals[name])

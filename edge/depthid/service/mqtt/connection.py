@@ -33,8 +33,7 @@ OLD_PROTOCOL_IN_FLIGHT = 10  # MQTT 3.1.1 announces no Receive Maximum, and Hive
 CERTIFICATE_ADVICE = {
     9: "Check this machine's clock.",
     10: "Renew it, or check this machine's clock.",
-    62: "Use the name that the certificate was made for in the broker's address.",
-    64: "Use the name that the certificate was made for in the broker's address.",
+    **dict.fromkeys((62, 64), "Use the name that the certificate was made for in the broker's address."),
 }
 
 T = TypeVar("T")

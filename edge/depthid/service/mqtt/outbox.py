@@ -18,7 +18,6 @@ from depthid.service.mqtt.topics import topic
 from depthid.service.presence import PresenceChange
 from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
-EXPIRY_S = DEFAULT_TIMINGS.event_expiry_s
 FLUSH_POLL_S = 0.05
 MAX_CONFIDENCE = 0.9999  # rounding must not claim certainty
 MAX_MISSED = 1000  # some days of a busy entrance, in under half a megabyte

@@ -80,18 +80,14 @@ class RpcServer:
                     if not (request := self._waiting.get(timeout=POLL_S)):
                         break
                     request.reply(self._answer(request))
-                self._expire(time.monotonic())
+                for handler in (self._preview, self._enrolments, self._transfers):
+                    handler.poll(time.monotonic())
                 self._problem = None
             except Exception as error:  # it would end this thread, and no push could repair the board
                 if not self._problem:
                     log.exception("Could not serve the laptop.")
                 self._problem = f"Serving the laptop fails ({type(error).__name__}). The log has the cause."
         self._transfers.close()
-
-    def _expire(self, now: float) -> None:
-        self._preview.forget_stale(now)
-        self._enrolments.poll(now)
-        self._transfers.poll(now)
 
     def _answer(self, authenticated: AuthenticatedRequest) -> Answer:
         try:

@@ -33,13 +33,13 @@ class Preview:
     def observe(self, frame: Frame, sightings: Sequence[Sighting], now: float) -> None:
         self._latest = (frame, sightings, now) if self.watched(now) else None
 
-    def forget_stale(self, now: float) -> None:
-        """A sensor that is paused or hung sends no frame to take the last one's place."""
+    def poll(self, now: float) -> None:
+        """Drops a stale frame, since a sensor that is paused or hung sends none to replace it."""
         if (latest := self._latest) and now - latest[2] > FRESH_S:
             self._latest = None
 
     def preview(self, now: float) -> Answer:
-        self.forget_stale(now)
+        self.poll(now)
         latest = self._latest
         self._until = now + WATCHED_S
         if latest is None:
