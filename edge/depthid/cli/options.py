@@ -7,6 +7,7 @@ from depthid.cli.remote import load_remote
 from depthid.service.mqtt.config import PASSWORD_VARIABLE, BrokerConfig
 
 SOURCE_HELP = "kinect, realsense, a frame file, a recording or a folder"
+BROKER_FILE_FLAGS = ("password_file", "ca_file", "cert_file", "cert_key_file")
 
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:
@@ -38,16 +39,8 @@ def add_broker_options(parser: argparse.ArgumentParser) -> None:
 
 def broker_from(args: argparse.Namespace) -> BrokerConfig | None:
     """The broker that the options of `add_broker_options` name, if any."""
-    if not args.broker:
-        return None
-    return BrokerConfig.at(
-        args.broker,
-        username=args.username,
-        password_file=args.password_file,
-        ca_file=args.ca_file,
-        cert_file=args.cert_file,
-        cert_key_file=args.cert_key_file,
-    )
+    login = {flag: getattr(args, flag) for flag in ("username", *BROKER_FILE_FLAGS)}
+    return BrokerConfig.at(args.broker, **login) if args.broker else None
 
 
 def add_settings_options(parser: argparse.ArgumentParser) -> None:

@@ -18,10 +18,7 @@ from depthid_tools.remote.pairings import Board
 from tests.broker import Daemon, Mosquitto
 
 # The daemon, but an enrolment ends sooner: the short clips do not show every direction for long enough.
-QUICK_ENROLMENT = (
-    "-c",
-    "import depthid.identity.enrolment.guide as g; g.TURN_S, g.FRAMES_EACH = 2, 1; import depthid.__main__",
-)
+QUICK_DAEMON = "import depthid.identity.enrolment.guide as g; g.TURN_S, g.FRAMES_EACH = 2, 1; import depthid.__main__"
 
 
 class BareBoard:
@@ -75,15 +72,9 @@ class House:
     def daemon(self, scene="people/ada", device="hall", *, key=True):
         """The real one, once it is online."""
         before = self.heard.messages[-1] if self.heard.messages else None
-        words = [
-            "--source",
-            self._demo / scene,
-            "--loop",
-            "--gallery",
-            self.board_gallery(device),
-            *["--key", self.key] * key,
-        ]
-        daemon = self.cleanup.enter_context(Daemon(self.broker, *words, device=device, program=QUICK_ENROLMENT))
+        words = ["--source", self._demo / scene, "--loop", "--gallery", self.board_gallery(device)]
+        words += ["--key", self.key] * key
+        daemon = self.cleanup.enter_context(Daemon(self.broker, *words, device=device, program=("-c", QUICK_DAEMON)))
         self.heard.wait(f"depthid/{device}/status", lambda message: message.payload == b"online", after=before)
         return daemon
 
@@ -104,9 +95,6 @@ class House:
         output = "".join(self._capsys.readouterr())
         assert ended == status, output
         return output
-
-    def health(self, device="hall", *, after=None, **wanted):
-        return self.heard.wait(f"depthid/{device}/health", lambda m: wanted.items() <= m.json.items(), after=after)
 
 
 @pytest.fixture

@@ -17,12 +17,8 @@ from depthid.service.rpc.messages import Chunk, Done, Wanted
 from depthid_tools.remote.push import GalleryUpload
 from depthid_tools.remote.rpc_client import RpcClient
 from tests.identity.gallery.galleries import names, person, saved
+from tests.service.expect import event, health
 from tests.tools.remote.household import files_in
-
-
-def identified(house, name, **options):
-    wanted = {"event_type": "identified", "person": name}
-    return house.heard.wait("depthid/hall/event", lambda m: wanted.items() <= m.json.items(), **options)
 
 
 def test_a_push_names_whoever_is_in_view_rightly_and_a_removal_leaves_nothing(house, family):
@@ -31,16 +27,16 @@ def test_a_push_names_whoever_is_in_view_rightly_and_a_removal_leaves_nothing(ho
     house.daemon()
     house.run("pair", *house.flags(gallery=saved(house.gallery, family)))
     house.run("push")
-    identified(house, "Ada Forgettable")
-    house.health(gallery_revision=family.revision)
+    event(house.heard, "identified", "Ada Forgettable")
+    health(house.heard, gallery_revision=family.revision)
     assert "LAGS" not in house.run("status")
     assert any(b"Forgettable" in payload for payload in house.broker.retained().values())
 
     house.run("gallery", "remove", "Ada Forgettable")  # ben moves into her place in the roster
     assert "LAGS" in house.run("status")
     assert "removed Ada Forgettable" in house.run("push")
-    house.health(people=2)
-    house.heard.wait("depthid/hall/state", lambda message: message.json["unknown"], after=house.health(people=2))
+    health(house.heard, people=2)
+    house.heard.wait("depthid/hall/state", lambda message: message.json["unknown"], after=health(house.heard, people=2))
     assert {message.json["person"] for message in house.heard.on("depthid/hall/event")} <= {"Ada Forgettable", None}
     retained = b"".join(topic.encode() + payload for topic, payload in house.broker.retained().items())
     stored = b"".join(path.read_bytes() for path in house.board_gallery().parent.iterdir())
@@ -52,7 +48,7 @@ def test_damage_a_full_disk_a_flood_and_a_kill_each_leave_a_whole_gallery(house,
     house.install_gallery(saved(house.gallery, family))
     house.board_gallery().write_bytes(damaged := house.board_gallery().read_bytes()[:-9])
     daemon = house.daemon()
-    house.health(gallery="damaged")
+    health(house.heard, gallery="damaged")
     assert "damaged" in house.run("pull", *house.flags(), status=1)
     assert "damaged" in json.loads(house.run("status", "--json", *house.flags()))[0]["notes"][0]
     assert house.board_gallery().read_bytes() == damaged
@@ -63,14 +59,12 @@ def test_damage_a_full_disk_a_flood_and_a_kill_each_leave_a_whole_gallery(house,
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (len(damaged) // 2, unlimited[1]))
     assert "Check the board's disk" in house.run("push", *house.flags(), status=1)
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, unlimited)
-    assert (read_manifest(house.board_gallery()).revision, files_in(house.board_gallery().parent)) == (
-        family.revision,
-        ["people.gallery"],
-    )
+    assert read_manifest(house.board_gallery()).revision == family.revision
+    assert files_in(house.board_gallery().parent) == ["people.gallery"]
 
     for number in range(500):
         house.heard.publish(f"depthid/hall/request/{number:032x}", b"\x01" + bytes(20_000))
-    identified(house, "ada")
+    event(house.heard, "identified", "ada")
     assert daemon.log.count("Refused a request") == 1
 
     upload = GalleryUpload.of(house.gallery)
@@ -82,7 +76,7 @@ def test_damage_a_full_disk_a_flood_and_a_kill_each_leave_a_whole_gallery(house,
             client.ask(Chunk(upload.data[30_000:40_000]), Done)
     last = house.heard.messages[-1]
     house.daemon()
-    identified(house, "ada", after=last)
+    event(house.heard, "identified", "ada", after=last)
     assert files_in(house.board_gallery().parent) == ["people.gallery"]
 
 
@@ -103,8 +97,8 @@ def test_codes_from_other_models_are_renewed_while_frames_go_on(house, family):
     gallery = gallery.with_section("adaptation", b"weights for the earlier models")
     house.daemon()
     house.run("push", *house.flags(gallery=saved(house.gallery, gallery)))
-    identified(house, "ada")
-    assert "set aside" in house.health(gallery_revision=gallery.revision).json["problems"][0]
+    event(house.heard, "identified", "ada")
+    assert "set aside" in health(house.heard, gallery_revision=gallery.revision).json["problems"][0]
 
     mine = saved(house.folder / "mine", family.renamed(family.named("cy"), "sy"))
     house.run("pull", *house.flags(gallery=mine))
@@ -126,8 +120,8 @@ def test_remote_enrolment_reaches_every_board_that_shares_the_gallery(house, fam
     assert "porch: added ben, added cy, added Zoë" in output
     assert names(read_gallery(house.board_gallery(), None)) == ["Zoë", "ben", "cy"]
     assert not house.board_gallery("office").exists()
-    identified(house, "Zoë")
-    house.health(enrolling=False, after=house.health(enrolling=True))
+    event(house.heard, "identified", "Zoë")
+    health(house.heard, enrolling=False, after=health(house.heard, enrolling=True))
 
 
 def test_a_daemon_without_a_key_takes_no_request(house, family):

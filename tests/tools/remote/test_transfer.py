@@ -12,20 +12,10 @@ from hypothesis import strategies as st
 from depthid.errors import DepthidError
 from depthid.identity.gallery.format import FORMAT, MAX_GALLERY_BYTES, read_manifest
 from depthid.identity.gallery.store import read_gallery
-from depthid.service.rpc import auth, envelope
+from depthid.service.rpc import auth, envelope, messages
 from depthid.service.rpc.handlers import transfer
 from depthid.service.rpc.keys import Pairing, read_key, write_new_key
-from depthid.service.rpc.messages import (
-    Answer,
-    Chunk,
-    Describe,
-    Done,
-    GalleryInfo,
-    Offer,
-    Picture,
-    PreviewRequest,
-    Wanted,
-)
+from depthid.service.rpc.messages import Answer, Chunk, Describe, Done, GalleryInfo, Offer, Wanted
 from depthid_tools.remote import rpc_client
 from depthid_tools.remote.pairings import config_folder, paired
 from depthid_tools.remote.push import GalleryUpload, push, push_all
@@ -247,4 +237,4 @@ def test_a_restart_under_an_open_session_is_reported(house):
 def test_a_paused_sensor_is_given_as_the_cause(house):
     house.bare_board().state = "paused"
     with RpcClient(house.board()) as client, pytest.raises(RefusedError, match="pause switch"):
-        client.ask(PreviewRequest(), Picture)
+        client.ask(messages.PreviewRequest(), messages.Picture)

@@ -17,6 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 from depthid.identity.gallery.store import read_gallery
 from tests.broker import TIMEOUT_S, until
 from tests.identity.gallery.galleries import names, saved
+from tests.service.expect import health
 
 MARKUP = "<img src=x> {{Zoë}}"
 
@@ -55,7 +56,7 @@ def test_aim_push_enrol_rename_and_remove_by_keyboard(house, address, page):
 
     expect(page.locator("#sync")).to_have_text("Not yet on hall")
     expect(page.locator(".face")).to_contain_text("unknown")
-    watched = house.health(preview=True)
+    watched = health(house.heard, preview=True)
     press(page, "Push")
     expect(page.locator("#message")).to_contain_text("added ben, added cy")
 
@@ -80,7 +81,7 @@ def test_aim_push_enrol_rename_and_remove_by_keyboard(house, address, page):
     expect(page.locator("#sync")).to_have_text("Nothing to push")
     assert names(read_gallery(house.board_gallery(), None)) == [MARKUP, "bo"]
 
-    house.health(preview=False, after=watched)
+    health(house.heard, preview=False, after=watched)
     assert faults == []
     assert all(url.startswith((address.partition("#")[0], "data:")) for url in fetched)
 

@@ -30,11 +30,11 @@ def enrol_at(
     board: Board,
     name: str,
     show: Callable[[Progress], None],
+    cancelled: threading.Event | None = None,
     *,
     replace: bool = False,
     force: bool = False,
     never_name: bool = False,
-    cancelled: threading.Event | None = None,
 ) -> str:
     """Returns what to tell the user. The gallery is saved but not yet pushed."""
     name, path, models = check_name(name), Path(board.gallery), Models.load()

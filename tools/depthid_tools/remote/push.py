@@ -66,9 +66,7 @@ def push(
             force = _check_for_board(client, upload)
     stored = client.ask(Commit(force), Stored)
     if stored.revision != upload.offer.revision:
-        raise BoardError(
-            client.board, f"It reports revision {stored.revision}, not {upload.offer.revision}. Push again."
-        )
+        raise BoardError(client.board, f"It has revision {stored.revision}, not {upload.offer.revision}. Push again.")
     report(1.0)
     if not wanted.guarded and _has_calibrated_kinect_views(upload):
         return replace(stored, notice=OLD_KINECT_NOTICE)

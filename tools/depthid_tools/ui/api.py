@@ -130,15 +130,8 @@ class Api:
         return "\n".join([f"From {board.device}: {summary(pulled.changes) or 'no changes'}.", *pulled.notes])
 
     def _enrol(self, request: ApiRequest, task: Task) -> str:
-        board = self._board(request)
-        result = enrol_at(
-            board,
-            request.name,
-            task.show,
-            replace=request.replace,
-            never_name=request.never_name,
-            cancelled=task.cancelled,
-        )
+        flags = {"replace": request.replace, "never_name": request.never_name}
+        result = enrol_at(self._board(request), request.name, task.show, task.cancelled, **flags)
         try:
             return f"{result}\n{self._push(request, task)}"
         except DepthidError as error:

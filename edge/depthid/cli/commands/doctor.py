@@ -9,13 +9,13 @@ from pathlib import Path
 from depthid.cli.doctor.bug_report import BugReport
 from depthid.cli.doctor.checks import check_setup, check_source, run_check
 from depthid.cli.doctor.sample import check_sample, check_sample_directly
-from depthid.cli.options import add_settings_options
+from depthid.cli.options import BROKER_FILE_FLAGS, add_settings_options
 from depthid.errors import DepthidError
 from depthid.finding import Finding, Severity
 from depthid.service.monitor.sample import LONGEST_LOOK_S, LOOK_S, SHORTEST_LOOK_S
 from depthid.service.settings import INSTALLED_SETTINGS, Settings, installed_files, load_settings
 
-_PATH_FLAGS = ("config", "source", "camera", "gallery", "key", "password_file", "ca_file", "cert_file", "cert_key_file")
+_PATH_FLAGS = ("config", "source", "camera", "gallery", "key", *BROKER_FILE_FLAGS)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

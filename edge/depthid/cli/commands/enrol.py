@@ -34,9 +34,8 @@ def run(args: argparse.Namespace) -> None:
     path, models = gallery_from(args), Models.load()
     check_before_posing(path, name, never_name=args.never_name)
     views, summary = _views(args, models)
-    enrolled = enrol_into(
-        path, models, EnrolmentRequest(name, views, args.never_name), replace=args.replace, force=args.force
-    )
+    request = EnrolmentRequest(name, views, args.never_name)
+    enrolled = enrol_into(path, models, request, replace=args.replace, force=args.force)
     count = len(enrolled.person.views)
     print(f"{enrolled.person.member.name}: {count} view{'s' * (count > 1)} in {path}{summary}")
     for notice in enrolled.notices:

@@ -15,6 +15,7 @@ from depthid.identity.sighting import Sighting
 from depthid.sensors.sources import open_clips
 
 COLUMNS = ("frame", "ms", "track", "metres", "yaw", "pitch", "confidence", "best", "person")
+WIDTHS = (-6, -5, -6, -4, -5, -10, 12, 0)  # after the first, which fits the frames' names; negative aligns right
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,9 +28,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     clips = [clip for source in args.sources for clip in open_clips(source, args.camera)]
     models = Models.load()
-    pipeline = Pipeline(
-        models, read_roster(args.gallery, models) if args.gallery else Roster.of(), args.rotation, skip_best=False
-    )
+    roster = read_roster(args.gallery, models) if args.gallery else Roster.of()
+    pipeline = Pipeline(models, roster, args.rotation, skip_best=False)
     widths: list[int] = []
     for clip in clips:
         pipeline.reset()
@@ -42,17 +42,7 @@ def run(args: argparse.Namespace) -> None:
                 print(json.dumps(line), flush=clip.live)
                 continue
             if not widths:
-                widths = [
-                    max(len(frame.name) + 2, *(len(other.name) for other in clips)),
-                    -6,
-                    -5,
-                    -6,
-                    -4,
-                    -5,
-                    -10,
-                    12,
-                    0,
-                ]
+                widths = [max(len(frame.name) + 2, *(len(other.name) for other in clips)), *WIDTHS]
                 print(format_row(COLUMNS, widths))
             for cells in [_cells(sighting) for sighting in sightings] or [("",) * 6 + ("(no face)",)]:
                 print(format_row((frame.name, f"{ms:.1f}", *cells), widths), flush=clip.live)
