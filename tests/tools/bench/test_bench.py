@@ -18,9 +18,8 @@ from depthid_tools.harness.pcl import FILES, Pcl
 
 @pytest.fixture(scope="module")
 def fixtures(models, tmp_path_factory):
-    return BenchFixtures(
-        models, Footage.open(None, None, 0, FaceDetector(models.vision)), tmp_path_factory.mktemp("bench"), 1
-    )
+    footage = Footage.open(None, None, 0, FaceDetector(models.vision))
+    return BenchFixtures(models, footage, tmp_path_factory.mktemp("bench"), 1)
 
 
 @pytest.fixture

@@ -26,9 +26,8 @@ def device(kind):
 def test_a_plane_is_drawn_where_the_rays_meet_it(z, turn):
     rays = np.stack([*(np.indices((32, 32))[::-1] - 15.5) / 100, np.ones((32, 32))], -1)
     normal = rotation_of(*turn)[:, 2]
-    assert rasterise([wall(z, turn, z / 3)], CAMERA, (32, 32))[0] == pytest.approx(
-        z * normal[2] / (rays @ normal), rel=1e-4
-    )
+    depth, _ = rasterise([wall(z, turn, z / 3)], CAMERA, (32, 32))
+    assert depth == pytest.approx(z * normal[2] / (rays @ normal), rel=1e-4)
 
 
 def test_the_nearest_surface_wins_in_any_order():

@@ -41,9 +41,8 @@ def test_an_adapted_weighting_travels_in_the_gallery_and_names_no_stranger(share
     clips = [str(real / person) for person in ("p01", "p03", "p04", "p05", "p08", "p10", "p11")]
     assert main(["identify", *clips, "--gallery", str(gallery), "--json"]) == 0
     lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert {(line["frame"].split("/")[-3], f["person"]) for line in lines for f in line["faces"] if f["person"]} == {
-        ("p01", "p01")
-    }
+    named = {(line["frame"].split("/")[-3], f["person"]) for line in lines for f in line["faces"] if f["person"]}
+    assert named == {("p01", "p01")}
 
 
 def test_adapting_to_one_person_is_refused(demo, tmp_path, capsys):

@@ -20,9 +20,8 @@ def test_onnxruntime_computes_what_was_trained():
     rng = np.random.default_rng(0)
     inputs = rng.standard_normal((200, 3), np.float32)
     wanted = np.abs(inputs[:, :1]) + inputs[:, 1:2]
-    perceptron = Perceptron.random([3, 16, 1], rng).fit(
-        "", lambda: (inputs, lambda out: (out - wanted) / 200), 600, 0.02
-    )
+    perceptron = Perceptron.random([3, 16, 1], rng)
+    perceptron.fit("", lambda: (inputs, lambda out: (out - wanted) / 200), 600, 0.02)
     assert np.abs(perceptron(inputs) - wanted).mean() < 0.05
     assert Network(perceptron.to_onnx())(inputs) == pytest.approx(perceptron(inputs), abs=1e-5)
     assert np.array_equal(Perceptron.from_onnx(perceptron.to_onnx())(inputs), perceptron(inputs))
@@ -30,9 +29,7 @@ def test_onnxruntime_computes_what_was_trained():
 
 def test_training_scores_as_the_daemon_does(models, trials):
     made, probes, code_index = trials
-    daemon = [
-        score(models.weighting, probe, code_index)[owner] for owner, own in enumerate(probes) for probe in own[1:]
-    ]
+    daemon = [score(models.weighting, probe, code_index)[who] for who, own in enumerate(probes) for probe in own[1:]]
     assert made.scores(models.weighting(made.inputs()))[:, 0] == pytest.approx(daemon, abs=0.1)
 
 
@@ -43,9 +40,8 @@ def test_the_gradient_is_that_of_the_loss(trials):
 
     def loss():
         scores = made.scores(perceptron(inputs)) + _PRIOR
-        return np.mean(
-            np.logaddexp(0, _MARGIN - scores[:, 0]) + np.exp(-_PRIOR) * (np.logaddexp(0, scores) * made.shares).sum(1)
-        )
+        impostors = np.exp(-_PRIOR) * (np.logaddexp(0, scores) * made.shares).sum(1)
+        return np.mean(np.logaddexp(0, _MARGIN - scores[:, 0]) + impostors)
 
     for array, gradient in zip(perceptron.parameters, perceptron.gradients(inputs, made.gradient), strict=True):
         at, before = np.unravel_index(np.abs(gradient).argmax(), array.shape), loss()

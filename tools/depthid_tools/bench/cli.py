@@ -30,9 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", nargs="?", metavar="SOURCE", help=f"{SOURCE_HELP} (default: simulated frames)")
     parser.add_argument("--peers", type=Path, metavar="DIR", help="holds the PCL peer's source and clouds")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the tables to make")
-    parser.add_argument(
-        "--repeats", type=int, default=10, metavar="N", help="how often each timing is repeated (default: 10)"
-    )
+    parser.add_argument("--repeats", type=int, default=10, metavar="N", help="runs of each timing (default: 10)")
     add_source_options(parser)
     long = parser.add_argument_group("long benchmarks, instead of the tables above; they need mosquitto")
     long.add_argument("--soak", type=int, nargs="?", const=FRAMES, metavar="FRAMES", help="the daemon under faults")
@@ -49,9 +47,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _long(args: argparse.Namespace) -> Iterator[Table]:
     if not (args.demo / "people").is_dir():
-        raise DepthidError(
-            f"{args.demo} has no people/ folder. Give the demo folder of depthid's checkout with --demo."
-        )
+        raise DepthidError(f"{args.demo} has no people/ folder. Point --demo at the demo folder of depthid's checkout.")
     if args.push:
         yield push_figures(args.demo)
     if args.soak is not None:

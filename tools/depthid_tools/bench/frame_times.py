@@ -20,17 +20,14 @@ IDLE_STRETCH = 600  # frames, so that the rare searches of an unchanged room are
 def frame_times(fixtures: BenchFixtures, pcl: Pcl | None) -> Table:
     before = pcl.face_ms() if pcl else None
     person, unknown, known = fixtures.footage.person, fixtures.people(), fixtures.people(known=True)
+    room = with_noise(fixtures.footage.room, NOISY_FRAMES)
     clips = {
         "A tracked face, not enrolled, so fully described and matched": fixtures.frame_ms(person, unknown),
         "A tracked face, named": fixtures.frame_ms(person, known),
         "Three faces at once": fixtures.frame_ms(three_abreast(person, fixtures.face), unknown),
-        "An empty, unchanged room with noise": fixtures.frame_ms(
-            with_noise(fixtures.footage.room, NOISY_FRAMES), known, IDLE_STRETCH
-        ),
+        "An empty, unchanged room with noise": fixtures.frame_ms(room, known, IDLE_STRETCH),
     }
-    rows: list[tuple[str, str, float]] = [
-        (label, f"{seen} seen, {named} named", ms) for label, (ms, seen, named) in clips.items()
-    ]
+    rows = [(label, f"{seen} seen, {named} named", ms) for label, (ms, seen, named) in clips.items()]
     pipeline = Pipeline(fixtures.models, Roster.of(known))
     for name, frames in fixtures.footage.scenes.items():
         times = first_frames_ms(pipeline, frames, fixtures.repeats)

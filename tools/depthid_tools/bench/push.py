@@ -15,7 +15,7 @@ from depthid.identity.enrolment.folder_import import import_people
 from depthid.identity.gallery.model import Gallery
 from depthid.identity.gallery.store import write_gallery
 from depthid.identity.models import Models
-from depthid.identity.people import MAX_VIEWS, Person
+from depthid.identity.people import MAX_VIEWS
 from depthid.sensors.formats.recording import write_clip
 from depthid.sensors.sources import open_clips
 from depthid.service.rpc.keys import write_new_key
@@ -47,7 +47,7 @@ class _Testbed:
 def push_figures(demo: Path, sizes: Sequence[int] = SIZES, fleet: int = FLEET) -> Table:
     """`demo` holds people/, whose views are copied to fill the galleries, and one of whom stays in view."""
     models = Models.load()
-    people = import_people(models, demo / "people", None, ())
+    views = [(person.views * MAX_VIEWS)[:MAX_VIEWS] for person in import_people(models, demo / "people", None, ())]
     rows = []
     with tempfile.TemporaryDirectory() as scratch, Mosquitto(scratch) as broker:
         bench = _Testbed(Path(scratch), broker.url)
@@ -55,7 +55,8 @@ def push_figures(demo: Path, sizes: Sequence[int] = SIZES, fleet: int = FLEET) -
         for size in sizes:
             first, second = (bench.folder / f"{size}-{turn}.gallery" for turn in "ab")
             for path in (first, second):
-                write_gallery(path, Gallery(models.fingerprint).with_people(_copies(models, people, size)))
+                copies = forced_people(models, islice(cycle(views), size))
+                write_gallery(path, Gallery(models.fingerprint).with_people(copies))
             with bench.daemon(f"for-{size}", clip) as daemon:
                 _wait_for_frames(daemon, 1)
                 rows.append([f"{size:,} people", *_one_push(bench, f"for-{size}", daemon, first)])
@@ -88,10 +89,6 @@ def _many_boards(bench: _Testbed, title: str, gallery: Path, clip: Path, count: 
             bench.seconds("pair", "--gallery", gallery, "--device", device, *bench.broker_options)
         seconds = bench.seconds("push", "--all")
     return [title, _size_mb(gallery), round(seconds, 2), None, None, None, None]
-
-
-def _copies(models: Models, people: Sequence[Person], count: int) -> list[Person]:
-    return forced_people(models, ((person.views * MAX_VIEWS)[:MAX_VIEWS] for person in islice(cycle(people), count)))
 
 
 def _size_mb(path: Path) -> float:

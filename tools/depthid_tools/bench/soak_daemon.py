@@ -55,9 +55,7 @@ class FaultySensor:
         self._done = threading.Semaphore()
         noise = np.random.default_rng(0).integers(400, 1500, (720, 1280), np.uint16)
         images = (np.zeros_like(clip[0].values), noise, noise[:5, :7].copy())
-        self._garbage = itertools.cycle(
-            [replace(clip[0], values=image, metres=linear_metres(0.001)) for image in images]
-        )
+        self._garbage = itertools.cycle(replace(clip[0], values=image, metres=linear_metres(0.001)) for image in images)
 
     def frames(self) -> Frames:
         for number in self._numbers:
@@ -84,11 +82,13 @@ class FaultySensor:
 def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
     log = logging.StreamHandler()
     logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[log])
-    timings = Timings(first_sensor_retry_s=BRIEF_S, last_sensor_retry_s=BRIEF_S, stranger_delay_s=BRIEF_S)
+    # No frame is too late: this sensor waits for the frame loop, which may be compiling kernels.
+    timings = Timings(
+        hung_s=math.inf, first_sensor_retry_s=BRIEF_S, last_sensor_retry_s=BRIEF_S, stranger_delay_s=BRIEF_S
+    )
     sensor = FaultySensor(list(open_clips(clip)[0].frames()), frames // STOPS)
     settings = Settings(DEVICE, BrokerConfig.at(broker), gallery, gallery.with_suffix(".paused"), hold_s=BRIEF_S)
-    # No frame is too late: this sensor waits for the frame loop, which may be compiling kernels.
-    daemon = Daemon(settings, Models.load(), [sensor], timings=replace(timings, hung_s=math.inf))
+    daemon = Daemon(settings, Models.load(), [sensor], timings=timings)
     daemon.extensions.append(sensor)
     daemon.start()
     for sample in range(1, SAMPLES + 1):

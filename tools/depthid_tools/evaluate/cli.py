@@ -3,14 +3,12 @@
 import argparse
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from depthid.cli.options import add_source_options
 from depthid.errors import DepthidError
-
-if TYPE_CHECKING:
-    from depthid_tools.harness.variant import Variant
-    from depthid_tools.reporting.report import Report
+from depthid_tools.datasets.reference import Reference
+from depthid_tools.harness.variant import Variant, models_of
+from depthid_tools.reporting.report import Report
 
 DRAWS = 60  # with 11 people that is every household of 1 and of 2
 PROTOCOLS = ("sets", "household", "thousand", "walk", "changes", "linger", "decoys", "sensors")
@@ -19,9 +17,7 @@ PROTOCOLS = ("sets", "household", "thousand", "walk", "changes", "linger", "deco
 def configure(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("folder", nargs="?", type=Path, metavar="FOLDER", help="laid out as person/condition/frames")
-    what.add_argument(
-        "--simulated", type=Path, metavar="HEAD_MODEL", help="simulate people from an ICT-FaceKit checkout, or its .npz"
-    )
+    what.add_argument("--simulated", type=Path, metavar="HEAD_MODEL", help="an ICT-FaceKit checkout, or its .npz")
     parser.add_argument("--out", type=Path, default=Path("evaluation"), metavar="DIR", help="default: evaluation")
     parser.add_argument("--models", type=Path, metavar="DIR", help="measure these instead of the shipped ones")
     parser.add_argument("--ablation", type=Path, metavar="DIR", help='compare with those of "train --ablations DIR"')
@@ -29,15 +25,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_source_options(parser)
 
     folder = parser.add_argument_group("with a folder")
-    folder.add_argument(
-        "--enrol", "--enroll", nargs="+", default=(), metavar="CONDITION", help="what households are enrolled from"
-    )
-    folder.add_argument(
-        "--draws", type=int, default=DRAWS, metavar="N", help="households of each size (default: %(default)s)"
-    )
-    folder.add_argument(
-        "--no-safety", dest="safety", action="store_false", help="skip the trials of mistakes, which take the longest"
-    )
+    folder.add_argument("--enrol", "--enroll", nargs="+", default=(), metavar="CONDITION", help="what to enrol from")
+    folder.add_argument("--draws", type=int, default=DRAWS, metavar="N", help=f"households per size (default: {DRAWS})")
+    folder.add_argument("--no-safety", dest="safety", action="store_false", help="skip the slow trials of mistakes")
 
     simulated = parser.add_argument_group("with --simulated")
     simulated.add_argument("--only", nargs="*", choices=PROTOCOLS, default=PROTOCOLS, help="the protocols to run")
@@ -53,8 +43,6 @@ def run(args: argparse.Namespace) -> None:
         raise DepthidError(f"{args.out} is a file. --out takes a folder, for report.html and results.json.")
     from joblib import parallel_config
 
-    from depthid_tools.harness.variant import Variant, models_of
-
     variant = Variant(folder=args.models)
     variants = variant.with_ablations(args.ablation) if args.ablation else [variant]
     for each in variants:
@@ -66,11 +54,9 @@ def run(args: argparse.Namespace) -> None:
     print(f"Wrote {page} and {page.with_name('results.json')}")
 
 
-def _recorded(args: argparse.Namespace, variants: "list[Variant]") -> "Report":
-    from depthid_tools.datasets.reference import Reference
+def _recorded(args: argparse.Namespace, variants: list[Variant]) -> Report:
     from depthid_tools.evaluate.recorded import evaluate_folder
     from depthid_tools.evaluate.scenes import add_scenes
-    from depthid_tools.harness.variant import models_of
 
     data = Reference.at(args.folder)
     options = {name: getattr(args, name) for name in ("camera", "rotation", "enrol", "draws", "safety")}
@@ -80,7 +66,7 @@ def _recorded(args: argparse.Namespace, variants: "list[Variant]") -> "Report":
     return report
 
 
-def _simulated(args: argparse.Namespace, variants: "list[Variant]") -> "Report":
+def _simulated(args: argparse.Namespace, variants: list[Variant]) -> Report:
     from depthid_tools.evaluate.simulated.dataset import SimulatedDataset
     from depthid_tools.evaluate.simulated.protocols import evaluate_simulated
 

@@ -108,9 +108,8 @@ def _frames_of(clips: Sequence[LabelledClip], plan: Plan, variant: Variant) -> P
         (enrolment if clip.condition in plan.enrol else later).extend(usable)
         if clip.condition not in plan.enrol:
             visits.append([observations_in(faces, time, tracker) for faces, time in found])
-    return PersonFrames(
-        clips[0].person, _evenly(enrolment, ENROLMENT_FRAMES), _evenly(later, 2 * ENROLMENT_FRAMES), visits
-    )
+    enrolment, later = _evenly(enrolment, ENROLMENT_FRAMES), _evenly(later, 2 * ENROLMENT_FRAMES)
+    return PersonFrames(clips[0].person, enrolment, later, visits)
 
 
 def _polluted(

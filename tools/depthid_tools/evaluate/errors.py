@@ -1,6 +1,6 @@
 """The worst errors, as pictures of the frames that caused them."""
 
-from collections import Counter, defaultdict
+from collections import Counter, deerrordict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
@@ -36,15 +36,15 @@ def worst_errors(
 ) -> list[ErrorCase]:
     """The worst of each kind first, so that a common kind cannot hide a grave one."""
     kinds = (_wrong_names(stills, outcomes), _mix_ups(pairs), _misses(stills, noses), _unnamed(stills, outcomes))
-    return [fault for row in zip_longest(*kinds) for fault in row if fault][:MOST_PICTURES]
+    return [error for row in zip_longest(*kinds) for error in row if error][:MOST_PICTURES]
 
 
-def pictures_of(faults: Sequence[ErrorCase], rotation: int) -> Pictures:
+def pictures_of(errors: Sequence[ErrorCase], rotation: int) -> Pictures:
     pictures = []
-    for fault in faults:
-        still, clip = fault.still, fault.still.clip
+    for error in errors:
+        still, clip = error.still, error.still.clip
         frame = next(islice(clip.source.frames(), still.number, None)).turned(rotation)
-        caption = f"{clip.person}, {clip.condition}, frame {still.number}: {fault.text}"
+        caption = f"{clip.person}, {clip.condition}, frame {still.number}: {error.text}"
         pictures.append((caption, _picture(frame, still)))
     return Pictures("The frames, centred on the reported nose", pictures)
 
@@ -69,14 +69,14 @@ def _unnamed(stills: Sequence[Still], outcomes: Sequence[VisitOutcome]) -> list[
 
 
 def _mix_ups(pairs: PairResults) -> list[ErrorCase]:
-    rows: dict[int, list[int]] = defaultdict(list)
+    rows: dict[int, list[int]] = deerrordict(list)
     for row in np.flatnonzero(~pairs.right & (pairs.answers != NO_ANSWER)).tolist():
         rows[id(pairs.stills[row])].append(row)
-    faults = []
+    errors = []
     for wrong in sorted(rows.values(), key=len, reverse=True):
         other = pairs.people[int(np.bincount(pairs.answers[wrong]).argmax())]
-        faults.append(ErrorCase(pairs.stills[wrong[0]], f"closest to {other}; wrong in {len(wrong)} of the galleries"))
-    return faults
+        errors.append(ErrorCase(pairs.stills[wrong[0]], f"closest to {other}; wrong in {len(wrong)} of the galleries"))
+    return errors
 
 
 def _misses(stills: Sequence[Still], noses: Noses) -> list[ErrorCase]:

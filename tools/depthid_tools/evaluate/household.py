@@ -16,6 +16,8 @@ from depthid_tools.harness.visits import Trace, VisitOutcome, play
 SIZES = (1, 2, 5)
 
 Households = dict[int, list[VisitOutcome]]  # by size
+Draws = Mapping[int, Sequence[Sequence[str]]]  # the members of each household, by size
+Visits = Sequence[tuple[str, str, Trace]]  # clip, person and tracked faces
 
 
 def household_test(subjects: Sequence[Subject], plan: Plan, draws: int, variant: Variant = SHIPPED) -> Households:
@@ -41,12 +43,7 @@ def draw_households(people: Sequence[str], size: int, draws: int) -> list[tuple[
     return list(drawn)
 
 
-def _play_visits(
-    visits: Sequence[tuple[str, str, Trace]],
-    views: Mapping[str, Views],
-    households: Mapping[int, Sequence[Sequence[str]]],
-    variant: Variant,
-) -> Households:
+def _play_visits(visits: Visits, views: Mapping[str, Views], households: Draws, variant: Variant) -> Households:
     outcomes: Households = {size: [] for size in households}
     for size, drawn in households.items():
         for members in drawn:

@@ -111,10 +111,8 @@ def safety_trials(
 
 def _record(clips: Sequence[LabelledClip], plan: Plan, variant: Variant, errors: Sequence[CameraError]) -> _Recordings:
     def first_frames(chosen: Iterable[LabelledClip], frames: int) -> list[list[Frame]]:
-        return [
-            [frame.turned(plan.rotation) for frame in islice(clip.source.frames(), frames)]
-            for clip in islice(chosen, _MOST_CLIPS)
-        ]
+        chosen = islice(chosen, _MOST_CLIPS)
+        return [[frame.turned(plan.rotation) for frame in islice(clip.source.frames(), frames)] for clip in chosen]
 
     models = models_of(variant)
     enrolment = first_frames((clip for clip in clips if clip.condition in plan.enrol), _ENROLMENT_FRAMES)

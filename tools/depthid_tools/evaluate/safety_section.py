@@ -23,10 +23,7 @@ def add_safety(
     rows: list[Sequence[Cell]] = [
         ("Another's face under an existing name: accepted", "none", names.anothers_face),
         ("A person's own other frames: accepted", "all", names.own_face),
-        *(
-            (f"A folder with an intruder ({key}): intruder named", "none", t.intruder_named)
-            for key, t in polluted.items()
-        ),
+        *((f"A folder with an intruder ({k}): intruder named", "none", t.intruder_named) for k, t in polluted.items()),
         ("A wrong camera file: visits with a wrong name", "none", f"{wrong:,} of {played:,}"),
         ("A stranger takes a member's place: named", "none", visits.swaps_named),
         ("A member keeps still for 3 s: unknown", "none", visits.held_still_unknown),

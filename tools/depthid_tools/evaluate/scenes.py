@@ -10,7 +10,7 @@ from depthid_tools.datasets import reference
 from depthid_tools.datasets.labelled_folder import read_folder
 from depthid_tools.datasets.plan import by_person
 from depthid_tools.datasets.reference import Reference
-from depthid_tools.harness.subjects import Views, enrolled, roster_of
+from depthid_tools.harness.subjects import enrolled, roster_of
 from depthid_tools.reporting.metrics import Rate
 from depthid_tools.reporting.report import Report, Table
 
@@ -33,7 +33,9 @@ def check_scenes(data: Reference, models: Models) -> dict[str, Rate]:
     def with_face(frames: Sequence[Frame], numbers: Iterable[int]) -> Rate:
         return _rate([bool(detector.search(frames[number])) for number in numbers])
 
-    views = {AT_THE_DESK: enrolled([data.desk[: reference.DESK_ENROLMENT]], models), **_enrolled_people(data, models)}
+    views = {AT_THE_DESK: enrolled([data.desk[: reference.DESK_ENROLMENT]], models)}
+    for name, clips in by_person(read_folder(data.faces)).items():
+        views[name] = enrolled((clip.source.frames() for clip in clips), models)
     pipeline = Pipeline(models, roster_of(views))
     desk = [{seen.person.name for seen in pipeline.observe(frame) if seen.person} for frame in data.desk]
     pipeline.reset()
@@ -58,11 +60,6 @@ def add_scenes(report: Report, data: Reference, models: Models) -> None:
         "frames of desk are enrolled beside everyone in faces. Which frames show a face is model-labelled."
     )
     report.add("Whole scenes", text, Table("Whole scenes", ["Check", "Result", "Should be"], rows))
-
-
-def _enrolled_people(data: Reference, models: Models) -> dict[str, Views]:
-    people = by_person(read_folder(data.faces))
-    return {name: enrolled((clip.source.frames() for clip in clips), models) for name, clips in people.items()}
 
 
 def _rate(hits: Sequence[bool]) -> Rate:

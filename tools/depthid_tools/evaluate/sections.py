@@ -40,9 +40,7 @@ def add_pairs(report: Report, pairs: PairResults, conditions: Sequence[str]) -> 
         errors = det(genuine, impostor)
         results["equal_error"] = figures["Equal error rate"] = Share(errors.equal_error)
         line = Series(errors.false_accept, errors.false_reject)
-        blocks.append(
-            Chart("DET, of faces found", "other people accepted", "own person refused", {"": line}, "xy", "xy")
-        )
+        blocks += [Chart("DET, of faces found", "other people accepted", "own person refused", {"": line}, "xy", "xy")]
     blocks += _against_pose(pairs)
     if len(pairs.people) <= LARGEST_MATRIX:
         blocks.append(Matrix.of_confusion("Confusion matrix", pairs.people, counts))

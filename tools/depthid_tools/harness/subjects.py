@@ -110,8 +110,9 @@ def _observe_person(clips: Sequence[LabelledClip], plan: Plan, variants: Sequenc
             frame = recorded.turned(plan.rotation)
             alone, to_enrol = nearest_face(frame, detector), enrolling.find(frame)
             followed = None if clip.condition in plan.enrol else detector.find(frame)
+            still = Still(clip, number, frame.name, frame.camera, alone.pose if alone else None, None)
             for observer in observers.values():
-                observer.see(clip, number, frame, alone, to_enrol, followed)
+                observer.see(still, frame.time, alone, to_enrol, followed)
     shot = _one_shot_faces(clips, plan, FaceDetector(vision, plan.rotation))
     return {variant: observer.finish(shot) for variant, observer in observers.items()}
 
@@ -138,29 +139,17 @@ class _Observer:
         if clip.condition not in self._plan.enrol:
             self._subject.visits.append((clip, []))
 
-    def see(
-        self,
-        clip: LabelledClip,
-        number: int,
-        frame: Frame,
-        alone: Face | None,
-        to_enrol: list[Face],
-        visit: list[Face] | None,
-    ) -> None:
+    def see(self, still: Still, time: float, alone: Face | None, usable: list[Face], visit: list[Face] | None) -> None:
         """The frame's faces as found by itself, by enrolment, and by the daemon if this clip is a visit."""
-        seen = (alone.pose, self._encoder.encode(alone)) if alone else (None, None)
-        self._subject.stills.append(Still(clip, number, frame.name, frame.camera, *seen))
-        for conditions in {(clip.condition,), self._plan.enrol}:
-            if clip.condition in conditions:
-                self._by_conditions[conditions].add(to_enrol)
+        self._subject.stills.append(replace(still, probe=self._encoder.encode(alone) if alone else None))
+        for conditions in {(still.clip.condition,), self._plan.enrol}:
+            if still.clip.condition in conditions:
+                self._by_conditions[conditions].add(usable)
         if visit is not None:
-            self._subject.visits[-1][1].append(observations_in(visit, frame.time, self._tracker))
+            self._subject.visits[-1][1].append(observations_in(visit, time, self._tracker))
 
     def finish(self, shot: list[Face]) -> Subject:
         views = {conditions: _views_of(enrolment) for conditions, enrolment in self._by_conditions.items()}
-        return replace(
-            self._subject,
-            views={conditions[0]: own for conditions, own in views.items() if len(conditions) == 1},
-            household_views=views.get(self._plan.enrol, ()),
-            shot_views=views_from([shot], self._models),
-        )
+        single = {conditions[0]: own for conditions, own in views.items() if len(conditions) == 1}
+        household, one_shot = views.get(self._plan.enrol, ()), views_from([shot], self._models)
+        return replace(self._subject, views=single, household_views=household, shot_views=one_shot)

@@ -56,16 +56,10 @@ class Tally:
         strangers = [outcome for outcome in outcomes if not outcome.member]
         waits = [np.inf if outcome.named_at is None else outcome.named_at for outcome in members]
         median = float(np.median(waits or [np.inf]))
-        return cls(
-            rate_of(members, "named_at_end"),
-            rate_of(members, "named_at"),
-            rate_of(outcomes, "wrong"),
-            rate_of(strangers, "wrong"),
-            rate_of(members, "unknown_first"),
-            rate_of(members, "unknown"),
-            rate_of(strangers, "unknown"),
-            median if np.isfinite(median) else None,
-        )
+        named = rate_of(members, "named_at_end"), rate_of(members, "named_at")
+        wrong = rate_of(outcomes, "wrong"), rate_of(strangers, "wrong")
+        unknown = rate_of(members, "unknown_first"), rate_of(members, "unknown"), rate_of(strangers, "unknown")
+        return cls(*named, *wrong, *unknown, median if np.isfinite(median) else None)
 
 
 def trace(frames: Iterable[Frame], models: Models) -> Trace:

@@ -100,15 +100,13 @@ class Report:
 
     def summary(self) -> str:
         """For the terminal: the first section, and each table that bears its section's title."""
-        tables = [
-            Table(section.title, ["Measure", "Result"], list(block.values.items()))
-            if isinstance(block, Figures)
-            else block
-            for section in self.sections
-            for block in section.blocks
-            if (isinstance(block, Figures) and section is self.sections[0])
-            or (isinstance(block, Table) and block.title == section.title)
-        ]
+        tables = []
+        for section in self.sections:
+            for block in section.blocks:
+                if isinstance(block, Figures) and section is self.sections[0]:
+                    tables.append(Table(section.title, ["Measure", "Result"], list(block.values.items())))
+                elif isinstance(block, Table) and block.title == section.title:
+                    tables.append(block)
         return "\n".join([f"{self.title}. {self.text}\n", *map(markdown, tables)])
 
     def _html(self) -> str:

@@ -40,9 +40,7 @@ class RecordingOptions:
 
     def __post_init__(self) -> None:
         if min(self.people, self.frames) < 1 or self.seed < 0 or not 0 <= self.calibration <= 0.2:
-            raise DepthidError(
-                "--people and --frames must be at least 1, --seed at least 0, and --calibration 0 to 0.2."
-            )
+            raise DepthidError("--people and --frames must be 1 or more, --seed 0 or more, and --calibration 0 to 0.2.")
         if self.out.exists() and any(self.out.iterdir()):
             raise DepthidError(f"{self.out} is not empty. Name a new folder.")
 
@@ -63,24 +61,20 @@ class RecordingOptions:
         for _ in track(range(count), "Simulating", transient=True):
             yield Body.draw(self.model, self.rng)
 
-    def centred_meshes(self, sequence: Sequence[clips.PosedBody]) -> Iterator[list[Mesh]]:
+    def meshes(self, sequence: Sequence[clips.PosedBody]) -> Iterator[list[Mesh]]:
         """In a narrow view, people are moved to its middle."""
         shift = -self.small * np.mean([posed.pose.nose for posed in sequence], 0) * [1, 1, 0]
         for posed in sequence:
             yield replace(posed, pose=Pose(posed.pose.rotation, posed.pose.nose + shift)).meshes()
 
     def write(self, folder: str, scenes: Iterable[list[Mesh]]) -> int:
-        frames = (
-            self._sensor.capture([*scene, *self._room], self.rng, i * FRAME_INTERVAL) for i, scene in enumerate(scenes)
-        )
+        frames = (self._sensor.capture([*s, *self._room], self.rng, i * FRAME_INTERVAL) for i, s in enumerate(scenes))
         return write_clip(self.out / folder, frames, compression=9 if self.small else 1)
 
 
 def write_sets(options: RecordingOptions) -> int:
     return sum(
-        options.write(
-            f"p{number:02}/{name}", options.centred_meshes(clips.thesis_set(body, name, options.rng, options.frames))
-        )
+        options.write(f"p{number:02}/{name}", options.meshes(clips.thesis_set(body, name, options.rng, options.frames)))
         for number, body in enumerate(options.bodies(options.people), 1)
         for name in clips.SETS
     )
@@ -93,16 +87,14 @@ def write_visits(options: RecordingOptions) -> int:
     names = [*_NAMES, *(f"p{number:02}" for number in range(len(_NAMES) + 1, options.people + 1))]
     folders = [*(f"people/{name}" for name in names[: options.people]), "stranger"]
     written = sum(
-        options.write(folder, options.centred_meshes(clips.enrolment(body, rng, min(options.frames, 20))))
+        options.write(folder, options.meshes(clips.enrolment(body, rng, min(options.frames, 20))))
         for folder, body in zip(folders, [*members, stranger], strict=True)
     )
 
     def coming_and_going() -> Iterator[list[Mesh]]:
         for body in [*members[:-1], stranger, members[-1]]:
-            frames = options.frames * (
-                2 if body is stranger else 1
-            )  # it takes longer to decide that someone is a stranger
-            yield from options.centred_meshes(clips.visit(body.another_day(rng), rng, frames, rng.uniform(0.75, 0.9)))
+            frames = options.frames * (2 if body is stranger else 1)  # a stranger takes longer to decide on
+            yield from options.meshes(clips.visit(body.another_day(rng), rng, frames, rng.uniform(0.75, 0.9)))
             yield from [[]] * _GAP_FRAMES
 
     return written + options.write("visit", coming_and_going())
@@ -118,5 +110,5 @@ def write_no_faces(options: RecordingOptions) -> int:
     for number, body in enumerate(options.bodies(options.people), 1):
         turns = clips.random_drift(rng, options.frames, [25, 5, 3])
         sequence = [clips.PosedBody(body, Pose.from_angles(_AHEAD * 1.3, 180 + yaw, *rest)) for yaw, *rest in turns]
-        written += options.write(f"facing-away-{number}", options.centred_meshes(sequence))
+        written += options.write(f"facing-away-{number}", options.meshes(sequence))
     return written

@@ -3,14 +3,13 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from depthid.cli.options import add_source_options
 from depthid.errors import DepthidError
-
-if TYPE_CHECKING:
-    from depthid_tools.reporting.report import Report
-    from depthid_tools.study.jobs import Cache
+from depthid_tools.harness.parallel import run_parallel
+from depthid_tools.reporting.report import Report, Table, markdown
+from depthid_tools.study.jobs import Cache, workers
 
 Number = TypeVar("Number", int, float)
 
@@ -32,12 +31,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     kfld.add_argument("--eyes", type=Path, metavar="FILE", help="a list other than FOLDER/eyes.csv")
     kfld.add_argument("--splits", type=_above(0, int), default=20, metavar="N", help="random splits (default: 20)")
     kfld.add_argument("--sigma", type=_above(0, float), default=25.0, help="the Gaussian kernel's width (default: 25)")
-    kfld.add_argument(
-        "--expert",
-        type=Path,
-        metavar="HEAD_MODEL",
-        help="also try KFLD+v beside the daemon's experts, trained on people simulated from this ICT-FaceKit model",
-    )
+    expert = "also try KFLD+v beside the daemon's experts, trained on people simulated from this ICT-FaceKit model"
+    kfld.add_argument("--expert", type=Path, metavar="HEAD_MODEL", help=expert)
     kfld.add_argument("--expert-people", type=_above(5, int), default=300, metavar="N", help="simulated (default: 300)")
 
     pcl = _add_study(studies, "pcl", "the descriptors' values and speed beside the Point Cloud Library's", _pcl)
@@ -46,9 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     for study in (shot, kfld):
         study.add_argument("--seed", type=_above(-1, int), default=1, help="of every random choice (default: 1)")
-        study.add_argument(
-            "--jobs", type=_above(0, int), default=-1, metavar="N", help="processes (default: all cores)"
-        )
+        study.add_argument("--jobs", type=_above(0, int), default=-1, metavar="N", help="processes (default: all)")
         study.add_argument("--dask", metavar="ADDRESS", help="use the Dask cluster with this scheduler instead")
         add_source_options(study)
 
@@ -56,8 +49,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not args.folder.is_dir():
         raise DepthidError(f"{args.folder} is not a folder. Give the one that holds the recordings or images.")
-    from depthid_tools.reporting.report import Table, markdown
-    from depthid_tools.study.jobs import Cache, workers
 
     with workers(args.jobs, args.dask):
         report = args.study(args, Cache(args.out / "cache"))
@@ -70,8 +61,7 @@ def run(args: argparse.Namespace) -> None:
     print(f"Wrote {page} and {page.with_name('results.json')}")
 
 
-def _shot(args: argparse.Namespace, cache: "Cache") -> "Report":
-    from depthid_tools.reporting.report import Report
+def _shot(args: argparse.Namespace, cache: Cache) -> Report:
     from depthid_tools.study.shot.reading import read_corpus
     from depthid_tools.study.shot.study import run_study
 
@@ -81,9 +71,7 @@ def _shot(args: argparse.Namespace, cache: "Cache") -> "Report":
     return report
 
 
-def _kfld(args: argparse.Namespace, cache: "Cache") -> "Report":
-    from depthid_tools.harness.parallel import run_parallel
-    from depthid_tools.reporting.report import Report
+def _kfld(args: argparse.Namespace, cache: Cache) -> Report:
     from depthid_tools.study.kfld import portraits
     from depthid_tools.study.kfld.eyes import read_eyes
     from depthid_tools.study.kfld.study import run_study
@@ -114,7 +102,7 @@ def _kfld(args: argparse.Namespace, cache: "Cache") -> "Report":
     return report
 
 
-def _pcl(args: argparse.Namespace, cache: "Cache") -> "Report":
+def _pcl(args: argparse.Namespace, cache: Cache) -> Report:
     from depthid_tools.study.against_pcl import compare
 
     return compare(args.folder)
@@ -124,7 +112,7 @@ def _add_study(
     studies: "argparse._SubParsersAction[argparse.ArgumentParser]",
     name: str,
     summary: str,
-    study: "Callable[[argparse.Namespace, Cache], Report]",
+    study: Callable[[argparse.Namespace, Cache], Report],
 ) -> argparse.ArgumentParser:
     parser = studies.add_parser(name, help=summary, description=summary)
     parser.set_defaults(study=study)

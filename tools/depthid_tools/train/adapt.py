@@ -53,7 +53,10 @@ def adapt(models: Models, clips: Sequence[LabelledClip], rotation: int, seed: in
     if len(people) < 2:
         raise DepthidError("Adapting needs recordings of at least two people, each in a sub-folder.")
     splits = [_split_person(models, name, own, rotation) for name, own in track(people.items(), "Finding faces")]
-    code_index, rng = _code_index(models, list(people), splits), np.random.default_rng(seed)
+    requests = [EnrolmentRequest(name, split.views) for name, split in zip(people, splits, strict=True)]
+    entries = enrol_all(models, (), requests, force=True)  # telling look-alikes apart is what adapting is for
+    code_index = CodeIndex.of([[view.codes for view in entry.person.views] for entry in entries])
+    rng = np.random.default_rng(seed)
     train = WeightingTrials.of([s.train for s in splits], code_index, rng)
     test = WeightingTrials.of([s.test for s in splits], code_index, rng)
     owners = [owner for owner, split in enumerate(splits) for _ in split.test]
@@ -70,13 +73,6 @@ def adapt(models: Models, clips: Sequence[LabelledClip], rotation: int, seed: in
     report = Table(title, ["Measure", "Before", "After"], [(name, before[name], after[name]) for name in before])
     better = _loss(test, _scores(test, adapted)) < _loss(test, _scores(test, shipped))
     return Adaptation(adapted.to_onnx(), report, better)
-
-
-def _code_index(models: Models, names: Sequence[str], splits: Sequence[_PersonSplit]) -> CodeIndex:
-    """Look-alikes are forced in, since telling them apart is what adapting is for."""
-    requests = [EnrolmentRequest(name, split.views) for name, split in zip(names, splits, strict=True)]
-    entries = enrol_all(models, (), requests, force=True)
-    return CodeIndex.of([[view.codes for view in entry.person.views] for entry in entries])
 
 
 def _split_person(models: Models, name: str, clips: Sequence[LabelledClip], rotation: int) -> _PersonSplit:

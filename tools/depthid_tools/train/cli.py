@@ -26,9 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0)
     rebuild = parser.add_argument_group("with --head-model")
     rebuild.add_argument("--out", type=Path, default=Path("models"), metavar="DIR", help="default: models")
-    rebuild.add_argument(
-        "--cache", type=Path, default=Path(".cache/train"), metavar="DIR", help="default: .cache/train"
-    )
+    rebuild.add_argument("--cache", type=Path, default=Path(".cache/train"), metavar="DIR", help="default: %(default)s")
     rebuild.add_argument("--size", type=float, default=1.0, help="a share of the full amount of data, as 0.1")
     rebuild.add_argument("--jobs", type=int, default=-1, metavar="N", help="processes (default: all cores)")
     rebuild.add_argument("--ablations", type=Path, metavar="DIR", help="also write models that each lack one part")

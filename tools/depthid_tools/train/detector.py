@@ -26,6 +26,7 @@ from depthid_tools.train.training_run import TrainingRun, stacked
 _NEAR_NOSE, _FAR_FROM_NOSE = 0.022, 0.04
 _TREES, _LEAVES = 6, 2200
 _BATCH = 256
+Fit = tuple[np.ndarray, bool]  # the verifier's inputs, and whether the registration was right
 
 
 def train_detector(training: TrainingRun, shape: MorphableFace) -> VisionModels:
@@ -33,7 +34,8 @@ def train_detector(training: TrainingRun, shape: MorphableFace) -> VisionModels:
     rng, steps = training.rng("detector"), max(300, round(16000 * training.scale))
     forest = _train_forest(scenes[::2], rng, training.jobs)
     regressor = _train_pose_regressor(scenes, forest, rng, steps)
-    return VisionModels(forest, regressor, shape, _train_verifier(scenes, forest, regressor, shape, rng, steps // 3))
+    fits = [fit for scene in track(scenes, "Fits") for fit in _fit_examples(scene, forest, regressor, shape, rng)]
+    return VisionModels(forest, regressor, shape, _train_verifier(fits, shape, rng, steps // 3))
 
 
 def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> nose_forest.NoseForest:
@@ -50,9 +52,7 @@ def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> nose_fo
         tree, reached = estimator.tree_, estimator.apply(features)
         is_leaf = tree.children_left < 0
         hits = np.bincount(reached, near, tree.node_count)
-        offset = [
-            np.bincount(reached, near * offsets[:, axis], tree.node_count) / np.maximum(hits, 1) for axis in range(3)
-        ]
+        offset = [np.bincount(reached, near * axis, tree.node_count) / np.maximum(hits, 1) for axis in offsets.T]
         table = np.column_stack([
             tree.feature, np.rint(tree.threshold / nose_forest.THRESHOLD_UNIT),
             tree.children_left + roots[-1], tree.children_right + roots[-1],
@@ -60,9 +60,8 @@ def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> nose_fo
         table[is_leaf] = 0
         table[is_leaf, 0], table[is_leaf, 1] = nose_forest.LEAF, sum(map(len, leaves)) + np.arange(is_leaf.sum())
         nodes.append(table)
-        leaves.append(
-            np.column_stack([hits / np.maximum(np.bincount(reached, minlength=tree.node_count), 1), *offset])[is_leaf]
-        )
+        share = hits / np.maximum(np.bincount(reached, minlength=tree.node_count), 1)
+        leaves.append(np.column_stack([share, *offset])[is_leaf])
         roots.append(roots[-1] + tree.node_count)
     return nose_forest.NoseForest(
         probes, np.concatenate(nodes).astype(np.int32), np.array(roots[:-1], np.int32),
@@ -91,9 +90,8 @@ def _train_pose_regressor(
 ) -> Network:
     inputs, targets = stacked([_pose_examples(scene, forest, rng) for scene in track(scenes, "Candidates")])
     sides = (pose_regressor.SIDE - 2, pose_regressor.SIDE // 2)
-    mirrored = np.concatenate(
-        [np.arange(n * n).reshape(n, n)[:, ::-1].ravel() + k * sides[0] ** 2 for k, n in enumerate(sides)]
-    )
+    flips = [np.arange(n * n).reshape(n, n)[:, ::-1].ravel() + k * sides[0] ** 2 for k, n in enumerate(sides)]
+    mirrored = np.concatenate(flips)
     surroundings = np.concatenate([np.hypot(*np.meshgrid(*[np.linspace(-1, 1, n)] * 2)).ravel() for n in sides])
     mirror = np.array([1, -1, 1, 1, -1, 1, -1], np.float32)
 
@@ -134,17 +132,7 @@ def _pose_examples(scene: Scene, forest: nose_forest.NoseForest, rng: Generator)
     return inputs[kept].astype(np.float16), targets[kept]
 
 
-def _train_verifier(
-    scenes: Sequence[Scene],
-    forest: nose_forest.NoseForest,
-    regressor: Network,
-    shape: MorphableFace,
-    rng: Generator,
-    steps: int,
-) -> Network:
-    examples = [
-        example for scene in track(scenes, "Fits") for example in _fit_examples(scene, forest, regressor, shape, rng)
-    ]
+def _train_verifier(examples: Sequence[Fit], shape: MorphableFace, rng: Generator, steps: int) -> Network:
     inputs, right = np.array([inputs for inputs, _ in examples]), np.array([right for _, right in examples], np.float32)
 
     def batch() -> tuple[F32x2, Gradient]:
@@ -166,7 +154,7 @@ def _train_verifier(
 
 def _fit_examples(
     scene: Scene, forest: nose_forest.NoseForest, regressor: Network, shape: MorphableFace, rng: Generator
-) -> list[tuple[np.ndarray, bool]]:
+) -> list[Fit]:
     places = forest.candidates(scene.frame)
     starts = pose_regressor.regress_poses(regressor, scene.frame, places)[:2]
     for place in rng.permutation(places[:5])[: 1 if scene.has_face else 3]:

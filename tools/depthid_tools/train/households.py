@@ -58,14 +58,10 @@ def _days(
 
     first, second, third = later(), later(), later()
     difficulty = rng.choice([0.6, 0.6, 0.9])
-    return [
-        ([_snapshot(body, rng, difficulty, rng.uniform(0.55, 1.0)) for _ in range(ENROLLED.stop)], sensor),
-        *(
-            ([_snapshot(who, rng, 1, rng.uniform(0.5, 1.4)) for _ in range(_DAILY)], device)
-            for who, device in (first, second)
-        ),
-        (clips.visit(third[0], rng, 21, rng.uniform(0.55, 1.5))[::3], third[1]),
-    ]
+    days = [([_snapshot(body, rng, difficulty, rng.uniform(0.55, 1.0)) for _ in range(ENROLLED.stop)], sensor)]
+    for who, device in (first, second):
+        days.append(([_snapshot(who, rng, 1, rng.uniform(0.5, 1.4)) for _ in range(_DAILY)], device))
+    return [*days, (clips.visit(third[0], rng, 21, rng.uniform(0.55, 1.5))[::3], third[1])]
 
 
 def _snapshot(body: Body, rng: Generator, difficulty: float, distance: float) -> clips.PosedBody:
@@ -79,8 +75,7 @@ def _registered(
     frame: Frame, sensor: SimulatedSensor, truth: Pose, shape: MorphableFace, rng: Generator
 ) -> tuple[np.ndarray, Pose]:
     """From a start about as wrong as the pose regressor's."""
-    start = Pose(
-        truth.rotation @ rotation_of(*rng.normal(0, 4, 3)), sensor.apparent(truth.nose) + rng.normal(0, 0.002, 3)
-    )
+    rotation = truth.rotation @ rotation_of(*rng.normal(0, 4, 3))
+    start = Pose(rotation, sensor.apparent(truth.nose) + rng.normal(0, 0.002, 3))
     pose, fitted, surface = shape.register(crop(frame, start), start)
     return height_map_of(surface, fitted), pose

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
@@ -22,9 +23,7 @@ from depthid_tools.train.training_run import TrainingRun, stacked
 from depthid_tools.train.weighting import WeightingTrials, train_weighting
 
 _HOUSEHOLDS = 160
-_COHORT_SHARE = (
-    0.2  # of the households; the weighting never sees these, whose own views would be their nearest strangers
-)
+_COHORT_SHARE = 0.2  # of the households; the weighting never sees them, as they would match themselves in the cohort
 
 
 @dataclass(frozen=True)
@@ -63,9 +62,8 @@ class IdentityTrainer:
         """Which frames the daemon would use. A small run's verifier rejects many, and must still leave half."""
         scores, covers = np.empty((2, *self._height_maps.shape[:2]))
         for person, height_maps in enumerate(self._height_maps):
-            inputs, cover = zip(
-                *(verifier_inputs(r, self._vision.shape) for r in height_maps.astype(np.float32)), strict=True
-            )
+            pairs = (verifier_inputs(height_map, self._vision.shape) for height_map in height_maps.astype(np.float32))
+            inputs, cover = zip(*pairs, strict=True)
             scores[person], covers[person] = self._vision.verifier(np.array(inputs))[:, 0], cover
         return np.asarray((scores > min(LEAST_SCORE, np.median(scores))) & (covers >= LEAST_COVER))
 
@@ -78,30 +76,21 @@ class IdentityTrainer:
     def _weighed(self, coding: _Coding, *, equal_weights: bool = False) -> Models:
         rng = self._training.rng("weighting")
         firsts = track(range(self._cohort_size, len(self._height_maps), HOUSEHOLD_SIZE), "Trials")
-        trials = WeightingTrials.joined(
-            [part for first in firsts for part in self._trials(slice(first, first + HOUSEHOLD_SIZE), coding, rng)]
-        )
-        weighting = train_weighting(
-            trials, rng, max(300, round(6000 * self._training.scale)), equal_weights=equal_weights
-        )
+        parts = (self._trials(slice(first, first + HOUSEHOLD_SIZE), coding, rng) for first in firsts)
+        trials = WeightingTrials.joined(list(chain.from_iterable(parts)))
+        steps = max(300, round(6000 * self._training.scale))
+        weighting = train_weighting(trials, rng, steps, equal_weights=equal_weights)
         return Models(coding.vision, coding.projection, coding.cohort, Network(weighting.to_onnx()))
 
     def _trials(self, household: slice, coding: _Coding, rng: Generator) -> Iterator[WeightingTrials]:
         """Each household is enrolled three ways: from varied views, from a few of them, and from sitting still."""
         encoder, probes, views, later, stills = Encoder(coding), [], [], [], []
-        people = zip(
-            self._height_maps[household].astype(np.float32),
-            self._conditions[household],
-            self._usable[household],
-            strict=True,
-        )
-        for height_maps, conditions, usable in people:
+        people = self._height_maps[household].astype(np.float32), self._conditions[household], self._usable[household]
+        for height_maps, conditions, usable in zip(*people, strict=True):
             if not usable[ENROLLED].any():
                 continue
-            frames = [
-                (height_map, *seen) if good else None
-                for height_map, seen, good in zip(height_maps, conditions.tolist(), usable, strict=True)
-            ]
+            rows = zip(height_maps, conditions.tolist(), usable, strict=True)
+            frames = [(height_map, *seen) if good else None for height_map, seen, good in rows]
             own = [encoder.probe(*frame) for frame in frames[SNAPSHOTS] if frame]
             fusion = Fusion(Models.fusion_frames)
             for frame in filter(None, frames[VISIT]):

@@ -49,12 +49,10 @@ class Perceptron:
         """AdamW, with a rate that falls along a cosine."""
         means, squares = ([np.zeros_like(p) for p in self.parameters] for _ in range(2))
         for step in track(range(1, steps + 1), title):
-            inputs, gradient = batch()
+            gradients = self.gradients(*batch())
             speed = np.float32(rate * min(1, step / 100) * (1 + np.cos(np.pi * step / steps)) / 2)
             correction = np.float32(np.sqrt(1 - 0.99**step) / (1 - 0.9**step))
-            for p, g, mean, square in zip(
-                self.parameters, self.gradients(inputs, gradient), means, squares, strict=True
-            ):
+            for p, g, mean, square in zip(self.parameters, gradients, means, squares, strict=True):
                 mean += 0.1 * (g - mean)
                 square += 0.01 * (g * g + 1e-20 - square)
                 p -= speed * (correction * mean / (np.sqrt(square) + 1e-8) + decay * (p.ndim - 1) * p)

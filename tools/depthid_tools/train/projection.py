@@ -76,9 +76,8 @@ class Scatter:
         units = np.abs(axes).max((1, 2), keepdims=True) / np.iinfo(np.int16).max
         steps = np.rint(axes / units)
         offsets = -np.einsum("rl,rlk->rk", self.mean, CODE_UNIT * units * steps)
-        return Projection(
-            steps.astype(np.int16), (CODE_UNIT * units).ravel().astype(np.float32), offsets.astype(np.float32)
-        )
+        scales = (CODE_UNIT * units).ravel().astype(np.float32)
+        return Projection(steps.astype(np.int16), scales, offsets.astype(np.float32))
 
 
 def gather_cohort(height_maps: np.ndarray, projection: Projection) -> CodeIndex:

@@ -97,9 +97,8 @@ def draw_expression(model: HeadModel, rng: Generator, strength: float, kind: str
     recipe = EXPRESSIONS[kind or rng.choice(list(EXPRESSIONS))]
     displacement = random_warp(model, rng, 0.06 + 0.2 * strength)
     count = len(model.expressions)
-    weights = (
-        strength * rng.uniform(0.75, 1.15, count) * [recipe.get(name.split("_")[0], 0) for name in model.expressions]
-    )
+    amounts = [recipe.get(name.split("_")[0], 0) for name in model.expressions]
+    weights = strength * rng.uniform(0.75, 1.15, count) * amounts
     weights += (rng.random(count) < 0.06) * rng.uniform(0, 0.1 + 0.25 * strength, count)
     for weight, delta in zip(weights, model.expressions.values(), strict=True):
         if weight:

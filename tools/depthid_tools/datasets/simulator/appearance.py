@@ -59,10 +59,8 @@ class Appearance:
             thickness = (0.003 + self.hair_m * _ramp(edge - y, 0, 0.04)) * (1 + 0.25 * _ripples(model.mean, rng, 0.04))
         lips = np.hypot(x / 0.028, (y - 0.039) / 0.010)
         cheek_line = 0.016 + 0.006 * _ramp(np.abs(x), 0.015, 0.03) - 0.03 * _ramp(np.abs(x), 0.045, 0.075)
-        beard = (
-            _ramp(y - cheek_line, 0, 0.012) * _ramp(lips, 1, 1.5) * _ramp(-y, -0.115, -0.1) * _ramp(-z, -0.11, -0.09)
-        )
-        beard = beard * skin * self.beard_m * (0.35 + 0.65 * _ramp(y, 0.035, 0.075))
+        beard = _ramp(y - cheek_line, 0, 0.012) * _ramp(lips, 1, 1.5) * _ramp(-y, -0.115, -0.1)
+        beard = beard * _ramp(-z, -0.11, -0.09) * skin * self.beard_m * (0.35 + 0.65 * _ramp(y, 0.035, 0.075))
         growth = scalp * thickness + beard * (1 + 0.2 * _ripples(model.mean, rng, 0.025))
         materials = np.zeros(len(bare), np.uint8)
         materials[EYE_VERTICES] = Material.EYE
@@ -122,12 +120,10 @@ def _glasses(bare: F32x2, rng: Generator) -> Mesh:
     half_width, half_height, rim = rng.uniform(0.023, 0.027), rng.uniform(0.014, 0.022), rng.uniform(0.001, 0.003)
     angle = np.linspace(0, 2 * np.pi, 17)
     outline = np.stack([np.cos(angle), np.sin(angle)], -1)
-    outline = np.sign(outline) * np.abs(outline) ** rng.uniform(0.5, 1) * [half_width, half_height]
+    x, y = (np.sign(outline) * np.abs(outline) ** rng.uniform(0.5, 1) * [half_width, half_height]).T
     parts = [capsule([-0.01, centre_y - 0.005, front], [0.01, centre_y - 0.005, front], rim, 4)]
     for side in (-1, 1):
-        ring = np.column_stack(
-            [side * (centre_x + outline[:, 0]), centre_y + outline[:, 1], front + 0.15 * outline[:, 0]]
-        )
+        ring = np.column_stack([side * (centre_x + x), centre_y + y, front + 0.15 * x])
         parts += [capsule(a, b, rim, 4) for a, b in pairwise(ring)]
         parts.append(capsule(ring[0], [side * 0.08, _EYES_Y, 0.13], rim, 4))
         parts.append(sheet([ring, np.broadcast_to(ring[:-1].mean(0), ring.shape)]).made_of(Material.LENS))
@@ -140,9 +136,8 @@ def _curtain(half_width: float, length: float, rng: Generator) -> Mesh:
     y, angle = np.meshgrid(np.linspace(-0.08, length, 14), np.linspace(right, 2 * np.pi - left, 60), indexing="ij")
     reach = 1 + rng.uniform(-0.6, 1.2) * (y + 0.08) + rng.normal(0, 0.02, 60)
     reach[:, [0, -1]] *= 0.8  # it curls in against the cheeks
-    return sheet(
-        np.stack([half_width * reach * np.sin(angle), y, 0.125 - rng.uniform(0.1, 0.13) * reach * np.cos(angle)], -1)
-    )
+    z = 0.125 - rng.uniform(0.1, 0.13) * reach * np.cos(angle)
+    return sheet(np.stack([half_width * reach * np.sin(angle), y, z], -1))
 
 
 def _ramp(values: F32x1, start: float, end: float) -> F32x1:

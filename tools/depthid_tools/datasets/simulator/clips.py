@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 from numpy.random import Generator
@@ -77,9 +78,8 @@ def talking(body: Body, rng: Generator, frames: int, strength: float) -> list[F3
 
 def visit(body: Body, rng: Generator, frames: int = 30, distance: float | None = None) -> list[PosedBody]:
     """Someone stands at 0.6 to 1.2 m and looks roughly at the sensor, talking and shifting a little."""
-    noses = random_position(rng, distance or rng.uniform(0.6, 1.2), 0.8) + random_drift(
-        rng, frames, [0.015, 0.006, 0.015]
-    )
+    place = random_position(rng, distance or rng.uniform(0.6, 1.2), 0.8)
+    noses = place + random_drift(rng, frames, [0.015, 0.006, 0.015])
     angles = rng.normal(0, [12, 8, 4]) + random_drift(rng, frames, [7, 4, 2])
     return animate(body, noses, angles, talking(body, rng, frames, 0.7))
 
@@ -104,10 +104,8 @@ def thesis_set(body: Body, name: str, rng: Generator, frames: int = 30) -> list[
     elif name == "distance":
         noses *= ((0.9 + 0.3 * sweep) / noses[:, 2])[:, None]
     elif name == "expressions":
-        kinds = list(EXPRESSIONS)
-        expressions = [
-            draw_expression(body.model, rng, rng.uniform(0.4, 1), kinds[i % len(kinds)]) for i in range(frames)
-        ]
+        kinds = islice(cycle(EXPRESSIONS), frames)
+        expressions = [draw_expression(body.model, rng, rng.uniform(0.4, 1), kind) for kind in kinds]
     else:
         # As if sampled from a recording four times as long, so that few frames still vary widely.
         noses += random_drift(rng, 4 * frames, [0.05, 0.03, 0.07])[::4] + [0, 0, 0.08]

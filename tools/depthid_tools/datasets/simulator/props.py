@@ -66,7 +66,5 @@ def hand_before(pose: Pose, rng: Generator, offset: F64x1 | None = None) -> Mesh
 
 
 def _board(half_width: float, half_height: float, curvature: float) -> Mesh:
-    y, x = np.meshgrid(
-        np.linspace(-half_height, half_height, 48), np.linspace(-half_width, half_width, 49), indexing="ij"
-    )
+    x, y = np.meshgrid(np.linspace(-half_width, half_width, 49), np.linspace(-half_height, half_height, 48))
     return sheet(np.stack([x, y, curvature * x**2], -1))

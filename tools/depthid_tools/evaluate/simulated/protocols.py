@@ -68,9 +68,7 @@ class _Run:
         plan = Plan(SETS, SETS)
         clips, variant = [LabelledClip(spec.person, spec.scene, spec) for spec in specs], self._dataset.variant
         pairs = pair_test(observe(clips, plan, [variant])[variant], plan, variant)
-        self._lines.append(
-            (f"The thesis's six sets, {people} people", "mean of 30 pairs", Share(pairs.mean_of_pairs()))
-        )
+        self._summarise(f"The thesis's six sets, {people} people", mean_of_30_pairs=Share(pairs.mean_of_pairs()))
         return add_pairs(self._report, pairs, SETS)
 
     def household(self) -> dict[str, Any]:
@@ -107,9 +105,7 @@ class _Run:
         for seen_on in KINDS:
             visits = [self._dataset.spec("mover", n, "visit", kind=seen_on, miscalibrated=True) for n in range(people)]
             others = [kind for kind in KINDS if kind != seen_on]
-            trials = [
-                (v, [f"{k} {key}" for k in others for key in _own_and_next(v.number, by_kind[k])]) for v in visits
-            ]
+            trials = [(v, [f"{k} {n}" for k in others for n in _own_and_next(v.number, by_kind[k])]) for v in visits]
             for trial in self._dataset.play(f"Seen on {seen_on}", trials, homes):
                 for key, outcome in trial.items():
                     outcomes[key.split()[0], seen_on].append(outcome)

@@ -129,21 +129,14 @@ def add_expert(report: Report, seen: Sequence[PreparedFrame[F32x2]], head_model:
     before, after = errors["The daemon"][0].count, errors["Both"][0].count
     lost = int(np.isinf(test.daemon[np.arange(len(test.truth)), test.truth]).sum())
     milliseconds = _frame_ms(next(face for face in faces if face), eyes, images[training])
-    report.results["expert"] = {
-        "errors": errors,
-        "unmendable": lost,
-        "ms": milliseconds,
-        "sigma": sigma,
-        "components": count,
-    }
+    chosen = {"sigma": sigma, "components": count}
+    report.results["expert"] = {"errors": errors, "unmendable": lost, "ms": milliseconds, **chosen}
     report.add(
         "KFLD+v as one more expert",
         f"Trained on {first_tuning // VIEWS} simulated people. Sigma {sigma:g}, {count} components and the weight were "
         f"chosen on {people - first_tuning // VIEWS} more. Errors are in pair tests; {lost} of those on the recordings "
         "are frames or people with no usable face, which no expert can mend.",
-        Table(
-            "Errors", ["Method", "Recordings", "Simulated, tuned on"], [[name, *row] for name, row in errors.items()]
-        ),
+        Table("Errors", ["Method", "Recordings", "Simulated, tuned on"], [[key, *row] for key, row in errors.items()]),
         Table("Gain and cost", ["Errors before", "After", "Milliseconds a frame"], [[before, after, milliseconds]]),
     )
 

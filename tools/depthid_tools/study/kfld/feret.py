@@ -48,18 +48,11 @@ def curves(kernel: Floats, people: Indices, split: Split, counts: list[int], *, 
     """Counts of components x ranks."""
     components = principal_components(kernel, split.training)
     kept = (components[:, :count] for count in counts)
-    return np.array(
-        [split.match(fisher(rows, split.training, people) if discriminant else rows, people) for rows in kept]
-    )
+    return np.array([split.match(fisher(one, split.training, people) if discriminant else one, people) for one in kept])
 
 
 def compare(squares: Floats, causes: Floats, people: Indices, split: Split, counts: list[int], sigma: float) -> Floats:
     """`METHODS` x counts of components x ranks. Appending v to the pixels adds its squared distances to theirs."""
-    return np.array(
-        [
-            curves(linear(squares), people, split, counts, discriminant=False),
-            curves(linear(squares), people, split, counts),
-            curves(gaussian(squares, sigma), people, split, counts),
-            curves(gaussian(squares + squared_distances(causes), sigma), people, split, counts),
-        ]
-    )
+    kernels = linear(squares), gaussian(squares, sigma), gaussian(squares + squared_distances(causes), sigma)
+    eigenfaces = curves(kernels[0], people, split, counts, discriminant=False)
+    return np.array([eigenfaces, *(curves(kernel, people, split, counts) for kernel in kernels)])

@@ -35,7 +35,8 @@ class Karklin:
     @classmethod
     def learn(cls, patches: Floats, seed: int) -> "Karklin":
         """With few patches there are fewer independent components: at most one less than the patches."""
-        count = min(INDEPENDENT_COMPONENTS, np.linalg.matrix_rank(_gram(patches), hermitian=True))
+        centred = patches - patches.mean(axis=0)
+        count = min(INDEPENDENT_COMPONENTS, np.linalg.matrix_rank(centred @ centred.T, hermitian=True))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # nearly Gaussian ones never settle
             ica = FastICA(count, whiten="unit-variance", random_state=seed).fit(patches)
         # ICA leaves each component's scale free. At this one v has mean zero, as its prior says.
@@ -100,8 +101,3 @@ def _surprise(u: Floats, density: Floats, v: Floats) -> Floats:
     """The derivative of the log likelihood by B v: how much each u's square exceeds its variance."""
     excess: Floats = u**2 * np.exp(-2 * v @ density.T) - 1
     return excess
-
-
-def _gram(patches: Floats) -> Floats:
-    centred: Floats = patches - patches.mean(axis=0)
-    return centred @ centred.T

@@ -61,14 +61,12 @@ def run_study(
     widths = {sigma: rates[:, METHODS.index("KFLD")]}
     for width in sigma * np.array(SIGMA_FACTORS):
         kernel = gaussian(squares, width)
-        widths[width] = np.array(
-            run_parallel(f"Sigma {width:g}", curves, [(kernel, people, draw, counts) for draw in draws])
-        )
+        by_split = run_parallel(f"Sigma {width:g}", curves, [(kernel, people, draw, counts) for draw in draws])
+        widths[width] = np.array(by_split)
     best = {float(width): Share(widths[width][..., 0].mean(axis=0).max()) for width in sorted(widths)}
     report.results["sigma"] = best
-    report.add(
-        "The kernel's width", "", Table("KFLD at its best count of components", ["Sigma", "Rank 1"], [*best.items()])
-    )
+    table = Table("KFLD at its best count of components", ["Sigma", "Rank 1"], [*best.items()])
+    report.add("The kernel's width", "", table)
 
 
 def _add_rates(report: Report, rates: Floats, counts: list[int]) -> None:
@@ -92,7 +90,7 @@ def _add_rates(report: Report, rates: Floats, counts: list[int]) -> None:
         for method, one, peak in zip(METHODS, at_peak[..., 0].T, peaks, strict=True)
     ]
     gain = 100 * (at_peak[:, METHODS.index("KFLD+v"), 0] - at_peak[:, METHODS.index("KFLD"), 0])
-    report.results["gain_from_v"] = gain / 100
+    report.results["gain_from_v"], most_helped = gain / 100, rates[gain.argmax(), ..., 0]
     report.add(
         "Recognition",
         "As in the thesis, each method is shown at the count of components that did best on the probes, which flatters "
@@ -100,12 +98,7 @@ def _add_rates(report: Report, rates: Floats, counts: list[int]) -> None:
         f"{gain.max():+.1f} over the splits; the thesis found +0.4, and +2.2 at most, on other data.",
         Table("Rank 1", ["Method", "Mean", "Worst split", "Best split", "Components", "Thesis, on FERET"], rows),
         Chart("Rate against components (figure 5.3)", "Components", "Rank 1", _lines(counts, mean[..., 0])),
-        Chart(
-            "The split where v helped most (figure 5.4)",
-            "Components",
-            "Rank 1",
-            _lines(counts, rates[gain.argmax(), ..., 0]),
-        ),
+        Chart("The split where v helped most (figure 5.4)", "Components", "Rank 1", _lines(counts, most_helped)),
         Chart("Cumulative match (figure 5.5)", "Rank", "Found", _lines(range(1, RANKS + 1), at_peak.mean(axis=0))),
     )
 

@@ -45,9 +45,8 @@ def answer_all(corpus: Corpus, features: Mapping[Recipe, Features], cache: Cache
         own, folds = labels.set == index, _folds(labels, index, seed)
         answers[DAEMON] = np.full(len(own), NO_ANSWER)
         for fold in np.unique(folds):
-            answers[DAEMON][folds == fold] = corpus.daemon(
-                np.flatnonzero(own & (folds != fold)), np.flatnonzero(folds == fold)
-            )
+            held_out = folds == fold
+            answers[DAEMON][held_out] = corpus.daemon(np.flatnonzero(own & ~held_out), np.flatnonzero(held_out))
     return {method: np.array([answers[method] for answers in by_set]) for method in by_set[0]}
 
 
@@ -67,16 +66,14 @@ def add_folds(report: Report, labels: Labels, answers: Answers) -> None:
         }
         for method in own
     }
-    summary: list[list[Cell]] = [
-        [method, means[method], *scores[method], _cited(THESIS_FOLDS, method)] for method in own
-    ]
+    rows: list[list[Cell]] = [[method, means[method], *scores[method], _cited(THESIS_FOLDS, method)] for method in own]
     counts = confusion(labels.person, own[EUCLIDEAN], len(labels.people))
     report.add(
         "Ten-fold cross-validation",
         "Within each set, with SHOT of 6 cm on SIFT keypoints, K = 3 and the sum rule unless a row says otherwise. "
         "Neighbouring frames of one sitting fall in different folds, so this is an easy test.",
         Table(
-            "Mean over the sets (tables 4.4 and 4.5)", ["Method", "Accuracy", "Micro F1", "Macro F1", "Thesis"], summary
+            "Mean over the sets (tables 4.4 and 4.5)", ["Method", "Accuracy", "Micro F1", "Macro F1", "Thesis"], rows
         ),
         Matrix("By set", list(rates), labels.sets, list(rates.values())),
         Matrix.of_confusion(EUCLIDEAN, labels.people, counts),
@@ -87,11 +84,9 @@ def add_pairs(report: Report, labels: Labels, answers: Answers) -> None:
     sets = range(len(labels.sets))
     trained, frames = np.nonzero(np.array(sets)[:, None] != labels.set)
     summary: list[list[Cell]] = []
-    matrices, confusions, results = [], [], {}
+    matrices, confusions, results, of_set = [], [], {}, [labels.frames(index) for index in sets]
     for method, given in answers.items():
-        rates = {
-            (a, b): labels.accuracy(labels.frames(b), given[a, labels.frames(b)]) for a, b in permutations(sets, 2)
-        }
+        rates = {(a, b): labels.accuracy(of_set[b], given[a, of_set[b]]) for a, b in permutations(sets, 2)}
         counts = confusion(labels.person[frames], given[trained, frames], len(labels.people))
         mean, (micro, macro) = Share(np.mean([rate.value for rate in rates.values()])), f1_scores(counts)
         name = f"{method} ({NOT_COMPARABLE})" if method in ONLINE else method
@@ -104,15 +99,12 @@ def add_pairs(report: Report, labels: Labels, answers: Answers) -> None:
         results[method] = {"mean": mean, "pooled": pooled, "micro_f1": micro, "macro_f1": macro, "confusion": counts}
         results[method]["comparable"] = method not in ONLINE
     report.results["pairs"] = results
+    columns = ["Method", "Mean", "All frames", "Macro F1", "Thesis"]
     report.add(
         "Pair tests",
         f"Trained on one set and tested on another, in all {len(sets) * (len(sets) - 1)} ways. The online MLPs are "
         "told each test frame's true name after they answer it, so their figures cannot be compared with the others.",
-        Table(
-            "Mean over the pairs (tables 4.6 and 4.14-17)",
-            ["Method", "Mean", "All frames", "Macro F1", "Thesis"],
-            summary,
-        ),
+        Table("Mean over the pairs (tables 4.6 and 4.14-17)", columns, summary),
     )
     report.add("Pair tests, pair by pair", "", *matrices, *confusions)
 

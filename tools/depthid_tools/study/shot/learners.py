@@ -27,7 +27,7 @@ def add_transfer(report: Report, corpus: Corpus, features: Features, seed: int) 
     labels, people = corpus.labels, len(corpus.labels.people)
     yaw, freestyle = labels.named("yaw"), labels.named("free")
     *rest, training, test = sorted(labels.frontal_first(), key=lambda index: (index == freestyle, index == yaw))
-    training_frames, tests, both = labels.frames(training), labels.frames(test), labels.frames(*rest, training)
+    examples, tests, both = labels.frames(training), labels.frames(test), labels.frames(*rest, training)
 
     def experts(gallery: Features) -> Classifier:
         return Classifier(gallery, people, "correlation", Regions.learn(gallery, EXPERTS, seed, metric="correlation"))
@@ -36,9 +36,7 @@ def add_transfer(report: Report, corpus: Corpus, features: Features, seed: int) 
     rows: list[list[Cell]] = [["KNN experts, on both", labels.accuracy(tests, plain), Share(THESIS_ENSEMBLE)]]
     votes = experts(features.of(labels.frames(*rest))).vote(features.of(labels.frames(training, test)))
     for name, (rule, *cited) in THESIS_TRANSFER.items():
-        answers = transferred(
-            rule, votes.support(training_frames), labels.person[training_frames], votes.support(tests), seed
-        )
+        answers = transferred(rule, votes.support(examples), labels.person[examples], votes.support(tests), seed)
         for ending, given, figure in zip(("", ", softmax"), answers, cited, strict=True):
             rows.append([f"KNN experts and MLP, {name}{ending}", labels.accuracy(tests, given), Share(figure)])
     rows.append(["The daemon, on both", labels.accuracy(tests, corpus.daemon(both, tests)), None])
@@ -58,15 +56,12 @@ def add_svms(report: Report, labels: Labels, features: Features, cache: Cache, s
     tasks = [(features.of(labels.frames(index)), labels.frames(index), labels, samples, seed) for index in sets]
     results = dict(zip(sets, cache.spread("SVMs", _tuned_and_scored, tasks), strict=True))
     report.results["svm"] = {labels.sets[index]: result for index, result in results.items()}
+    rows = [[labels.sets[index], *result.values(), cited.get(index)] for index, result in results.items()]
     report.add(
         "Support vector machines",
         f"Five-fold cross-validation, all against all. C and sigma are tuned on up to {samples:,} random keypoints, "
         f"then scored on up to {SCORED_PER_TUNED * samples:,}. As in the thesis, tuning sees the same frames.",
-        Table(
-            "Section 4.8",
-            ["Set", *results[sets[0]], "Thesis, SVM"],
-            [[labels.sets[index], *result.values(), cited.get(index)] for index, result in results.items()],
-        ),
+        Table("Section 4.8", ["Set", *results[sets[0]], "Thesis, SVM"], rows),
     )
 
 

@@ -110,9 +110,8 @@ def add_keypoints(report: Report, corpus: Corpus, cache: Cache, seed: int) -> No
         bases.append([basis, *labels.f1(hard, votes.sum_rule(hard)), Share(THESIS_BASES[basis])])
 
     tables = {"radii": radii, "bases": bases, "assignments": assignments}
-    report.results |= {
-        key: {row[0]: {"micro_f1": row[1], "macro_f1": row[2]} for row in rows} for key, rows in tables.items()
-    }
+    for key, table in tables.items():
+        report.results[key] = {row[0]: {"micro_f1": row[1], "macro_f1": row[2]} for row in table}
     columns = ["Micro F1", "Macro F1", "Thesis, macro F1"]
     report.add(
         "Keypoints: leave-one-out",
