@@ -1,6 +1,6 @@
 """The worst errors, as pictures of the frames that caused them."""
 
-from collections import Counter, deerrordict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
@@ -69,7 +69,7 @@ def _unnamed(stills: Sequence[Still], outcomes: Sequence[VisitOutcome]) -> list[
 
 
 def _mix_ups(pairs: PairResults) -> list[ErrorCase]:
-    rows: dict[int, list[int]] = deerrordict(list)
+    rows: dict[int, list[int]] = defaultdict(list)
     for row in np.flatnonzero(~pairs.right & (pairs.answers != NO_ANSWER)).tolist():
         rows[id(pairs.stills[row])].append(row)
     errors = []
