@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from depthid.service.mqtt.topics import HEARTBEAT_S
 
 
-class Timings(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Timings:
     """How long the daemon waits for things, in seconds, and where it reads the time of day."""
 
     hung_s: float = 10.0  # at least twice what a source waits for a frame before it gives up by itself
