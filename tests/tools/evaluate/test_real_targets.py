@@ -54,7 +54,7 @@ def test_the_eleven_real_people_are_found_told_apart_and_never_wrongly_named(sha
 
 def test_whole_scenes_show_faces_only_where_there_are_some_and_a_name_survives_a_hand(shared, models):
     rates = check_scenes(Reference.at(shared / "data"), models)
-    assert rates.pop("desk_named_again").count >= 6  # of 13; the others come before the name is certain again
+    assert rates.pop("desk_named_again").count >= 6  # of 13, with eleven others enrolled
     assert {check: (rate.count, rate.total) for check, rate in rates.items()} == {
         "no_faces": (0, 51),
         "turn_away": (0, 50),
