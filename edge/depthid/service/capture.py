@@ -10,9 +10,9 @@ from contextlib import closing
 from enum import Enum, auto
 
 from depthid.errors import DepthidError
+from depthid.sensors.clip import Clip
 from depthid.sensors.frame import FRAME_INTERVAL, Frame
 from depthid.sensors.live import problems_of
-from depthid.sensors.sources import Clip
 from depthid.service.mqtt.payloads import SensorState
 from depthid.service.timings import DEFAULT_TIMINGS, Timings
 

@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
-    """Turns frames into MQTT events. Call `start`, `turn` while it returns True, and `close`, all from one thread."""
+    """Turns frames into MQTT events. Call `start`, `step` while it returns True, and `close`, all from one thread."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class Daemon:
         self._publish_changes([], now)
         self._housekeeping(now)
 
-    def turn(self) -> bool:
+    def step(self) -> bool:
         """Handle one frame, or wait a moment for one. False when the recordings are over or the driver has hung."""
         item, arrived = self.capture.take(HOUSEKEEPING_S) or (None, 0.0)
         if isinstance(item, Frame):

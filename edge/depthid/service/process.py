@@ -52,7 +52,7 @@ class Process:
     def run(self) -> None:
         self._daemon.start()
         self._notifier.notify("READY=1")
-        while not self._stopping and self._daemon.turn():
+        while not self._stopping and self._daemon.step():
             self._notifier.feed_watchdog(time.monotonic())
             if self._reloading:
                 self._reloading = False

@@ -93,7 +93,7 @@ def main(broker: str, gallery: Path, clip: Path, frames: int) -> None:
     daemon.start()
     for sample in range(1, SAMPLES + 1):
         while sensor.processed < frames * sample // SAMPLES:
-            if not daemon.turn():
+            if not daemon.step():
                 raise SystemExit("The daemon stopped.")
         # Not the whole resident size: pages of code that the system reclaims meanwhile would hide a leak.
         memory_mb = proc_value("self", "status", "RssAnon") * 1024 / 1e6

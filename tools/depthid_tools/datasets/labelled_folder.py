@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from depthid.sensors.clip import Clip
 from depthid.sensors.formats.folder import person_folders
-from depthid.sensors.sources import Clip, open_clips
+from depthid.sensors.sources import open_clips
 
 DEFAULT_CONDITION = "all"  # the condition of frames that lie directly in a person's folder
 

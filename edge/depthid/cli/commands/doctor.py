@@ -12,7 +12,7 @@ from depthid.cli.doctor.sample import check_sample, check_sample_directly
 from depthid.cli.options import BROKER_FILE_FLAGS, add_settings_options
 from depthid.errors import DepthidError
 from depthid.finding import Finding, Severity
-from depthid.service.monitor.sample import LONGEST_LOOK_S, LOOK_S, SHORTEST_LOOK_S
+from depthid.service.monitor.sample import MAX_SAMPLE_S, MIN_SAMPLE_S, SAMPLE_S
 from depthid.service.settings import INSTALLED_SETTINGS, Settings, installed_files, load_settings
 
 _PATH_FLAGS = ("config", "source", "camera", "gallery", "key", *BROKER_FILE_FLAGS)
@@ -23,10 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--look",
         nargs="?",
-        const=LOOK_S,
+        const=SAMPLE_S,
         type=_seconds,
         metavar="SECONDS",
-        help=f"also sample the sensor while someone stands before it, and judge its placement (default: {LOOK_S:g} s)",
+        help=f"sample the sensor while someone stands before it, and judge its placement (default: {SAMPLE_S:g} s)",
     )
     parser.add_argument("--json", action="store_true", help="a report to attach to a bug, without secrets or names")
     add_settings_options(parser)
@@ -86,6 +86,6 @@ def _announce_sampling(seconds: float) -> None:
 
 def _seconds(text: str) -> float:
     with suppress(ValueError):
-        if SHORTEST_LOOK_S <= float(text) <= LONGEST_LOOK_S:
+        if MIN_SAMPLE_S <= float(text) <= MAX_SAMPLE_S:
             return float(text)
-    raise argparse.ArgumentTypeError(f"give a number of seconds from {SHORTEST_LOOK_S:g} to {LONGEST_LOOK_S:g}")
+    raise argparse.ArgumentTypeError(f"give a number of seconds from {MIN_SAMPLE_S:g} to {MAX_SAMPLE_S:g}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from depthid.finding import Finding, Severity
-from depthid.service.monitor.blindness import COVERED, FROZEN, LEAST_VALID, WRONG_SIZE_SHARE
+from depthid.service.monitor.blindness import COVERED, FROZEN, MIN_VALID_SHARE, WRONG_SIZE_SHARE
 from depthid.service.monitor.sample import Position, SensorSample
 from depthid.vision.face import WRONG_SIZE_ADVICE, Reason
 from depthid.vision.nose_forest import FARTHEST
@@ -30,7 +30,7 @@ def judge_placement(sample: SensorSample) -> Iterator[Finding]:
         yield Finding(Severity.MEND, "face", sample.mistake)
     elif sample.position:
         yield from _face(sample, sample.position)
-    elif sample.valid_pixels >= LEAST_VALID:
+    elif sample.valid_pixels >= MIN_VALID_SHARE:
         advice = "Run this again while someone stands 0.6 to 1 m from the sensor and faces it."
         yield Finding(Severity.MEND, "face", f"None was found within {FARTHEST:g} m. {advice}")
 
@@ -38,7 +38,7 @@ def judge_placement(sample: SensorSample) -> Iterator[Finding]:
 def _image(sample: SensorSample) -> Iterator[Finding]:
     rate = f" at {sample.fps:g} a second" if sample.fps else ""
     facts = f"{sample.frames} frames{rate}; {sample.valid_pixels:.0%} of the pixels have a depth."
-    if sample.valid_pixels < LEAST_VALID and not sample.position:
+    if sample.valid_pixels < MIN_VALID_SHARE and not sample.position:
         yield Finding(Severity.MEND, "image", f"{facts} {COVERED}")
     elif sample.frozen:
         yield Finding(Severity.MEND, "image", f"{facts} {FROZEN}")

@@ -20,7 +20,7 @@ SAMPLE_FRAMES = (14, 15)  # between samples, in turn, so that no looped recordin
 STRIDE = 8  # between the rows and the columns of a sample
 GAP_S = 5.0  # after such a gap in the frames the sensor may have been moved or changed
 FIRST_TRIAL_DELAY_S = 0.4  # before the first trial, which a face that is found meanwhile makes needless
-LEAST_VALID = 0.02
+MIN_VALID_SHARE = 0.02
 MOVED, MOVED_SHARE = 0.05, 0.005  # a change of depth above any sensor's noise, over a face's area at the far end
 WORKING_FRAMES = 3  # with a sure face; after them a face on its side is someone lying down, and no mistake
 WORKING_S = 24 * 3600.0
@@ -109,7 +109,7 @@ class BlindnessDetector:
     def _sample(self, frame: Frame, now: float) -> None:
         before, self._thumbnail = self._thumbnail, thumbnail(frame)
         self._sampled_at, self.valid_pixels = now, valid_share(frame)
-        if self.valid_pixels >= LEAST_VALID:
+        if self.valid_pixels >= MIN_VALID_SHARE:
             self._readings_at = now
         if not self.valid_pixels or not np.array_equal(before, self._thumbnail):
             self._changed_at = now

@@ -13,14 +13,14 @@ from depthid.vision.face import Face
 from depthid.vision.face_detector import VisionModels
 from depthid.vision.mistakes import diagnose
 
-LOOK_S, SHORTEST_LOOK_S, LONGEST_LOOK_S = 10.0, 1.0, 60.0
+SAMPLE_S, MIN_SAMPLE_S, MAX_SAMPLE_S = 10.0, 1.0, 60.0
 KEPT_FRAMES = 4  # for trying mistakes on
 
 
 class SampleRequest(msgspec.Struct, frozen=True):
     """The payload of `look/get`."""
 
-    seconds: Annotated[float, msgspec.Meta(ge=SHORTEST_LOOK_S, le=LONGEST_LOOK_S)] = LOOK_S
+    seconds: Annotated[float, msgspec.Meta(ge=MIN_SAMPLE_S, le=MAX_SAMPLE_S)] = SAMPLE_S
 
 
 class Position(msgspec.Struct, frozen=True):
