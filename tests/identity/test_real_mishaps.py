@@ -11,7 +11,7 @@ from depthid.identity.pipeline import Pipeline
 from depthid.sensors.sources import open_clips
 from depthid.vision.face import Reason
 from depthid.vision.face_detector import FaceDetector
-from depthid_tools.evaluate.safety import CameraError
+from depthid_tools.evaluate.safety import Miscalibration
 from depthid_tools.harness.subjects import enrolled, roster_of
 
 EVERYONE = [f"p{number:02}" for number in range(1, 12)]
@@ -74,11 +74,11 @@ def test_a_member_at_the_images_edge_is_no_stranger(models, poses):
 @pytest.mark.parametrize(
     ("error", "refused"),
     [
-        (CameraError(focal=0.7), EVERYONE),
-        (CameraError(focal=525 / 365), EVERYONE),
-        (CameraError(), []),
+        (Miscalibration(focal=0.7), EVERYONE),
+        (Miscalibration(focal=525 / 365), EVERYONE),
+        (Miscalibration(), []),
         # A child of about five. At this size p05 is found in 3 frames of 18, and each is fitted wrongly.
-        (CameraError(unit=0.85), ["p05"]),
+        (Miscalibration(unit=0.85), ["p05"]),
     ],
 )
 def test_a_face_that_no_person_has_enrols_nobody_and_a_childs_passes(models, poses, error, refused):

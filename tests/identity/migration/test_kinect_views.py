@@ -27,7 +27,7 @@ from depthid.sensors.sources import open_clips
 from depthid.vision.face_detector import FaceDetector
 from depthid_tools.harness.visits import Tally, play, trace
 from tests.conftest import ROOT
-from tests.tools.evaluate.test_refilmed import SENSOR, heads
+from tests.tools.evaluate.test_rerendered import SENSOR, heads
 
 FIRST_RELEASE = "fb53c07"
 KINECT = replace(SENSOR, camera=USUAL.camera)

@@ -17,7 +17,7 @@ from depthid_tools.datasets.labelled_folder import read_folder
 from depthid_tools.datasets.plan import plan_for
 from depthid_tools.evaluate.enrolment_trials import POLLUTIONS, gather, name_trial, pollution_trial
 from depthid_tools.harness.subjects import enrolled, views_from
-from tests.tools.evaluate.test_refilmed import film, heads
+from tests.tools.evaluate.test_rerendered import heads, rerender
 
 
 @pytest.fixture(scope="module")
@@ -102,4 +102,4 @@ def test_three_frames_from_three_sides_are_enrolled_though_one_is_in_doubt(peopl
 def test_a_bowed_head_in_three_poses_through_a_noisy_sensor_is_one_person(shared, models):
     detector, rng = FaceDetector(models.vision), np.random.default_rng(0)
     poses = [heads(clip, detector) for clip in open_clips(shared / "data/faces/p11")[3:6]]
-    assert len(enrolled([film(pose, 0.8, 1, rng) for pose in poses], models)) >= 6
+    assert len(enrolled([rerender(pose, 0.8, 1, rng) for pose in poses], models)) >= 6

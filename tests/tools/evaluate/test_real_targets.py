@@ -6,14 +6,14 @@ from depthid_tools.datasets.labelled_folder import read_folder
 from depthid_tools.datasets.plan import plan_for
 from depthid_tools.datasets.reference import Reference
 from depthid_tools.evaluate import recorded
-from depthid_tools.evaluate.safety import CameraError, safety_trials
+from depthid_tools.evaluate.safety import Miscalibration, safety_trials
 from depthid_tools.evaluate.scenes import check_scenes
 from depthid_tools.harness.subjects import observe
 from depthid_tools.harness.variant import SHIPPED
 
 DRAWS = 20  # a third of the command's, for time
 # Of the command's errors, those closest to a wrong name: large, but not so large that the face is refused.
-ERRORS = (CameraError(focal=0.8), CameraError(unit=0.75))
+ERRORS = (Miscalibration(focal=0.8), Miscalibration(unit=0.75))
 
 
 @pytest.fixture(scope="module")

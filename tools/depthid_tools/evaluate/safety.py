@@ -28,7 +28,7 @@ _SAME_PLACE = np.array([0, 0, 0.8])
 
 
 @dataclass(frozen=True)
-class CameraError:
+class Miscalibration:
     """The factors by which a camera file's focal length and depth unit are wrong."""
 
     focal: float = 1.0
@@ -46,7 +46,7 @@ class CameraError:
 
 
 _FACTORS = (0.7, 0.75, 0.8, 0.9, 1.1, 1.2, 1.3)
-CAMERA_ERRORS = (*(CameraError(focal=f) for f in _FACTORS), *(CameraError(unit=f) for f in _FACTORS))
+MISCALIBRATIONS = (*(Miscalibration(focal=f) for f in _FACTORS), *(Miscalibration(unit=f) for f in _FACTORS))
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def safety_trials(
     subjects: Sequence[Subject],
     plan: Plan,
     variant: Variant = SHIPPED,
-    errors: Sequence[CameraError] = CAMERA_ERRORS,
+    errors: Sequence[Miscalibration] = MISCALIBRATIONS,
 ) -> Safety:
     people = [subject for subject in subjects if subject.household_views and subject.visits][:MOST_PEOPLE]
     tasks = [(by_person(clips)[person.name], plan, variant, errors) for person in people]
@@ -109,7 +109,9 @@ def safety_trials(
     return Safety(still_rate, thin_rate, stranger_rate, swaps, camera_errors)
 
 
-def _record(clips: Sequence[LabelledClip], plan: Plan, variant: Variant, errors: Sequence[CameraError]) -> _Recordings:
+def _record(
+    clips: Sequence[LabelledClip], plan: Plan, variant: Variant, errors: Sequence[Miscalibration]
+) -> _Recordings:
     def first_frames(chosen: Iterable[LabelledClip], frames: int) -> list[list[Frame]]:
         chosen = islice(chosen, _MOST_CLIPS)
         return [[frame.turned(plan.rotation) for frame in islice(clip.source.frames(), frames)] for clip in chosen]

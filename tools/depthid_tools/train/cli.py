@@ -3,14 +3,13 @@
 import argparse
 from pathlib import Path
 
-from depthid.cli.options import add_source_options
+from depthid.cli.options import add_source_options, gallery_path
 from depthid.errors import DepthidError
 from depthid.identity.gallery.manifest import ADAPTATION
 from depthid.identity.gallery.store import edit_gallery, read_gallery
 from depthid.identity.models import Models
 from depthid_tools.datasets.labelled_folder import read_folder
 from depthid_tools.datasets.simulator.head_model import load_head_model
-from depthid_tools.remote.pairings import gallery_path
 from depthid_tools.reporting.report import markdown
 from depthid_tools.train.adapt import adapt
 from depthid_tools.train.detector import train_detector

@@ -29,7 +29,7 @@ def heads(clip, detector):
             yield replace(mesh, triangles=mesh.triangles[whole]).moved(np.eye(3), -face.pose.nose)
 
 
-def film(meshes, distance, repeats, rng):
+def rerender(meshes, distance, repeats, rng):
     for number, (mesh, _) in enumerate(product(meshes, range(repeats))):
         nose = rng.normal([0, 0, distance], 0.004)
         yield SENSOR.around(nose).capture([mesh.moved(np.eye(3), nose)], rng, number * FRAME_INTERVAL)
@@ -40,9 +40,9 @@ def test_no_real_stranger_is_named(shared, models, distance, least_named):
     detector, rng, matchers, visits = FaceDetector(models.vision), np.random.default_rng(0), {}, []
     for person in sorted((shared / "data/faces").glob("p*")):
         poses = [heads(clip, detector) for clip in open_clips(person)]
-        views = enrolled([film(pose, 0.8, 1, rng) for pose in poses[3:6]], models)
+        views = enrolled([rerender(pose, 0.8, 1, rng) for pose in poses[3:6]], models)
         matchers[person.name] = matcher_of({person.name: views})
-        visits += [(person.name, trace(film(pose, distance, 5, rng), models)) for pose in poses[:3] + poses[6:]]
+        visits += [(person.name, trace(rerender(pose, distance, 5, rng), models)) for pose in poses[:3] + poses[6:]]
     pairs = product(matchers.items(), visits)
     tally = Tally.of(play("", who, visit, matcher, member=who == home) for (home, matcher), (who, visit) in pairs)
     assert (tally.wrong.count, tally.wrong.total) == (0, 726)
