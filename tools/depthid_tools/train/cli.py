@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from depthid.cli.options import add_source_options, gallery_path
+from depthid.cli.options import add_source_options, gallery_from
 from depthid.errors import DepthidError
 from depthid.identity.gallery.manifest import ADAPTATION
 from depthid.identity.gallery.store import edit_gallery, read_gallery
@@ -52,7 +52,7 @@ def _rebuild(args: argparse.Namespace) -> None:
 
 
 def _adapt(args: argparse.Namespace) -> None:
-    path, models = gallery_path(args.gallery), Models.load()
+    path, models = gallery_from(args), Models.load()
     read_gallery(path, None)  # a missing or damaged one fails before the long part
     result = adapt(models, read_folder(args.data, args.camera), args.rotation, args.seed)
     print(markdown(result.report))
