@@ -14,19 +14,21 @@ from depthid.sensors.clip import Clip
 from depthid.sensors.frame import Frame
 from depthid.sensors.sources import is_live
 from depthid.service.capture import CaptureThread, StreamMark
-from depthid.service.extension import Extension
+from depthid.service.extension import Extension, VisitExtension
 from depthid.service.gallery_watch import GalleryWatcher
 from depthid.service.health import HealthPublisher
 from depthid.service.home_assistant.publisher import HomeAssistantPublisher
 from depthid.service.memory import swap_problem
 from depthid.service.mqtt.client import ReconnectingClient
 from depthid.service.mqtt.outbox import Outbox
-from depthid.service.mqtt.payloads import GalleryState, Health, SensorState
+from depthid.service.mqtt.payloads import GalleryState, Health, SensorState, VisitReport
 from depthid.service.mqtt.topics import topic
 from depthid.service.pause import PauseSwitch
 from depthid.service.presence import Presence, PresenceChange
 from depthid.service.settings import Settings
 from depthid.service.timings import DEFAULT_TIMINGS, Timings
+from depthid.service.visit import Visit
+from depthid.service.visits import OpenVisits
 
 HOUSEKEEPING_S = 0.2  # how soon a new connection, command or gallery is acted on
 SETTLING_S = 0.3  # so that the first `health` can usually name the gallery, and `online` follows at once
@@ -60,6 +62,7 @@ class Daemon:
         self._gallery = self.gallery_watcher.latest
         self._pipeline = Pipeline(models, Roster.of(), rotation=settings.rotation)
         self._presence = Presence(settings.hold_s, timings)
+        self._visits, self._occupancy = OpenVisits(settings.hold_s, timings), 0
         self.outbox = Outbox(self._client, self.device, timings)
         self._pause = PauseSwitch(self._client, self.device, settings.pause_marker)
         enabled, prefix = settings.home_assistant, settings.discovery_prefix
@@ -89,8 +92,11 @@ class Daemon:
         elif item is StreamMark.BREAK:
             self._pipeline.reset()
             self._publish_changes(self._presence.end(), time.monotonic())
-        elif changes := self._presence.observe((), time.monotonic()):
-            self._publish_changes(changes, time.monotonic())
+            self._report_visits(self._visits.end(time.monotonic()))
+        else:
+            self._report_visits(self._visits.observe((), time.monotonic()))
+            if changes := self._presence.observe((), time.monotonic()):
+                self._publish_changes(changes, time.monotonic())
         if (now := time.monotonic()) >= self._next_housekeeping:
             self._housekeeping(now)
         return item is not StreamMark.END and self.capture.state() is not SensorState.HUNG
@@ -101,6 +107,7 @@ class Daemon:
         self.gallery_watcher.close()
         now = time.monotonic()
         self._publish_changes(self._presence.end(), now)
+        self._report_visits(self._visits.end(now))
         self._report_health(now)
         self.outbox.flush(CLOSING_S if quickly else self._timings.event_expiry_s)
         for extension in self.extensions:
@@ -120,6 +127,9 @@ class Daemon:
     def sensor_state(self) -> str:
         return self.capture.state()
 
+    def occupancy(self) -> int:
+        return self._occupancy
+
     def _observe(self, frame: Frame, arrived: float) -> None:
         if self.gallery_watcher.latest is not self._gallery:
             self._housekeeping(arrived)
@@ -132,6 +142,9 @@ class Daemon:
         now = time.monotonic()
         if self._gallery.trusted and (changes := self._presence.observe(sightings, now)):
             self._publish_changes(changes, now)
+        self._occupancy = len(sightings)
+        if self._gallery.trusted:
+            self._report_visits(self._visits.observe(sightings, now))
         self._health.count_frame(arrived, now)
         for extension in self.extensions:
             extension.observe(frame, sightings)
@@ -148,6 +161,13 @@ class Daemon:
         state = msgspec.json.encode(self._presence.state())
         self._client.publish_retained(topic(self.device, "state"), state, expires=True)
         self._home_assistant.show(self._presence.members(), changes, now)
+
+    def _report_visits(self, visits: Sequence[Visit]) -> None:
+        for visit in visits:
+            self._client.publish(topic(self.device, "visit"), msgspec.json.encode(VisitReport.of(visit)))
+            for extension in self.extensions:
+                if isinstance(extension, VisitExtension):
+                    extension.visit_ended(visit)
 
     def _housekeeping(self, now: float) -> None:
         self._next_housekeeping = now + HOUSEKEEPING_S

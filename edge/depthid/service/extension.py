@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from depthid.identity.models import Models
 from depthid.identity.sighting import Sighting
 from depthid.sensors.frame import Frame
 from depthid.service.mqtt.connection import Message
+from depthid.service.visit import Visit
 
 
 class ExtensionHost(Protocol):
@@ -31,6 +32,9 @@ class ExtensionHost(Protocol):
     def sensor_state(self) -> str:
         """As in `health`: "streaming", "starting", "absent", "paused" or "hung"."""
 
+    def occupancy(self) -> int:
+        """How many people are in view, whether or not their faces are."""
+
 
 class Extension(Protocol):
     """A feature that plugs into the daemon. The frame loop calls its methods, so they must not wait."""
@@ -45,3 +49,11 @@ class Extension(Protocol):
         """Sentences for `problems` in `health`: what is wrong now, and what to do about it."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class VisitExtension(Extension, Protocol):
+    """An extension that is also told of visits."""
+
+    def visit_ended(self, visit: Visit) -> None:
+        """Once for each visit. Those still open when the daemon stops come before `close`."""

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 import msgspec
 
+from depthid.service.visit import Visit
+
 
 class EventType(StrEnum):
     """What an event reports."""
@@ -57,6 +59,27 @@ class State(msgspec.Struct, frozen=True):
 
     people: tuple[str, ...] = ()
     unknown: int = 0
+
+
+class VisitReport(msgspec.Struct, frozen=True):
+    """The payload of `visit`: a visit is over, whether or not it gave an event."""
+
+    id: str
+    start: str
+    end: str
+    outcome: str
+    person: str | None
+    person_id: str | None
+    reason: str | None
+    nearest_m: float
+    came_from: str | None
+    went_to: str | None
+
+    @classmethod
+    def of(cls, visit: Visit) -> "VisitReport":
+        name, member_id = (visit.member.name, visit.member.id) if visit.member else (None, None)
+        times, ways = (timestamp(visit.start), timestamp(visit.end)), (visit.came_from, visit.went_to)
+        return cls(visit.id, *times, visit.outcome, name, member_id, visit.reason, round(visit.nearest_m, 2), *ways)
 
 
 class Health(msgspec.Struct, frozen=True):
