@@ -23,6 +23,7 @@ HOLD_S = 10.0  # long enough to turn away and hang up a coat
 
 Text = Annotated[str, msgspec.Meta(pattern=r"^[^\x00-\x1f]*\Z")]
 _FILE = (Text, "a file's path in quotes (single ones, if it has backslashes)")
+_SWITCH = (bool, "true or false")
 # key: (type, what it takes in words)
 KEYS: dict[str, tuple[Any, str]] = {
     "device": (Text, "a name in quotes"),
@@ -31,7 +32,9 @@ KEYS: dict[str, tuple[Any, str]] = {
     "rotation": (Literal[0, 90, 180, 270], "0, 90, 180 or 270"),
     "gallery": _FILE,
     "hold_s": (Annotated[float, msgspec.Meta(ge=0.5, le=3600)], "a number of seconds from 0.5 to 3600"),
-    "home_assistant": (bool, "true or false"),
+    "history_days": (Annotated[int, msgspec.Meta(ge=0, le=3650)], "a whole number of days from 0 to 3650"),
+    "review": _SWITCH,
+    "home_assistant": _SWITCH,
     "discovery_prefix": (Text, "a topic in quotes"),
     "broker": (Text, "an address in quotes"),
     "username": (Text, "a name in quotes"),
@@ -43,6 +46,8 @@ KEYS: dict[str, tuple[Any, str]] = {
 }
 CREDENTIALS = {"password_file": "password", "cert_key_file": "cert-key", "key": "key"}
 LOGIN_KEYS = ("username", "password_file", "ca_file", "cert_file", "cert_key_file")
+# These become fields of `Settings` just as they are.
+_PLAIN_KEYS = KEYS.keys() - {"device", "broker", "gallery", "key", "discovery_prefix", *LOGIN_KEYS}
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +65,12 @@ class Settings:
     home_assistant: bool = True
     key: Path | None = None
     discovery_prefix: str = DEFAULT_PREFIX
+    history_days: int = 30
+    review: bool = False
+
+    @property
+    def history_file(self) -> Path:
+        return self.pause_marker.with_name(f"{self.device}.history")
 
 
 def load_settings(file: Path | None, flags: Mapping[str, object]) -> Settings:
@@ -80,7 +91,7 @@ def load_settings(file: Path | None, flags: Mapping[str, object]) -> Settings:
         (state or gallery.parent) / f"{device}.paused",
         key=Path(values["key"]) if "key" in values else None,
         discovery_prefix=check_prefix(values.get("discovery_prefix", DEFAULT_PREFIX)),
-        **{key: values[key] for key in ("source", "camera", "rotation", "hold_s", "home_assistant") if key in values},
+        **{key: values[key] for key in _PLAIN_KEYS if key in values},
     )
 
 

@@ -155,7 +155,80 @@ class Captured(Answer, frozen=True):
         return structs.replace(self, views=self.views[:-1]).fitted()
 
 
+class StoredVisit(Struct, frozen=True, array_like=True, gc=False):
+    """One visit in a board's history. Its states are text, so that a later release's still decode."""
+
+    id: str
+    start: float  # Unix time
+    end: float
+    outcome: str
+    person_id: str | None
+    reason: str | None
+    nearest_m: float | None
+    closest_id: str | None  # the member whom an unnamed face most resembled
+    came_from: str | None
+    went_to: str | None
+
+
+class DescribeHistory(Request, frozen=True):
+    """Asks for `HistoryInfo` about the visits that ended at or after a Unix time."""
+
+    since: float
+
+
+class HistoryInfo(Answer, frozen=True):
+    """Which rows of its history a board has for the time asked."""
+
+    first: Count
+    stop: Count  # one past the last row
+    page_rows: Annotated[int, Meta(ge=1)]
+    days: int
+    review: bool
+    unsaved: list[StoredVisit]  # those that the disk would not take
+    notes: list[str]  # why visits may be missing
+
+
+class FetchHistory(Request, frozen=True):
+    """Asks for the `HistoryPage` that begins at a row."""
+
+    since: float
+    first: Count
+
+
+class HistoryPage(Answer, frozen=True):
+    """The visits in `page_rows` rows of the history, some of which may have been erased."""
+
+    visits: list[StoredVisit]
+
+
+class ListReview(Request, frozen=True):
+    """Asks for `ReviewList`."""
+
+
+class ReviewList(Answer, frozen=True):
+    """The unnamed visits whose faces the board holds, oldest first."""
+
+    enabled: bool
+    visits: list[StoredVisit]
+
+
+class FetchReview(Request, frozen=True):
+    """Asks for the views held of one visit, as `Captured`."""
+
+    visit: str
+
+
+class DismissReview(Request, frozen=True):
+    """Has the board drop the views held of one visit."""
+
+    visit: str
+
+
+# Those that `RpcServer` answers itself. An extension adds others with `RpcServer.handle`.
 AnyRequest = (
     Offer | Chunk | Commit | Describe | Fetch | PreviewRequest | BeginEnrolment | FollowEnrolment | EndEnrolment
 )
-AnyAnswer = Refused | Done | Wait | Challenge | Wanted | Stored | GalleryInfo | Part | Picture | Progress | Captured
+AnyAnswer = (
+    Refused | Done | Wait | Challenge | Wanted | Stored | GalleryInfo | Part | Picture | Progress | Captured
+    | HistoryInfo | HistoryPage | ReviewList
+)  # fmt: skip

@@ -4,10 +4,10 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import assert_never
+from typing import Any, TypeVar, assert_never
 
 import msgspec
 
@@ -25,11 +25,13 @@ from depthid.service.rpc.handlers.enrolment import EnrolmentSessions
 from depthid.service.rpc.handlers.preview import Preview
 from depthid.service.rpc.handlers.transfer import Transfers
 from depthid.service.rpc.keys import read_key
-from depthid.service.rpc.messages import Answer, AnyRequest, Refused
+from depthid.service.rpc.messages import Answer, AnyRequest, Refused, Request
 
 MAX_WAITING = 32  # requests, so under 8 MB; a laptop keeps far fewer in flight
 POLL_S = 1.0
 CLOSING_S = 0.2
+
+R = TypeVar("R", bound=Request)
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +46,20 @@ class RpcServer:
         self._transfers = Transfers(host.gallery_path, host.device, host.models.fingerprint, host.reload_gallery)
         self._preview = Preview(host.rotation)
         self._enrolments = EnrolmentSessions(host.models)
+        self._handlers: dict[type[Request], Callable[[Any], Answer]] = {}
+        self._known: Any = AnyRequest
         self._problem: str | None = None
         self._waiting: queue.SimpleQueue[AuthenticatedRequest | None] = queue.SimpleQueue()
         self._worker = threading.Thread(target=self._work, name="remote", daemon=True)
         self._worker.start()
         host.subscribe(topic(host.device, "request", "#"), self._receive)
+
+    def handle(self, kind: type[R], handler: Callable[[R], Answer]) -> None:
+        """Adds a request, before the daemon starts. `handler` runs on the server's thread, and refuses by raising
+        `DepthidError`. Its answer must be in `AnyAnswer`, and no larger than `CHUNK_BYTES`.
+        """
+        self._handlers[kind] = handler
+        self._known |= kind
 
     def observe(self, frame: Frame, sightings: Sequence[Sighting]) -> None:
         now = time.monotonic()
@@ -91,12 +102,14 @@ class RpcServer:
 
     def _answer(self, authenticated: AuthenticatedRequest) -> Answer:
         try:
-            request = msgspec.msgpack.decode(authenticated.body, type=AnyRequest)
+            request = msgspec.msgpack.decode(authenticated.body, type=self._known)
         except (ValueError, RecursionError):
             return Refused(
                 f"The board's depthid {__version__} does not know this request. Upgrade depthid on the board."
             )
         try:
+            if handler := self._handlers.get(type(request)):
+                return handler(request)
             return self._dispatch(request, authenticated.session, time.monotonic())
         except (DepthidError, OSError) as error:
             return Refused(str(error))
