@@ -1,0 +1,1 @@
+"""The classes of the Python interface, which users take from `depthid` itself."""
