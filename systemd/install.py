@@ -26,13 +26,14 @@ CURRENT, RELEASES, DRIVERS = HOME / "current", HOME / "releases", HOME / "driver
 SETTINGS, STATE = Path("/etc/depthid"), Path("/var/lib/depthid")
 SYSTEM_FILES = {
     "systemd/depthid@.service": "/etc/systemd/system/depthid@.service",
-    "systemd/depthid-kernels.service": "/etc/systemd/system/depthid-kernels.service",
     "systemd/sysusers.conf": "/etc/sysusers.d/depthid.conf",
     "systemd/uninstall.py": "/usr/local/sbin/depthid-uninstall",
     "firmware_config/60-depthid.rules": "/etc/udev/rules.d/60-depthid.rules",
     "firmware_config/modprobe.conf": "/etc/modprobe.d/depthid.conf",
 }
 COMMAND = Path("/usr/local/bin/depthid")
+PLUGINS = SETTINGS / "plugins.txt"  # the owner's sensor plug-ins, as pip's requirements
+OBSOLETE_UNIT = Path("/etc/systemd/system/depthid-kernels.service")  # 0.1.0 compiled at boot
 PACKAGES = ["g++", "libfreenect0.5", "libsystemd-dev", "libusb-1.0-0", "pkg-config", "python3-dev", "python3-venv"]
 LIBREALSENSE = "https://github.com/realsenseai/librealsense"
 LIBREALSENSE_PACKAGES = ["cmake", "git", "libudev-dev", "libusb-1.0-0-dev", "make"]
@@ -55,7 +56,8 @@ class InstallError(Exception):
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", metavar="NAME", help="this sensor's name, such as hall; a new one adds a sensor")
-    parser.add_argument("--sensor", metavar="SOURCE", help="kinect or realsense, with any options")
+    parser.add_argument("--sensor", metavar="SOURCE", help="kinect, realsense, a plug-in, or /run/depthid/NAME/frames")
+    parser.add_argument("--camera", metavar="PROFILE", help="a stream's intrinsics: a profile, or a file's full path")
     parser.add_argument("--broker", metavar="URL", help="mqtt://HOST[:PORT], or mqtts:// for TLS")
     parser.add_argument("--username", metavar="NAME")
     parser.add_argument("--password-file", metavar="FILE", type=Path)
@@ -125,7 +127,7 @@ def install(args: argparse.Namespace) -> None:
 
 def choose(args: argparse.Namespace) -> tuple[str, dict[str, str], str | None]:
     """The device, its settings if it is new, and its password if one was given."""
-    given = {"source": args.sensor, "broker": args.broker, "username": args.username}
+    given = {"source": args.sensor, "camera": args.camera, "broker": args.broker, "username": args.username}
     password = args.password_file.read_text(encoding="utf-8-sig").rstrip("\n") if args.password_file else None
     if devices() and not (args.device or any(given.values()) or args.password_file):
         return "", {}, None
@@ -143,6 +145,8 @@ def choose(args: argparse.Namespace) -> tuple[str, dict[str, str], str | None]:
         "source": args.sensor or ask("Sensor: kinect or realsense", "kinect"),
         "broker": args.broker or ask("MQTT broker, such as mqtt://homeassistant.local"),
     }
+    if args.camera:
+        keys["camera"] = args.camera
     if not keys["broker"]:
         raise InstallError("a broker is needed. Pass --broker mqtt://HOST.")
     if "@" in keys["broker"]:
@@ -180,11 +184,23 @@ def wheel_would_fit() -> bool:
 def build(release: Path, python: str, package: str, previous: Path | None) -> None:
     release.chmod(0o755)
     step(f"Building the release in {release}", Path(python).resolve(), "-m", "venv", release)
-    run(*pip(release), f"depthid[systemd] @ {package if '://' in package else Path(package).resolve().as_uri()}")
+    run(*pip_locked(release, HERE / "requirements/build.txt"))
+    address = package if "://" in package else Path(package).resolve().as_uri()
+    run(*pip(release), "--no-deps", "--no-build-isolation", f"depthid @ {address}")
+    if not (locks := locks_of(release)).is_dir():
+        raise InstallError(f"{package} is older than this installer. Use the installer of that release.")
+    run(*pip_locked(release, locks / "build.txt"))  # a wheel may be of another release than this file
+    run(*pip_locked(release, locks / "service.txt"))
+    if PLUGINS.exists():
+        step(f"Adding the plug-ins in {PLUGINS}", *pip(release), "-r", PLUGINS, "-c", locks / "constraints.txt")
     # A build's name is a hash of all that it depends on, so one that no longer fits is ignored and replaced.
     for kernels in previous.glob("lib/*/site-packages/depthid/kernels/built_*") if previous else ():
         shutil.copy(kernels, package_folder(release) / "kernels")
     step("Compiling the kernels for this processor, which can take minutes", release / "bin/depthid", "compile")
+    step("Compiling them for any other model too", release / "bin/depthid", "compile", "--portable")
+    # The compiler is half of the environment's size, and the service never loads it.
+    build_only = versions_in(locks / "build.txt").keys() - versions_in(locks / "service.txt").keys()
+    run(release / "bin/pip", "uninstall", "-q", "-y", *sorted(build_only))
 
 
 def verify(release: Path, settings: list[Path], previous: Path | None) -> None:
@@ -201,18 +217,18 @@ def verify(release: Path, settings: list[Path], previous: Path | None) -> None:
 def add_realsense(release: Path) -> None:
     """From its wheel where there is one. On ARM there mostly is not, so it is built, once per version."""
     site = package_folder(release).parent
-    requirement = re.search(r"pyrealsense2==(\d+\.\d+\.\d+)[\d.]*", next(site.glob("depthid-*/METADATA")).read_text())
-    assert requirement
+    lock = locks_of(release) / "realsense.txt"
+    version = ".".join(versions_in(lock)["pyrealsense2"].split(".")[:3])  # the fourth number counts the wheel's builds
     print("\n== Adding the RealSense driver", flush=True)
-    if succeeds(*pip(release), "--only-binary=:all:", requirement[0]):
+    if succeeds(*pip_locked(release, lock), "--only-binary=:all:"):
         if succeeds(release / "bin/python", "-c", "import pyrealsense2"):
             return
         run(release / "bin/pip", "uninstall", "-q", "-y", "pyrealsense2")  # its wheel can claim too old a glibc
     python = release / "bin/python"
     tag = output(python, "-c", "import sys; print(sys.implementation.cache_tag)").strip()
-    built = DRIVERS / f"librealsense-{requirement[1]}-{tag}"
+    built = DRIVERS / f"librealsense-{version}-{tag}"
     if not built.exists():
-        build_librealsense(requirement[1], python, built)
+        build_librealsense(version, python, built)
     shutil.copytree(built, site, dirs_exist_ok=True)
 
 
@@ -290,6 +306,10 @@ def switch(release: Path, previous: Path | None, new_device: str | None) -> None
         raise
     for old in set(RELEASES.iterdir()) - {release, previous}:
         shutil.rmtree(old)
+    if OBSOLETE_UNIT.exists():  # not sooner: going back to the previous release would need it
+        run("systemctl", "stop", OBSOLETE_UNIT.name)
+        OBSOLETE_UNIT.unlink()
+        run("systemctl", "daemon-reload")
 
 
 def activate(release: Path) -> None:
@@ -337,8 +357,21 @@ def package_folder(release: Path) -> Path:
     return next(release.glob("lib/*/site-packages/depthid"))
 
 
+def locks_of(release: Path) -> Path:
+    return package_folder(release) / "systemd/requirements"
+
+
+def versions_in(lock: Path) -> dict[str, str]:
+    return dict(re.findall(r"^([\w.-]+)==(\S+)", lock.read_text(encoding="utf-8"), flags=re.MULTILINE))
+
+
+def pip_locked(release: Path, lock: Path) -> list[str | Path]:
+    """Without isolation, since pip would fetch an isolated build's tools with no check of their hashes."""
+    return [*pip(release), "--require-hashes", "--no-deps", "--no-build-isolation", "-r", lock]
+
+
 def pip(release: Path) -> list[str | Path]:
-    return [release / "bin/pip", "install", "-q", "--use-pep517", "--disable-pip-version-check"]
+    return [release / "bin/pip", "install", "-q", "--use-pep517", "--no-cache-dir", "--disable-pip-version-check"]
 
 
 def step(title: str, *command: str | Path) -> None:

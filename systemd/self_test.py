@@ -9,6 +9,7 @@ from depthid.identity.enrolment.enrol import enrol
 from depthid.identity.models import Models
 from depthid.identity.people import Roster
 from depthid.identity.pipeline import Pipeline
+from depthid.kernels.kernel import require_kernels
 from depthid.sensors import kinect, libfreenect, realsense
 from depthid.sensors.clip import Clip
 from depthid.sensors.sources import is_live, open_clips
@@ -35,10 +36,13 @@ def check_recognition() -> None:
 
 
 def check_settings(file: Path) -> None:
-    source = load_settings(file, {"device": file.stem}).source
-    if is_live(source):
-        load_driver = libfreenect.library if isinstance(open_clips(source)[0], kinect.Kinect) else realsense.library
-        load_driver()
+    settings = load_settings(file, {"device": file.stem})
+    if is_live(settings.source):
+        match open_clips(settings.source, settings.camera)[0]:  # which loads a plug-in
+            case kinect.Kinect():
+                libfreenect.library()
+            case realsense.RealSense():
+                realsense.library()
 
 
 def main() -> None:
@@ -47,13 +51,12 @@ def main() -> None:
     import depthid.service.process  # noqa: F401
 
     try:
+        require_kernels()
         for file in sys.argv[1:]:
             check_settings(Path(file))
         check_recognition()
     except DepthidError as error:
         sys.exit(f"self-test: {error}")
-    if "numba" in sys.modules:
-        sys.exit("self-test: the kernels are not compiled ahead of time.")
 
 
 if __name__ == "__main__":

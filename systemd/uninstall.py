@@ -19,7 +19,7 @@ def main() -> None:
     args = parser.parse_args()
     if os.geteuid():
         sys.exit("uninstall: run this with sudo.")
-    subprocess.run(["systemctl", "stop", "depthid@*.service", "depthid-kernels*.service"], check=True)
+    subprocess.run(["systemctl", "stop", "depthid@*.service"], check=True)
     for settings in SETTINGS.glob("*.toml") if args.purge else ():  # while the broker's login is still there
         if not COMMAND.exists() or subprocess.run([COMMAND, "retire", settings.stem], check=False).returncode:
             print(f'Names may remain on the broker. Run "depthid retire {settings.stem}" on the laptop.')

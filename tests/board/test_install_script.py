@@ -23,7 +23,9 @@ def installer(tmp_path):
 
 
 def flags(**given):
-    return argparse.Namespace(**dict.fromkeys(["device", "sensor", "broker", "username", "password_file"]) | given)
+    return argparse.Namespace(
+        **dict.fromkeys(["device", "sensor", "camera", "broker", "username", "password_file"]) | given
+    )
 
 
 def test_a_32_bit_system_is_refused_with_the_reason(installer, monkeypatch, capsys):

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.machinery import EXTENSION_SUFFIXES
 
 import numpy as np
 import pytest
@@ -55,9 +56,17 @@ def test_every_kernel_is_in_the_build(built):
     assert [each.name for each in all_kernels() if not hasattr(built, each.name)] == []
 
 
-def test_a_build_for_another_processor_is_not_loaded(built, monkeypatch):
+def test_another_processor_finds_only_the_portable_build(monkeypatch, tmp_path):
+    own, portable = (tmp_path / f"{kernel.build_name(portable=each)}{EXTENSION_SUFFIXES[0]}" for each in (False, True))
+    found = kernel.all_kernels()
+    monkeypatch.setattr(kernel, "all_kernels", lambda: found)
+    monkeypatch.setattr(kernel, "FOLDER", tmp_path)
+    own.touch()
+    assert kernel.build_file() == own
     monkeypatch.setattr(kernel, "_processor", lambda: ["aarch64", "CPU part\t: 0xd08"])
     assert kernel.ahead_of_time_build.__wrapped__() is None
+    portable.touch()
+    assert (kernel.build_file(), kernel.build_file(portable=True)) == (None, portable)
 
 
 @pytest.mark.parametrize(

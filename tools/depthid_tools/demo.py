@@ -14,6 +14,7 @@ from depthid.service.mqtt.topics import OFFLINE, topic
 from depthid_tools.harness.embedded_broker import embedded_broker
 from depthid_tools.harness.processes import DaemonProcess
 
+CLIPS = Path(__file__).with_name("demo_clips")
 DEVICE = "demo"
 SETTINGS = "hold_s = 1\nhome_assistant = false\n"  # the clip's visits follow each other closely
 OFFLINE_TIMEOUT_S = 5.0
@@ -21,14 +22,14 @@ OFFLINE_TIMEOUT_S = 5.0
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "folder", nargs="?", type=Path, default=Path("demo"), help="holds people/ and visit/ (default: demo)"
+        "folder", nargs="?", type=Path, default=CLIPS, help="holds people/ and visit/ (default: the shipped clips)"
     )
 
 
 def run(args: argparse.Namespace) -> int:
     people, visit = args.folder / "people", args.folder / "visit"
     if not (people.is_dir() and visit.is_dir()):
-        raise DepthidError(f"{args.folder} lacks people/ or visit/. Give the demo folder of depthid's checkout.")
+        raise DepthidError(f"{args.folder} lacks people/ or visit/. Give no folder to play the shipped clips.")
     with tempfile.TemporaryDirectory(prefix="depthid-demo-") as scratch:
         gallery, settings = Path(scratch, "demo.gallery"), Path(scratch, "demo.toml")
         print(f"Enrolling the simulated people in {people}", flush=True)

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from importlib import import_module
 from importlib.machinery import EXTENSION_SUFFIXES
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -67,7 +68,7 @@ class Kernel(Generic[P, R]):
 
     @cached_property
     def jit(self) -> Callable[P, R]:
-        _require_executable_memory()
+        require_compiler()
         from numba import njit
         from numba.extending import register_jitable
 
@@ -106,23 +107,40 @@ def all_kernels() -> list[Kernel[..., Any]]:
     return [found[name] for name in sorted(found)]
 
 
-def build_name() -> str:
-    """Names all that a build depends on, so a stale one, or one for another processor, is never even found."""
-    return f"built_{_hash(_processor(), [kernel.version for kernel in all_kernels()])}"
+def build_name(*, portable: bool = False) -> str:
+    """Names all that a build depends on, so a stale one, or one for another processor, is never even found.
+
+    A portable build uses only the instructions that every processor of this architecture has.
+    """
+    processor = ["portable", platform.machine()] if portable else _processor()
+    return f"built_{_hash(processor, [kernel.version for kernel in all_kernels()])}"
+
+
+def build_file(*, portable: bool = False) -> Path | None:
+    name = build_name(portable=portable)
+    return next((file for suffix in EXTENSION_SUFFIXES if (file := FOLDER / f"{name}{suffix}").exists()), None)
 
 
 @cache
 def ahead_of_time_build() -> ModuleType | None:
-    name = build_name()
-    if any((FOLDER / f"{name}{suffix}").exists() for suffix in EXTENSION_SUFFIXES):
-        return import_module(f"{__package__}.{name}")
-    return None
+    """The one for this processor, or else the portable one, as when a board's card has moved to another model."""
+    file = build_file() or build_file(portable=True)
+    return import_module(f"{__package__}.{file.name.partition('.')[0]}") if file else None
 
 
 def require_kernels() -> None:
     """Fails now if the first frame would find no build, and no way to compile."""
     if not ahead_of_time_build():
-        _require_executable_memory()
+        require_compiler()
+
+
+def require_compiler() -> None:
+    if not find_spec("numba"):
+        raise DepthidError(
+            "the kernels are not compiled for this release and processor, and this installation keeps no compiler. "
+            'Run the installer again: "sudo systemd/install.py".'
+        )
+    _require_executable_memory()
 
 
 def _require_executable_memory() -> None:

@@ -15,7 +15,7 @@ from depthid.identity.enrolment.audit import audit
 from depthid.identity.gallery.format import read_manifest
 from depthid.identity.gallery.store import read_gallery
 from depthid.identity.models import Models
-from depthid.kernels.kernel import ahead_of_time_build
+from depthid.kernels.kernel import ahead_of_time_build, build_file
 from depthid.sensors.checks import check_sensor
 from depthid.sensors.sources import is_live, open_clips
 from depthid.service.mqtt.connection import TIMEOUT_S
@@ -56,13 +56,16 @@ def check_source(source: str, camera: str | None) -> Iterator[Finding]:
 
 
 def _kernels(*, installed: bool) -> Iterator[Finding]:
-    if ahead_of_time_build():
+    remedy = "Run the installer again." if installed else 'Run "depthid compile".'
+    if ahead_of_time_build() and build_file():
         yield Finding(Severity.OK, "kernels", "Compiled for this processor.")
+    elif ahead_of_time_build():
+        yield Finding(Severity.NOTE, "kernels", f"Not tuned to this processor, so they may be slower. {remedy}")
     elif installed:
         fault = "Not compiled for this release and processor, so the service cannot start."
-        yield Finding(Severity.MEND, "kernels", f'{fault} Run "sudo depthid compile".')
+        yield Finding(Severity.MEND, "kernels", f"{fault} {remedy}")
     else:
-        yield Finding(Severity.NOTE, "kernels", 'Not compiled, so the start is slow. Run "depthid compile".')
+        yield Finding(Severity.NOTE, "kernels", f"Not compiled, so the start is slow. {remedy}")
 
 
 def _gallery(settings: Settings) -> Iterator[Finding]:
