@@ -40,6 +40,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     cx: Centre | None = None
     cy: Centre | None = None
     depth_unit_m: DepthUnit
+    mirrored: bool = False
 
     def camera(self, shape: tuple[int, ...], name: object) -> Camera:
         height, width = shape

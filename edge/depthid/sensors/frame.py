@@ -37,6 +37,7 @@ class Frame:
     camera: Camera
     time: float = 0.0  # seconds on a clock that never jumps
     name: str = ""
+    flipped: bool = False  # it came as a mirror image, and has been put right
 
     @classmethod
     def of_depth(cls, depth: NDArray[np.floating], camera: Camera, name: str = "") -> "Frame":
@@ -56,6 +57,13 @@ class Frame:
             camera = Camera(camera.fy, camera.fx, len(values) - 1 - camera.cy, camera.cx, camera.sensor)
             values = np.rot90(values, -1)
         return replace(self, values=np.ascontiguousarray(values), camera=camera)
+
+    def unmirrored(self) -> "Frame":
+        """A mirror image, put right. Only once, since both a camera file and a setting may say that it is one."""
+        if self.flipped:
+            return self
+        camera = replace(self.camera, cx=self.values.shape[1] - 1 - self.camera.cx)
+        return replace(self, values=self.values[:, ::-1].copy(), camera=camera, flipped=True)
 
 
 @lru_cache(maxsize=4)
