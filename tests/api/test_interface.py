@@ -105,11 +105,10 @@ def test_any_array_gives_the_same_face(ada, camera, home, form):
         (lambda mm: mm.astype(float), 1, "m away.*depth_unit_m=0.001"),
         (lambda mm: mm.astype(np.uint8), 0.001, "8-bit"),
         (lambda mm: np.dstack([mm] * 3), 0.001, r"shape \(\d+, \d+, 3\)"),
-        (lambda mm: mm.reshape(-1, 3), 0.001, "point cloud"),
+        (lambda mm: np.ones((5000, 3)), 0.001, "point cloud"),
         (lambda mm: mm.ravel(), 0.001, "rows by columns"),
         (lambda mm: mm[:0], 0.001, r"shape \(0, "),
         (lambda mm: np.broadcast_to(mm[0, 0], (10**5, 10**5)), 0.001, "up to 8,388,608 pixels"),
-        (lambda mm: mm[1:], 0.001, "intrinsics are for"),
         (lambda mm: mm > 0, 0.001, "array of bool"),
         (lambda mm: [[1, 2], [3]], 0.001, "cannot be read as an array"),
         (lambda mm: None, 0.001, "NoneType"),
@@ -129,6 +128,7 @@ def test_other_wrong_arguments_are_refused_with_their_cause(ada, camera, home, t
         (lambda: depthid.Camera.load("no-such"), "no-such"),
         (lambda: depthid.Pipeline(tmp_path / "absent.gallery"), "absent.gallery"),
         (lambda: depthid.Pipeline(tmp_path), re.escape(str(tmp_path))),
+        (lambda: depthid.Pipeline().process(ada[0], replace(camera, width=640)), "640"),
         (lambda: depthid.Pipeline(camera), "path"),
         (lambda: depthid.Pipeline(rotation=45), "rotation is 45"),
         (lambda: depthid.Pipeline().process(ada[0], np.eye(3)), "depthid.Camera"),
@@ -139,6 +139,11 @@ def test_other_wrong_arguments_are_refused_with_their_cause(ada, camera, home, t
     ):
         with pytest.raises(depthid.DepthidError, match=cause):
             call()
+
+
+def test_a_mirrored_camera_gives_the_same_face(ada, camera):
+    mirror = replace(camera, cx=ada[0].shape[1] - 1 - camera.cx, mirrored=True)
+    assert depthid.Pipeline().process(ada[0][:, ::-1], mirror) == depthid.Pipeline().process(ada[0], camera) != []
 
 
 def test_intrinsics_may_come_from_a_numpy_matrix(ada, camera):

@@ -46,7 +46,8 @@ def checked_frame(depth: ArrayLike, camera: Camera) -> Frame:
     values, unit_m = _image(depth), camera.calibration.depth_unit_m
     if unit_m > _COARSEST_UNIT_M:
         _check_coarse_unit(values, unit_m)
-    return recalibrated(array_frame(values, unit_m, camera.calibration.camera(values.shape, "depth")))
+    frame = recalibrated(array_frame(values, unit_m, camera.calibration.camera(values.shape, "depth")))
+    return frame.unmirrored() if camera.calibration.mirrored else frame
 
 
 def _image(depth: ArrayLike) -> NDArray[Any]:

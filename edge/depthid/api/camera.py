@@ -22,6 +22,7 @@ class Camera:
     cy: float | None = None
     width: int | None = None  # if given, images of another size are refused
     height: int | None = None
+    mirrored: bool = False  # whether the images come as in a mirror
     sensor: str = "unknown"  # a label that is stored with enrolled views
 
     def __post_init__(self) -> None:

@@ -23,7 +23,7 @@ def array_frame(values: NDArray[Any], unit_m: float, camera: Camera, name: str =
     elif (counts := _sixteen_bits(values)) is not None:
         return Frame(counts, linear_metres(unit_m), camera, name=name)
     fine = np.empty(values.shape, np.uint16)
-    if values.dtype == np.float64:
+    if values.itemsize > 4:
         quantise_doubles(_plain(values, np.float64), unit_m / FINE_UNIT_M, fine)
     else:
         quantise_singles(_plain(values, np.float32), unit_m / FINE_UNIT_M, fine)
