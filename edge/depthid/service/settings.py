@@ -32,6 +32,7 @@ KEYS: dict[str, tuple[Any, str]] = {
     "rotation": (Literal[0, 90, 180, 270], "0, 90, 180 or 270"),
     "gallery": _FILE,
     "hold_s": (Annotated[float, msgspec.Meta(ge=0.5, le=3600)], "a number of seconds from 0.5 to 3600"),
+    "max_distance_m": (Annotated[float, msgspec.Meta(ge=0.5, le=10)], "a number of metres from 0.5 to 10"),
     "history_days": (Annotated[int, msgspec.Meta(ge=0, le=3650)], "a whole number of days from 0 to 3650"),
     "review": _SWITCH,
     "home_assistant": _SWITCH,
@@ -65,6 +66,7 @@ class Settings:
     home_assistant: bool = True
     key: Path | None = None
     discovery_prefix: str = DEFAULT_PREFIX
+    max_distance_m: float = 4.0
     history_days: int = 30
     review: bool = False
 

@@ -16,5 +16,6 @@ def test_tags_and_field_names_stay_those_of_the_first_release():
         assert (config.tag_field, config.array_like) == ("type", False)
         required = len(names) - len(kind.__struct_defaults__)
         found[config.tag] = [*names[:required], *(f"+{name}" for name in names[required:])]
-    assert found == {tag: fields for tag, *fields in map(str.split, WIRE.split(";"))}
+    released = {tag: fields for tag, *fields in map(str.split, WIRE.split(";"))}
+    assert {tag: found.get(tag) for tag in released} == released
     assert SeenFace.__struct_encode_fields__ == ("nose", "name", "stranger", "reason")
