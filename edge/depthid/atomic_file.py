@@ -1,5 +1,6 @@
 """Replacing a private file so that a crash leaves the old one or the new one, and no two writers cross."""
 
+import errno
 import os
 import sys
 import time
@@ -13,6 +14,18 @@ from depthid.errors import DepthidError
 LOCK_TIMEOUT_S = 60.0  # another writer may be renewing a thousand people's codes
 
 
+def real_path(path: Path) -> Path:
+    """The path with its links followed. It need not exist, but a loop of links is an error."""
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise DepthidError(
+                f"The path {path} leads through a loop of symbolic links. Remove the link, or give another path."
+            ) from error
+    return Path(os.path.realpath(path))
+
+
 class AtomicFile:
     """The next version of `path`, readable by its owner alone. Nothing of it stays unless it is committed.
 
@@ -20,7 +33,7 @@ class AtomicFile:
     """
 
     def __init__(self, path: Path, writer: str = "new") -> None:
-        self._path = path.resolve()
+        self._path = real_path(path)
         self._temporary = self.location(path, writer)
         self._temporary.unlink(missing_ok=True)
         self.file = open(self._temporary, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
@@ -33,7 +46,7 @@ class AtomicFile:
 
     @staticmethod
     def location(path: Path, writer: str = "new") -> Path:
-        path = path.resolve()
+        path = real_path(path)
         return path.with_name(f".{path.name}.{writer}")
 
     def commit(self) -> None:
@@ -57,7 +70,7 @@ class AtomicFile:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keeps other writers of `path` waiting. The system lets go if this process dies."""
-    path = path.resolve()
+    path = real_path(path)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if sys.platform == "win32":
         from filelock import FileLock

@@ -6,11 +6,13 @@ from contextlib import contextmanager
 
 from depthid.errors import DepthidError
 from depthid.identity.enrolment.collect import ViewCollector
+from depthid.identity.enrolment.errors import MisreadFramesError
 from depthid.identity.enrolment.guide import DIRECTIONS, Guide, Progress, shortfall
 from depthid.identity.models import Models
 from depthid.identity.people import Roster, View
 from depthid.identity.pipeline import Pipeline
 from depthid.sensors.clip import Clip
+from depthid.vision.source_check import SourceCheck
 
 
 @contextmanager
@@ -37,9 +39,11 @@ def progress_line() -> Iterator[Callable[[Progress], None]]:
 def guided_views(models: Models, clip: Clip, rotation: int = 0) -> tuple[View, ...]:
     """Guides someone in front of this machine's own sensor."""
     pipeline, guide = Pipeline(models, Roster.of(), rotation=rotation), None
+    check = SourceCheck(models.vision, rotation)
     with progress_line() as show:
         for frame in clip.frames():
             sightings = pipeline.observe(frame)
+            check.add(frame, [sighting.face for sighting in sightings])
             guide = guide or Guide(lambda: ViewCollector(models), frame.time)
             guide.see(sightings, frame.time)
             show(guide.progress)
@@ -47,6 +51,8 @@ def guided_views(models: Models, clip: Clip, rotation: int = 0) -> tuple[View, .
                 break
     if guide is None:
         raise DepthidError(f"{clip.name} gave no frames.")
+    if mistake := check.mistake():
+        raise MisreadFramesError(f"The frames of {clip.name} cannot be enrolled. {mistake.advice}")
     views = guide.views()
     if notice := shortfall(guide.covered):
         print(notice, file=sys.stderr)

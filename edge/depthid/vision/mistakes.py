@@ -18,6 +18,9 @@ from depthid.vision.face_detector import FaceDetector, VisionModels
 # The verifier's log odds. Most real faces reach 10 or more; rooms and backs of heads, misread in every way, reach 7.
 SURE_SCORE = 8.5
 AGREEING_FRAMES = 2
+# A badly wrong camera file gives half of all faces or more a wrong size, and a small child's has it now and then.
+WRONG_SIZE_SHARE = 0.4
+_CONCLUSIVE_FRAMES = 4  # once so many agree, the rest are not tried
 _BETTER_BY = 2.0  # than the best face in the frame as it was declared
 _COMMON_UNITS_M = (0.001, 0.0002, 0.0001)  # millimetres; TUM's 5,000 values a metre; the D405's
 # Millimetres above three spare bits; the L515's. Each is a quarter over a common unit, which wins a close call.
@@ -25,6 +28,7 @@ _RARE_UNITS_M, _RARE_PENALTY = {0.000125: 0.0001, 0.00025: 0.0002}, 3.0
 # Intrinsics of another sensor or image size. With a factor nearer to 1, a small child's face would pass for a mistake.
 _FOCAL_FACTORS = (0.5, 1.5, 2.0)
 _LARGEST_RAW = 1100  # a Kinect gives no value between this and "no reading"
+_RAW_HOLES = 0.01  # of the pixels; no scene has so many at exactly 2,047 mm and none else beyond 1.1 m
 _RAW_STRIDE = 8  # every eighth row and column show whether values can be raw
 
 
@@ -78,7 +82,11 @@ def diagnose(
 
     `rotation` is the setting in use. Each frame costs up to 32 searches, and `pause` is called before each.
     """
-    trials = [try_mistakes(models, frame, rotation, pause) for frame in frames]
+    trials: list[Mistake | None] = []
+    for frame in frames:
+        trials.append(trial := try_mistakes(models, frame, rotation, pause))
+        if trial and trials.count(trial) >= _CONCLUSIVE_FRAMES:
+            break
     return agreed(trials, min(AGREEING_FRAMES, len(frames)))
 
 
@@ -101,6 +109,8 @@ def try_mistakes(
         return [face for face in detector.search(reading.turned(turn)) if face.score >= SURE_SCORE and not face.flaw]
 
     declared = max((face.score for face in sure_faces(frame, rotation)), default=0.0)
+    if may_be_raw(frame) and np.mean(frame.values[::_RAW_STRIDE, ::_RAW_STRIDE] == NO_READING) > _RAW_HOLES:
+        declared = 0.0  # however good a face the raw values give as distances
     found = [
         (_typicality(face) - _RARE_PENALTY * (mistake.depth_unit_m in _RARE_UNITS_M), mistake)
         for mistake, reading in _corrections(frame, rotation)

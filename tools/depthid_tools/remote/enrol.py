@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import astuple
 
+from depthid.atomic_file import real_path
 from depthid.errors import DepthidError
 from depthid.identity.encode import Encoder
-from depthid.identity.enrolment.enrol import EnrolmentRequest, enrol
+from depthid.identity.enrolment.enrol import Enrolled, EnrolmentRequest, enrol
 from depthid.identity.enrolment.guide import Progress, shortfall
 from depthid.identity.enrolment.save import check_before_posing, enrol_into
 from depthid.identity.gallery.manifest import check_name
@@ -35,8 +36,8 @@ def enrol_at(
     replace: bool = False,
     force: bool = False,
     never_name: bool = False,
-) -> str:
-    """Returns what to tell the user. The gallery is saved but not yet pushed."""
+) -> Enrolled:
+    """The gallery is saved but not yet pushed."""
     name, path, models = check_name(name), Path(board.gallery), Models.load()
     with RpcClient(board) as client:
         if not path.exists():
@@ -47,15 +48,19 @@ def enrol_at(
         captured = _capture(client, show, cancelled or threading.Event())
     request = EnrolmentRequest(name, _views(captured, models), never_name)
     enrolled = enrol_into(path, models, request, replace=replace, force=force)
+    return Enrolled(enrolled.person, tuple(filter(None, (shortfall(captured.covered), *enrolled.notices))))
+
+
+def describe(enrolled: Enrolled) -> str:
     result = f"Enrolled {enrolled.person.member.name}, with {len(enrolled.person.views)} views."
-    return " ".join(filter(None, (result, shortfall(captured.covered), *enrolled.notices)))
+    return " ".join((result, *enrolled.notices))
 
 
 def sharing(board: Board) -> list[Board]:
     """The board, and every paired one that has the same gallery."""
-    gallery = Path(board.gallery).resolve()
+    gallery = real_path(Path(board.gallery))
     others = (other for other in paired() if other.device != board.device)
-    return [board, *(other for other in others if Path(other.gallery).resolve() == gallery)]
+    return [board, *(other for other in others if real_path(Path(other.gallery)) == gallery)]
 
 
 def _warm_up(models: Models, path: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from depthid.atomic_file import AtomicFile, locked
+from depthid.atomic_file import AtomicFile, locked, real_path
 from depthid.errors import DepthidError
 from depthid.identity.gallery.format import read_manifest
 from depthid.service.mqtt.config import BrokerConfig
@@ -66,14 +66,22 @@ def paired_broker(device: str | None) -> BrokerConfig | None:
     return next((board.broker for board in paired() if device in (None, board.device)), None)
 
 
+def paired_brokers() -> dict[str, BrokerConfig]:
+    return {board.device: board.broker for board in paired()}
+
+
+def paired_galleries() -> set[Path]:
+    return {Path(board.gallery) for board in paired()}
+
+
 def gallery_path(flag: Path | str | None) -> Path:
     if flag:
         return Path(flag)
-    galleries = {board.gallery for board in paired()}
+    galleries = paired_galleries()
     if len(galleries) != 1:
         cause = "The paired boards have different galleries" if galleries else "No gallery is named"
         raise DepthidError(f"{cause}. Give --gallery FILE.")
-    return Path(galleries.pop())
+    return galleries.pop()
 
 
 def held_elsewhere(path: Path, people: Mapping[str, str]) -> Iterator[str]:
@@ -81,9 +89,9 @@ def held_elsewhere(path: Path, people: Mapping[str, str]) -> Iterator[str]:
     names = {name.casefold() for name in people.values()}
     devices: dict[Path, list[str]] = {}
     for board in paired():
-        devices.setdefault(Path(board.gallery).resolve(), []).append(board.device)
+        devices.setdefault(real_path(Path(board.gallery)), []).append(board.device)
     for other, users in devices.items():
-        if other == path.resolve() or not other.exists():
+        if other == real_path(path) or not other.exists():
             continue
         where = f"{other}, the gallery of {', '.join(users)},"
         try:

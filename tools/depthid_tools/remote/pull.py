@@ -6,7 +6,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from depthid.atomic_file import locked
+from depthid.atomic_file import locked, real_path
 from depthid.identity.gallery.diff import differences, unseen
 from depthid.identity.gallery.format import HEADER, MAX_GALLERY_BYTES, GalleryReader, read_manifest_alone
 from depthid.identity.gallery.manifest import MAX_BLOCK_BYTES, Manifest
@@ -54,7 +54,9 @@ def pull(
 
 def other_gallery(device: str, path: Path) -> str | None:
     """The gallery that a board is paired with, if that is not `path`."""
-    others = (board for board in paired() if board.device == device and Path(board.gallery).resolve() != path.resolve())
+    others = (
+        board for board in paired() if board.device == device and real_path(Path(board.gallery)) != real_path(path)
+    )
     return next((board.gallery for board in others), None)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 
@@ -50,6 +50,8 @@ class PushResult:
     text: str
     stored: bool
     offline: bool = False
+    revision: str | None = None
+    changes: list[str] = field(default_factory=list)
 
 
 def push(
@@ -122,7 +124,8 @@ def push_all(
             return PushResult(board.device, str(error), False, isinstance(error, OfflineError))
         changes = summary(stored.changes) or "no changes"
         text = f"{board.device}: {changes}; at revision {stored.revision}"
-        return PushResult(board.device, f"{text}. {stored.notice}" if stored.notice else text, True)
+        text = f"{text}. {stored.notice}" if stored.notice else text
+        return PushResult(board.device, text, True, revision=stored.revision, changes=stored.changes)
 
     if len(boards) == 1:  # on this thread, where Ctrl-C ends it at once
         return [push_one(boards[0])]

@@ -16,7 +16,7 @@ from depthid.identity.gallery.manifest import Manifest, check_name
 from depthid.identity.gallery.model import Gallery
 from depthid.identity.gallery.store import edit_gallery, remove_people
 from depthid.identity.people import Person
-from depthid_tools.remote.enrol import enrol_at, sharing
+from depthid_tools.remote.enrol import describe, enrol_at, sharing
 from depthid_tools.remote.pairings import Board, held_elsewhere
 from depthid_tools.remote.pull import pull
 from depthid_tools.remote.push import push_all
@@ -131,7 +131,7 @@ class Api:
 
     def _enrol(self, request: ApiRequest, task: Task) -> str:
         flags = {"replace": request.replace, "never_name": request.never_name}
-        result = enrol_at(self._board(request), request.name, task.show, task.cancelled, **flags)
+        result = describe(enrol_at(self._board(request), request.name, task.show, task.cancelled, **flags))
         try:
             return f"{result}\n{self._push(request, task)}"
         except DepthidError as error:

@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from depthid.cli.kernel_notice import warn_if_not_compiled
 from depthid.cli.options import add_source_options
 from depthid.identity.gallery.diff import summary
 from depthid.identity.gallery.format import read_manifest
@@ -31,6 +32,7 @@ def run(path: Path, args: argparse.Namespace) -> Manifest:
 
     models = Models.load()
     folders = FolderImport(models, args.folder)
+    warn_if_not_compiled()
     replacing = args.replace and path.exists()
     if path.exists():
         read_manifest(path)  # better to learn of damage before the slow part

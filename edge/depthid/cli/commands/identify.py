@@ -2,50 +2,110 @@
 
 import argparse
 import json
+import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
+from depthid.cli.error_text import error_text
+from depthid.cli.kernel_notice import warn_if_not_compiled
 from depthid.cli.options import SOURCE_HELP, add_source_options
+from depthid.cli.remote import load_remote
+from depthid.cli.sources import open_sources
 from depthid.cli.table import format_row
+from depthid.errors import DepthidError
 from depthid.identity.gallery.store import read_roster
 from depthid.identity.models import Models
 from depthid.identity.people import Member, Roster
 from depthid.identity.pipeline import Pipeline
 from depthid.identity.sighting import Sighting
-from depthid.sensors.sources import open_clips
+from depthid.vision.face import WRONG_SIZE_ADVICE
+from depthid.vision.source_check import SourceCheck
 
 COLUMNS = ("frame", "ms", "track", "metres", "yaw", "pitch", "confidence", "best", "person")
 WIDTHS = (-6, -5, -6, -4, -5, -10, 12, 0)  # after the first, which fits the frames' names; negative aligns right
+LIVE_CHECK_FRAMES = 150  # a live source has no end, so it is also checked after about 5 s
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exits 1 if a source's faces show only with another unit, byte order, rotation or focal length."
     parser.add_argument("sources", metavar="SOURCE", nargs="+", help=SOURCE_HELP)
-    parser.add_argument("--gallery", type=Path, metavar="FILE", help="without one, faces are only found")
+    gallery = parser.add_mutually_exclusive_group()
+    gallery.add_argument("--gallery", type=Path, metavar="FILE", help="default: that of the paired boards, if any")
+    gallery.add_argument("--no-gallery", action="store_true", help="only find faces, even on a paired laptop")
     parser.add_argument("--json", action="store_true", help="one line of JSON for each frame")
     add_source_options(parser)
 
 
-def run(args: argparse.Namespace) -> None:
-    clips = [clip for source in args.sources for clip in open_clips(source, args.camera)]
-    models = Models.load()
-    roster = read_roster(args.gallery, models) if args.gallery else Roster.of()
+def run(args: argparse.Namespace) -> int:
+    sources, models = open_sources(args), Models.load()
+    gallery = None if args.no_gallery else args.gallery or _paired_gallery()
+    roster = read_roster(gallery, models) if gallery else Roster.of()
+    warn_if_not_compiled()
     pipeline = Pipeline(models, roster, args.rotation, skip_best=False)
-    widths: list[int] = []
-    for clip in clips:
-        pipeline.reset()
-        for frame in clip.frames():
-            start = time.perf_counter()
-            sightings = pipeline.observe(frame)
-            ms = 1000 * (time.perf_counter() - start)
-            if args.json:
-                line = {"frame": frame.name, "ms": round(ms, 3), "faces": [_fields(s) for s in sightings]}
-                print(json.dumps(line), flush=clip.live)
-                continue
-            if not widths:
-                widths = [max(len(frame.name) + 2, *(len(other.name) for other in clips)), *WIDTHS]
-                print(format_row(COLUMNS, widths))
-            for cells in [_cells(sighting) for sighting in sightings] or [("",) * 6 + ("(no face)",)]:
-                print(format_row((frame.name, f"{ms:.1f}", *cells), widths), flush=clip.live)
+    printer = _Printer([clip.name for clips in sources.values() for clip in clips], as_json=args.json)
+    misread = False
+    for name, clips in sources.items():
+        check, advised = SourceCheck(models.vision, args.rotation), False
+        for clip in clips:
+            pipeline.reset()
+            for frame in clip.frames():
+                start = time.perf_counter()
+                sightings = pipeline.observe(frame)
+                printer.show(frame.name, 1000 * (time.perf_counter() - start), sightings, flush=clip.live)
+                check.add(frame, [sighting.face for sighting in sightings])
+                if clip.live and check.frames == LIVE_CHECK_FRAMES:
+                    advised = _advise(name, check)
+        misread |= advised or _advise(name, check)
+    return int(misread)
+
+
+def _paired_gallery() -> Path | None:
+    """Finding faces needs no gallery, so nothing here is an error."""
+    try:
+        remote = load_remote()
+        if not remote.paired_galleries():
+            return None
+        path = remote.gallery_path(None)
+        if path.exists():
+            return path
+        cause = f"There is no gallery at {path} yet."
+    except (DepthidError, OSError) as error:
+        cause = error_text(error)
+    print(f"Faces are found, but not named. {cause}", file=sys.stderr)
+    return None
+
+
+def _advise(name: str, check: SourceCheck) -> bool:
+    """Says why a source gave no sound face, if it gave none. True if that is for a mistake which can be named."""
+    sys.stdout.flush()
+    if mistake := check.mistake():
+        trouble = "The faces in {} are misread." if check.faces else "No face was found in {}."
+        print(f"depthid: {trouble.format(name)} {mistake.advice}", file=sys.stderr)
+    elif check.wrong_size:
+        print(f"Many faces in {name} cannot be named. {WRONG_SIZE_ADVICE}", file=sys.stderr)
+    elif not check.faces:
+        print(f"No face was found in the {check.frames:,} frame{'s' * (check.frames != 1)} of {name}.", file=sys.stderr)
+    return mistake is not None
+
+
+class _Printer:
+    """Prints each frame's faces as they come, as rows of a table or as a line of JSON."""
+
+    def __init__(self, clip_names: Sequence[str], *, as_json: bool) -> None:
+        self._clip_names, self._as_json = clip_names, as_json
+        self._widths: list[int] = []
+
+    def show(self, frame_name: str, ms: float, sightings: Sequence[Sighting], *, flush: bool) -> None:
+        if self._as_json:
+            line = {"frame": frame_name, "ms": round(ms, 3), "faces": [_fields(s) for s in sightings]}
+            print(json.dumps(line), flush=flush)
+            return
+        if not self._widths:
+            self._widths = [max(len(frame_name) + 2, *map(len, self._clip_names)), *WIDTHS]
+            print(format_row(COLUMNS, self._widths))
+        for cells in [_cells(sighting) for sighting in sightings] or [("",) * 6 + ("(no face)",)]:
+            print(format_row((frame_name, f"{ms:.1f}", *cells), self._widths), flush=flush)
 
 
 def _fields(sighting: Sighting) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import argparse
 
+from depthid.cli.kernel_notice import warn_if_not_compiled
 from depthid.cli.options import add_settings_options
 from depthid.service.settings import load_settings
 
@@ -27,4 +28,5 @@ def run(args: argparse.Namespace) -> None:
     from depthid.service.systemd import start_logging
 
     start_logging()
+    warn_if_not_compiled()
     Process(lambda: load_settings(args.config, vars(args)), models, loop=args.loop).run()

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import chain
 
+from depthid.atomic_file import real_path
 from depthid.cli.doctor.broker import check_broker
 from depthid.cli.doctor.daemon import check_daemon
+from depthid.cli.error_text import error_text
 from depthid.errors import DepthidError
 from depthid.finding import Finding, Severity
 from depthid.identity.enrolment.audit import audit
@@ -42,7 +44,7 @@ def run_check(subject: str, check: Iterator[Finding]) -> Iterator[Finding]:
     except PermissionError as error:
         yield Finding(Severity.MEND, subject, f"May not read {error.filename}. Run doctor with sudo.")
     except (DepthidError, OSError) as error:
-        yield Finding(Severity.MEND, subject, str(error))
+        yield Finding(Severity.MEND, subject, error_text(error))
 
 
 def check_source(source: str, camera: str | None) -> Iterator[Finding]:
@@ -70,7 +72,7 @@ def _kernels(*, installed: bool) -> Iterator[Finding]:
 
 def _gallery(settings: Settings) -> Iterator[Finding]:
     path = settings.gallery
-    if not path.exists():
+    if not real_path(path).exists():
         yield Finding(Severity.NOTE, "gallery", f'{path} is missing, so everyone is unknown. Run "depthid enroll".')
         return
     manifest = read_manifest(path)

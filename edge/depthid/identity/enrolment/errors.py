@@ -50,6 +50,10 @@ class WrongSizeError(DepthidError):
         super().__init__(message)
 
 
+class MisreadFramesError(DepthidError):
+    """The frames show a face only with another unit, byte order, rotation or focal length than was declared."""
+
+
 class NamedMemberError(DepthidError):
     """A look-alike was to be enrolled under the name of a member, which would have left that member unnamed."""
 

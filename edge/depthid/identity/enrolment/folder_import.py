@@ -6,9 +6,9 @@ from pathlib import Path
 from unicodedata import normalize
 
 from depthid.errors import DepthidError
-from depthid.identity.enrolment.collect import ViewCollector
 from depthid.identity.enrolment.enrol import Enrolled, EnrolmentRequest, enrol_all
 from depthid.identity.enrolment.errors import RefusalsError
+from depthid.identity.enrolment.from_sources import collect_views
 from depthid.identity.enrolment.same_face import FaceComparer
 from depthid.identity.gallery.manifest import MAX_PEOPLE, check_name
 from depthid.identity.models import Models
@@ -49,10 +49,9 @@ class FolderImport:
         """Yields each sub-folder once it has been read."""
         for folder in self.folders:
             try:
-                name, collector = check_name(folder.name), ViewCollector(self._models)
-                collector.watch(open_clips(folder, camera), rotation)
-                request = EnrolmentRequest(name, collector.usable_views())
-                self._read.append(_ReadFolder(folder, request, collector.summary()))
+                name = check_name(folder.name)
+                collected = collect_views(self._models, {name: open_clips(folder, camera)}, rotation)
+                self._read.append(_ReadFolder(folder, EnrolmentRequest(name, collected.views), collected.summary))
             except DepthidError as error:
                 self._unread[folder] = error
             except OSError as error:

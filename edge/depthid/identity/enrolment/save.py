@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from depthid.atomic_file import real_path
 from depthid.identity.enrolment.enrol import Enrolled, EnrolmentRequest, enrol_all
 from depthid.identity.enrolment.errors import NamedMemberError
 from depthid.identity.gallery.format import read_manifest
@@ -14,7 +15,7 @@ from depthid.identity.models import Models
 def check_before_posing(path: Path, name: str, *, never_name: bool) -> None:
     """Raises now what would otherwise be raised once the person has posed, a damaged gallery included."""
     wanted = check_name(name).casefold()
-    for entry in read_manifest(path).people if path.exists() else ():
+    for entry in read_manifest(path).people if real_path(path).exists() else ():
         if never_name and not entry.never_name and entry.name.casefold() == wanted:
             raise NamedMemberError(entry.name)
 

@@ -14,6 +14,7 @@ from typing import Annotated, Any, BinaryIO
 import msgspec
 from msgspec import Meta, Struct
 
+from depthid.atomic_file import real_path
 from depthid.errors import DepthidError
 from depthid.identity.gallery.manifest import (
     MAX_BLOCK_BYTES,
@@ -124,6 +125,7 @@ class GalleryReader:
 
 
 def no_gallery(path: Path) -> DepthidError:
+    real_path(path)  # a loop of links looks like a missing file, but is mended otherwise
     return DepthidError(f'There is no gallery at {path}. "depthid enroll", "gallery import" or "pull" makes one.')
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from depthid.atomic_file import locked
+from depthid.atomic_file import locked, real_path
 from depthid.errors import DepthidError
 from depthid.identity.gallery.diff import differences
 from depthid.identity.gallery.format import DamagedError, read_manifest
@@ -109,6 +109,6 @@ def _is_whole(path: Path) -> bool:
 
 
 def _move_aside(path: Path) -> Path:
-    path = path.resolve()
+    path = real_path(path)
     names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
     return path.rename(next(name for name in names if not name.exists()))

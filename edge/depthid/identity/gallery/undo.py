@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from depthid.atomic_file import AtomicFile
+from depthid.atomic_file import AtomicFile, real_path
 from depthid.errors import DepthidError
 from depthid.identity.gallery.model import Gallery
 
@@ -28,7 +28,7 @@ class LostEntries(msgspec.Struct, frozen=True):
 
 
 def undo_path(path: Path) -> Path:
-    path = path.resolve()
+    path = real_path(path)
     return path.with_name(f"{path.name}.undo")
 
 

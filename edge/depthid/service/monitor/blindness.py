@@ -14,7 +14,7 @@ from depthid.sensors.frame import Frame
 from depthid.service.timings import DEFAULT_TIMINGS, Timings
 from depthid.vision.face import WRONG_SIZE_ADVICE, Face, Reason
 from depthid.vision.face_detector import VisionModels
-from depthid.vision.mistakes import SURE_SCORE, Mistake, agreed, may_be_raw, try_mistakes
+from depthid.vision.mistakes import SURE_SCORE, WRONG_SIZE_SHARE, Mistake, agreed, may_be_raw, try_mistakes
 
 SAMPLE_FRAMES = (14, 15)  # between samples, in turn, so that no looped recording always shows them the same frame
 STRIDE = 8  # between the rows and the columns of a sample
@@ -24,8 +24,7 @@ MIN_VALID_SHARE = 0.02
 MOVED, MOVED_SHARE = 0.05, 0.005  # a change of depth above any sensor's noise, over a face's area at the far end
 WORKING_FRAMES = 3  # with a sure face; after them a face on its side is someone lying down, and no mistake
 WORKING_S = 24 * 3600.0
-# A badly wrong camera file gives half of all faces or more a wrong size, and a small child's has it now and then.
-WRONG_SIZE_SHARE, RIGHT_SIZE_SHARE = 0.4, 0.2  # the problem stands from above the one until below the other
+RIGHT_SIZE_SHARE = 0.2  # the problem stands from above WRONG_SIZE_SHARE until below this
 SIZES_KEPT, MIN_SIZES = 150, 60
 TRIALS_PER_MOVE = 4  # also at the start, since someone who has come up to the sensor may stand quite still
 TRIALS_KEPT = 10  # so that two chance faces, days apart, do not agree

@@ -37,6 +37,13 @@ def chosen_boards(args: argparse.Namespace) -> list[Board]:
     return [Board(check_device(args.device), broker, read_key(args.key), str(gallery_path(args.gallery).absolute()))]
 
 
+def one_or_all(args: argparse.Namespace) -> list[Board]:
+    """For a command that has `--all`."""
+    if args.all and args.device:
+        raise DepthidError("Give either --all or --device.")
+    return chosen_boards(args) if args.all else [chosen_board(args)]
+
+
 def chosen_board(args: argparse.Namespace) -> Board:
     boards = chosen_boards(args)
     if len(boards) > 1:

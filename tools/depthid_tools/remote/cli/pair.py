@@ -1,6 +1,7 @@
 """`depthid pair`"""
 
 import argparse
+import re
 import sys
 from getpass import getpass
 from pathlib import Path
@@ -12,15 +13,17 @@ from depthid.errors import DepthidError
 from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.mqtt.connection import BrokerError, Connection, LoginError
 from depthid.service.mqtt.topics import check_device
-from depthid.service.rpc.keys import Pairing, read_key
+from depthid.service.rpc.keys import PAIRING_LABEL, Pairing, read_key
 from depthid.service.rpc.messages import Describe, GalleryInfo
 from depthid_tools.remote.pairings import Board, config_folder, edit_paired, paired
 from depthid_tools.remote.rpc_client import RpcClient
 
+MAX_INPUT = 1 << 20  # characters; thousands of strings
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With no STRING it is asked for, which keeps the key out of the shell's history."
-    parser.add_argument("string", nargs="*", metavar="STRING", help="as the installer or `depthid keygen` printed it")
+    parser.add_argument("string", nargs="*", metavar="STRING", help="one for each board, as its installer printed it")
     parser.add_argument("--forget", metavar="NAME", help="drop a board and its key from this laptop")
     add_board_options(parser)
 
@@ -33,8 +36,36 @@ def run(args: argparse.Namespace) -> None:
         edit_paired(lambda boards: boards.pop(args.forget, None))
         print(f"Forgot {args.forget}. Its gallery stays in {known[args.forget].gallery}.")
         return
-    board = _board(args, known)
-    edit_paired(lambda boards: boards.update({board.device: board}))
+    boards: dict[str, Board] = {}
+    for pairing in _pairings(args):
+        board = _board(args, pairing, known | boards)
+        if boards.setdefault(board.device, board) != board:
+            raise DepthidError(f"Two of the strings are for a board called {board.device}. Give only the newer one.")
+    edit_paired(lambda remembered: remembered.update(boards))
+    for board in boards.values():
+        _report(board)
+
+
+def _pairings(args: argparse.Namespace) -> list[Pairing]:
+    if args.key:
+        return [Pairing(read_key(args.key))]
+    # Joined first, since a terminal's line break can cut one string into several words.
+    text = "".join(args.string) or _prompt_for_string()
+    strings = re.split(f"(?i)(?:depthid *pair *)?{PAIRING_LABEL}", text)[1:]
+    if len(strings) <= 1:
+        return [Pairing.parse(text)]
+    if args.device:
+        raise DepthidError("With several strings, --device cannot say which is meant. Pair that board by itself.")
+    pairings = []
+    for number, string in enumerate(strings, 1):
+        try:
+            pairings.append(Pairing.parse(PAIRING_LABEL + string))
+        except DepthidError as error:
+            raise DepthidError(f"Nothing was paired, because of string {number} of {len(strings)}. {error}") from error
+    return pairings
+
+
+def _report(board: Board) -> None:
     print(f"Paired with {board}. Its gallery here is {board.gallery}.")
     try:
         with RpcClient(board) as client:
@@ -49,11 +80,9 @@ def run(args: argparse.Namespace) -> None:
         print(f'Next: "depthid enroll NAME --device {board.device}", or "depthid ui".')
 
 
-def _board(args: argparse.Namespace, known: dict[str, Board]) -> Board:
-    pairing = Pairing(read_key(args.key)) if args.key else Pairing.parse("".join(args.string) or _prompt_for_string())
+def _board(args: argparse.Namespace, pairing: Pairing, known: dict[str, Board]) -> Board:
     device = args.device or pairing.device
-    args.broker = args.broker or pairing.broker
-    broker = broker_from(args)
+    broker = broker_from(argparse.Namespace(**vars(args) | {"broker": args.broker or pairing.broker}))
     if not device or not broker:
         raise DepthidError("The board's name or its broker is not known. Add --device NAME and --broker URL.")
     galleries = {known[device].gallery} if device in known else {board.gallery for board in known.values()}
@@ -65,7 +94,9 @@ def _board(args: argparse.Namespace, known: dict[str, Board]) -> Board:
 
 
 def _prompt_for_string() -> str:
-    return getpass("Pairing string (hidden): ") if sys.stdin.isatty() else sys.stdin.readline()
+    if sys.stdin.isatty():
+        return getpass("Pairing string (hidden): ")
+    return "".join(line for line in sys.stdin.read(MAX_INPUT).splitlines() if PAIRING_LABEL in line.lower())
 
 
 def _with_login(broker: BrokerConfig, known: dict[str, Board]) -> BrokerConfig:
