@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 # Any other first word may be a file's, a board's or a person's name, whose case must stay.
-_OPENERS = ("a", "an", "the", "this", "no", "cannot", "could", "there", "unknown")
+_OPENERS = ("a", "an", "the", "this", "no", "cannot", "could", "there", "unknown", "several", "source", "compiling")
 
 
 def error_text(error: Exception, typed: Collection[str] = ()) -> str:

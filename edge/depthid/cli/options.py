@@ -6,7 +6,7 @@ from pathlib import Path
 from depthid.cli.remote import load_remote
 from depthid.service.mqtt.config import PASSWORD_VARIABLE, BrokerConfig
 
-SOURCE_HELP = "kinect, realsense, a frame file, a recording or a folder"
+SOURCE_HELP = "kinect, realsense, a frame file, a recording, a folder, or PGM frames on - or a named pipe"
 BROKER_FILE_FLAGS = ("password_file", "ca_file", "cert_file", "cert_key_file")
 
 
@@ -14,7 +14,8 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--camera",
         metavar="PROFILE",
-        help="intrinsics for frames with no camera.toml: kinect-v1, kinect-v2, openni, or a camera file",
+        help="the frames' intrinsics, which win over any found with them: kinect-v1, kinect-v2, openni, or a camera "
+        "file (TOML, Open3D's JSON or ROS's YAML)",
     )
     parser.add_argument(
         "--rotation",
@@ -22,6 +23,14 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
         choices=(0, 90, 180, 270),
         default=0,
         help="the clockwise turn, in degrees, that makes the sensor's image upright",
+    )
+
+
+def add_mirrored_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--mirrored",
+        action="store_true",
+        help="the frames have left and right swapped, as from OpenNI2 or libfreenect2",
     )
 
 
@@ -50,7 +59,8 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", metavar="NAME", help="topics go under depthid/NAME (default: the host's name)")
     parser.add_argument("--key", metavar="FILE", help="from `depthid keygen`; without one, no laptop can enrol or push")
     add_source_options(parser)
-    parser.set_defaults(rotation=None)
+    add_mirrored_option(parser)
+    parser.set_defaults(rotation=None, mirrored=None)
     add_broker_options(parser)
 
 

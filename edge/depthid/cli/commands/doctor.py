@@ -69,7 +69,8 @@ def _sensor_findings(args: argparse.Namespace) -> Iterator[Finding]:
     yield Finding(Severity.NOTE, "settings", "No broker is given, so only the sensor is checked.")
     yield from run_check("sensor", check_source(source, args.camera))
     _announce_sampling(args.look)
-    yield from run_check("look", check_sample_directly(source, args.camera, args.rotation or 0, args.look))
+    sample = check_sample_directly(source, args.camera, args.rotation or 0, args.look, mirrored=bool(args.mirrored))
+    yield from run_check("look", sample)
 
 
 def _printed(findings: Iterable[Finding]) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from depthid.cli.kernel_notice import warn_if_not_compiled
-from depthid.cli.options import SOURCE_HELP, add_board_options, add_source_options, gallery_from
+from depthid.cli.options import SOURCE_HELP, add_board_options, add_mirrored_option, add_source_options, gallery_from
 from depthid.cli.progress import guided_views
 from depthid.cli.remote import load_remote
 from depthid.cli.sources import open_sources
@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--never-name", action="store_true", help="a look-alike, who is always reported as unknown")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_source_options(parser)
+    add_mirrored_option(parser)
     add_board_options(parser)
 
 

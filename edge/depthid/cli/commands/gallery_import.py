@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from depthid.cli.kernel_notice import warn_if_not_compiled
-from depthid.cli.options import add_source_options
+from depthid.cli.options import add_mirrored_option, add_source_options
 from depthid.identity.gallery.diff import summary
 from depthid.identity.gallery.format import read_manifest
 from depthid.identity.gallery.manifest import Manifest
@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--force", action="store_true", help="import even if faces do not fit their names, or most people are pruned"
     )
     add_source_options(parser)
+    add_mirrored_option(parser)
 
 
 def run(path: Path, args: argparse.Namespace) -> Manifest:
@@ -36,7 +37,7 @@ def run(path: Path, args: argparse.Namespace) -> Manifest:
     replacing = args.replace and path.exists()
     if path.exists():
         read_manifest(path)  # better to learn of damage before the slow part
-    for count, _ in enumerate(folders.read(args.camera, args.rotation), 1):
+    for count, _ in enumerate(folders.read(args.camera, args.rotation, mirrored=args.mirrored), 1):
         if sys.stderr.isatty():
             end = "\n" if count == len(folders.folders) else ""
             print(f"\rRead {count:,} of {len(folders.folders):,} folders", end=end, file=sys.stderr, flush=True)

@@ -5,15 +5,17 @@ import json
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from depthid.cli.error_text import error_text
 from depthid.cli.kernel_notice import warn_if_not_compiled
-from depthid.cli.options import SOURCE_HELP, add_source_options
+from depthid.cli.options import SOURCE_HELP, add_mirrored_option, add_source_options
 from depthid.cli.remote import load_remote
 from depthid.cli.sources import open_sources
 from depthid.cli.table import format_row
 from depthid.errors import DepthidError
+from depthid.identity.face_result import FaceResult
 from depthid.identity.gallery.store import read_roster
 from depthid.identity.models import Models
 from depthid.identity.people import Member, Roster
@@ -35,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     gallery.add_argument("--no-gallery", action="store_true", help="only find faces, even on a paired laptop")
     parser.add_argument("--json", action="store_true", help="one line of JSON for each frame")
     add_source_options(parser)
+    add_mirrored_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -98,7 +101,7 @@ class _Printer:
 
     def show(self, frame_name: str, ms: float, sightings: Sequence[Sighting], *, flush: bool) -> None:
         if self._as_json:
-            line = {"frame": frame_name, "ms": round(ms, 3), "faces": [_fields(s) for s in sightings]}
+            line = {"frame": frame_name, "ms": round(ms, 3), "faces": [asdict(FaceResult.of(s)) for s in sightings]}
             print(json.dumps(line), flush=flush)
             return
         if not self._widths:
@@ -106,22 +109,6 @@ class _Printer:
             print(format_row(COLUMNS, self._widths))
         for cells in [_cells(sighting) for sighting in sightings] or [("",) * 6 + ("(no face)",)]:
             print(format_row((frame_name, f"{ms:.1f}", *cells), self._widths), flush=flush)
-
-
-def _fields(sighting: Sighting) -> dict[str, object]:
-    yaw, pitch, roll = (round(angle, 1) for angle in sighting.face.pose.angles())
-    return {
-        "track": sighting.track,
-        "nose": [round(value, 4) for value in sighting.face.pose.nose.tolist()],
-        "yaw": yaw,
-        "pitch": pitch,
-        "roll": roll,
-        "best": _name(sighting.best),
-        "person": _name(sighting.person),
-        "confidence": round(sighting.confidence, 6),
-        "unknown": sighting.stranger,
-        "reason": sighting.reason,
-    }
 
 
 def _cells(sighting: Sighting) -> tuple[str, ...]:

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from depthid.cli.options import SOURCE_HELP, add_source_options
+from depthid.cli.options import SOURCE_HELP, add_mirrored_option, add_source_options
 from depthid.sensors.clip import Clip
 from depthid.sensors.formats.recording import write_clip
 from depthid.sensors.frame import Frame
+from depthid.sensors.mirror import unmirrored
 from depthid.sensors.sources import open_clips
 
 LIVE_SECONDS = 10.0  # a forgotten recording would fill an SD card within hours
@@ -22,11 +23,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", type=positive, help=f"stop after this long (a sensor: {LIVE_SECONDS:g})")
     parser.add_argument("--frames", type=positive, help="stop after this many")
     add_source_options(parser)
+    add_mirrored_option(parser)
     parser.epilog = "Saves 16-bit PNG frames and their camera.toml. Ctrl-C stops early and keeps them."
 
 
 def run(args: argparse.Namespace) -> None:
-    clips = open_clips(args.source, args.camera)
+    clips = unmirrored(open_clips(args.source, args.camera), args.mirrored)
     seconds = args.seconds or (LIVE_SECONDS if clips[0].live and not args.frames else math.inf)
     if clips[0].live:
         print("Recording. Ctrl-C stops early.", file=sys.stderr)

@@ -19,7 +19,7 @@ from depthid.identity.gallery.store import read_gallery
 from depthid.identity.models import Models
 from depthid.kernels.kernel import ahead_of_time_build, build_file
 from depthid.sensors.checks import check_sensor
-from depthid.sensors.sources import is_live, open_clips
+from depthid.sensors.sources import open_clips
 from depthid.service.mqtt.connection import TIMEOUT_S
 from depthid.service.rpc.keys import read_key
 from depthid.service.settings import Settings
@@ -49,7 +49,7 @@ def run_check(subject: str, check: Iterator[Finding]) -> Iterator[Finding]:
 
 def check_source(source: str, camera: str | None) -> Iterator[Finding]:
     clips = open_clips(source, camera)
-    if is_live(source):
+    if clips[0].live:
         yield from check_sensor(source)
         return
     with closing(clips[0].frames()) as frames:

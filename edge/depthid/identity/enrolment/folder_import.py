@@ -14,6 +14,7 @@ from depthid.identity.gallery.manifest import MAX_PEOPLE, check_name
 from depthid.identity.models import Models
 from depthid.identity.people import Person
 from depthid.sensors.formats.folder import natural_order, person_folders
+from depthid.sensors.mirror import unmirrored
 from depthid.sensors.sources import open_clips
 
 _SAMPLED_FOLDERS, _SAMPLED_VIEWS = 9, 6  # enough to tell one person's recordings from several people
@@ -45,12 +46,13 @@ class FolderImport:
         self._read: list[_ReadFolder] = []
         self._unread: dict[Path, DepthidError] = {}
 
-    def read(self, camera: str | None, rotation: int = 0) -> Iterator[Path]:
+    def read(self, camera: str | None, rotation: int = 0, *, mirrored: bool = False) -> Iterator[Path]:
         """Yields each sub-folder once it has been read."""
         for folder in self.folders:
             try:
                 name = check_name(folder.name)
-                collected = collect_views(self._models, {name: open_clips(folder, camera)}, rotation)
+                clips = unmirrored(open_clips(folder, camera), mirrored)
+                collected = collect_views(self._models, {name: clips}, rotation)
                 self._read.append(_ReadFolder(folder, EnrolmentRequest(name, collected.views), collected.summary))
             except DepthidError as error:
                 self._unread[folder] = error
