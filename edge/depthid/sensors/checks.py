@@ -9,7 +9,9 @@ from pathlib import Path
 from depthid.errors import DepthidError
 from depthid.finding import Finding, Severity
 from depthid.sensors import kinect, libfreenect, realsense, usb
+from depthid.sensors.live import LiveSensor
 from depthid.sensors.sources import open_clips
+from depthid.sensors.stream import Stream
 from depthid.sensors.usb import UsbDevice
 
 SERVICE_GROUP = "plugdev"  # the udev rules give it the sensors, and the service joins it
@@ -19,9 +21,9 @@ RULES = "Run the installer, which adds udev rules, and plug the sensor in again.
 _passed, _failed = partial(Finding, Severity.OK), partial(Finding, Severity.MEND)
 
 
-def check_sensor(source: str, root: Path = Path("/")) -> list[Finding]:
+def check_sensor(source: str, root: Path = Path("/"), camera: str | None = None) -> list[Finding]:
     """Nothing for a source that is not a live sensor. `root` is where /sys and /dev are."""
-    match open_clips(source)[0]:
+    match open_clips(source, camera)[0]:
         case kinect.Kinect(options=options):
             checks = [_driver(libfreenect.library, "libfreenect"), *_kinect(options, root)]
         case realsense.RealSense(serial=serial):
@@ -29,6 +31,10 @@ def check_sensor(source: str, root: Path = Path("/")) -> list[Finding]:
             checks = [driver, *_realsense(root)]
             if all(check.verdict is Severity.OK for check in checks):
                 checks.append(_realsense_firmware(serial))
+        case Stream(label=label):
+            checks = [_passed("sensor", f"PGM frames are expected on {label}; the daemon's health says if they come")]
+        case LiveSensor(name=name):
+            checks = [_passed("driver", f"the plug-in for {name.partition(':')[0]} loads")]
         case _:
             return []
     return checks + list(_supply(root))

@@ -1,13 +1,17 @@
-"""What the live drivers share: their protocol, and the options after a sensor's name, as in `kinect:tilt=10`."""
+"""What live drivers share, plug-ins too: their protocol, and the options after a name, as in `kinect:tilt=10`."""
 
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Protocol, runtime_checkable
 
 import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
 
 from depthid.errors import DepthidError
 from depthid.sensors.calibration import Calibration, Keys, unknown_key
 from depthid.sensors.clip import Clip
+from depthid.sensors.frame import Frame, linear_metres
 
 SILENCE_S = 4.0  # longer than either sensor takes to give its first frame
 Serial = Annotated[str, msgspec.Meta(pattern=r"^[0-9A-Za-z_-]*$", max_length=64)]
@@ -22,7 +26,15 @@ class LiveSensor(Clip, Protocol):
         """What is wrong although frames arrive, as sentences. Any thread may read them; opening again clears them."""
 
 
-Driver = Callable[[str, Calibration | None], LiveSensor]  # takes the source as written and `--camera`; opens nothing
+def live_frame(values: ArrayLike, calibration: Calibration) -> Frame:
+    """A frame that arrived just now. The image is copied, since drivers lend their buffers."""
+    image = np.asarray(values)
+    if image.ndim != 2 or not image.size or image.dtype.newbyteorder("=") != np.uint16:
+        raise DepthidError(
+            f"the sensor's driver gave {image.dtype} of shape {image.shape}. It should give one image of uint16."
+        )
+    camera, metres = calibration.camera(image.shape, "the sensor's image"), linear_metres(calibration.depth_unit_m)
+    return Frame(np.array(image, np.uint16, order="C"), metres, camera, time.monotonic(), camera.sensor)
 
 
 def problems_of(clips: Iterable[Clip]) -> list[str]:

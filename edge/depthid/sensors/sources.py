@@ -9,20 +9,18 @@ from depthid.sensors.clip import Clip
 from depthid.sensors.formats.folder import FileClip, search_folder
 from depthid.sensors.formats.frame_file import ENDINGS, FrameReader, ending_of, not_a_frame, picture_in
 from depthid.sensors.frame import Frame
-from depthid.sensors.kinect import Kinect
-from depthid.sensors.live import Driver
-from depthid.sensors.realsense import RECORDING_ENDINGS, RealSense, RealSenseRecording
+from depthid.sensors.plugins import names_a_sensor, open_sensor, sensor_names
+from depthid.sensors.realsense import RECORDING_ENDINGS, RealSenseRecording
+from depthid.sensors.stream import STANDARD_INPUT, Stream
 
 __all__ = ["Clip", "is_live", "open_clips", "read_frame"]
 
 log = logging.getLogger(__name__)
 
-DRIVERS: dict[str, Driver] = {"kinect": Kinect.of, "realsense": RealSense.of}
-
 
 def is_live(source: str) -> bool:
-    """A folder that is called like a sensor is written `./kinect`."""
-    return source.partition(":")[0] in DRIVERS
+    """Whether it is a sensor's name or `-`, and so no path. A folder called like a sensor is written `./kinect`."""
+    return source == STANDARD_INPUT or names_a_sensor(source)
 
 
 def open_clips(source: str | Path, camera: str | None = None) -> list[Clip]:
@@ -32,10 +30,13 @@ def open_clips(source: str | Path, camera: str | None = None) -> list[Clip]:
     """
     profile = read_profile(camera) if camera else None
     if isinstance(source, str) and is_live(source):
-        return [DRIVERS[source.partition(":")[0]](source, profile)]
+        return [Stream.of(source, profile) if source == STANDARD_INPUT else open_sensor(source, profile)]
     path = Path(source)
     if source == "" or not path.exists():
-        raise DepthidError(f"{source} does not exist. A source is kinect, realsense, a frame, a recording or a folder.")
+        kinds = ", ".join([*sensor_names(), "a frame, a recording, a folder, a named pipe or -"])
+        raise DepthidError(f"{source} does not exist. A source is {kinds}.")
+    if path.is_fifo():
+        return [Stream.of(str(path.absolute() if str(path) == STANDARD_INPUT else path), profile)]
     if path.is_dir():
         return _folder_clips(path, profile)
     if path.suffix.lower() in RECORDING_ENDINGS:

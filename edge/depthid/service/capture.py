@@ -12,12 +12,15 @@ from enum import Enum, auto
 from depthid.errors import DepthidError
 from depthid.sensors.clip import Clip
 from depthid.sensors.frame import FRAME_INTERVAL, Frame
-from depthid.sensors.live import problems_of
+from depthid.sensors.live import SILENCE_S, problems_of
+from depthid.sensors.stream import Stream
 from depthid.service.mqtt.payloads import SensorState
+from depthid.service.stream_receiver import StreamReceiver
 from depthid.service.timings import DEFAULT_TIMINGS, Timings
 
 HUNG_OPENING_S = 20.0  # a RealSense can take 15 s to report that it is gone
 STEADY_S = 10.0  # a stream that dies sooner does not reset the back-off
+STREAM_POLL_S = 0.1  # how soon a silent stream notices a pause or the end of the daemon
 MAX_LAG_S = 0.1  # a recording that falls further behind carries on from there, instead of racing to catch up
 
 log = logging.getLogger(__name__)
@@ -27,7 +30,11 @@ class StreamMark(Enum):
     """A marker that the sensor's thread passes on in place of a frame."""
 
     BREAK = auto()  # the next frame, if any, does not continue the last
-    END = auto()  # the recordings are over
+    END = auto()  # the recordings are over, or standard input has ended
+
+
+class _InputEndedError(Exception):
+    """Standard input has ended, and cannot be opened again."""
 
 
 class CaptureThread:
@@ -35,7 +42,7 @@ class CaptureThread:
 
     def __init__(self, clips: Sequence[Clip], *, loop: bool = False, timings: Timings = DEFAULT_TIMINGS) -> None:
         self.problem: str | None = None  # why a live sensor is absent
-        self.failure: Exception | None = None  # why the recordings ended early
+        self.failure: Exception | None = None  # why the recordings or standard input ended early
         self._clips, self._timings = clips, timings
         self._repeats = loop or any(clip.live for clip in clips)
         self._state = SensorState.STARTING
@@ -89,6 +96,8 @@ class CaptureThread:
             try:
                 for clip in self._clips:
                     self._play(clip)
+            except _InputEndedError:
+                break
             except Exception as error:  # a driver may raise anything
                 if not any(clip.live for clip in self._clips):
                     self.failure = error
@@ -112,15 +121,39 @@ class CaptureThread:
     def _play(self, clip: Clip) -> None:
         if self._interrupted():
             return
-        self._hung_at = time.monotonic() + HUNG_OPENING_S if clip.live else math.inf
         try:
+            if isinstance(clip, Stream):
+                self._follow(clip)
+                return
+            self._hung_at = time.monotonic() + HUNG_OPENING_S if clip.live else math.inf
             with closing(clip.frames()) as frames:
-                (self._stream if clip.live else self._replay)(frames)
+                (self._capture if clip.live else self._replay)(frames)
         finally:
             self._hung_at = math.inf
             self._put(StreamMark.BREAK)
 
-    def _stream(self, frames: Iterator[Frame]) -> None:
+    def _follow(self, stream: Stream) -> None:
+        """A writer may come and go. Waiting for one is never a hang, as restarting the daemon would not help."""
+        receiver, silence_s = StreamReceiver.of(stream), min(SILENCE_S, self._timings.hung_s / 2)
+        heard = time.monotonic()
+        with receiver.listening():
+            while not self._interrupted():
+                try:
+                    image, now = receiver.take(STREAM_POLL_S), time.monotonic()
+                    if image is not None:
+                        heard = now
+                        self._put(stream.frame(image, now, stream.name))
+                    elif now - heard > silence_s:
+                        raise receiver.silence()
+                except DepthidError as error:
+                    if self._state is SensorState.STREAMING:
+                        self._put(StreamMark.BREAK)
+                    self._note_absence(error)
+                except EOFError:
+                    self.failure = receiver.fault
+                    raise _InputEndedError from None
+
+    def _capture(self, frames: Iterator[Frame]) -> None:
         for frame in frames:
             self._hung_at = time.monotonic() + self._timings.hung_s  # covers the next frame, and closing too
             if self._interrupted():
