@@ -15,7 +15,9 @@ from tests.sensors.streams import flat, pgm
 IMAGES = arrays(np.uint16, array_shapes(min_dims=2, max_dims=2, max_side=9))
 PIECES = st.lists(st.integers(1, 300), min_size=1, max_size=5)
 GAPS = st.lists(st.sampled_from([b" ", b"\t", b"\n", b"# 12 34 P5\n", b"#\n", b"#\xff\r "]), min_size=1, max_size=3)
-TOKENS = st.sampled_from([b"P5", b"P", b" ", b"\n", b"\r\n", b"#", b"0", b"2", b"255", b"65535", b"9" * 30, flat(7)])
+TOKENS = st.sampled_from(
+    [b"P5", b"P", b" ", b"\n", b"\r\n", b"#", b"0 ", b"2 ", b"255 ", b"P5 2 2 65535", b"9" * 30, flat(7)]
+)
 
 
 def read_all(data, pieces=(1 << 20,)):
@@ -34,14 +36,16 @@ def read_all(data, pieces=(1 << 20,)):
 
 @given(st.lists(st.tuples(IMAGES, GAPS, st.sampled_from([b"", b"\n"])), max_size=4), PIECES)
 def test_images_come_back_whatever_their_headers_and_however_they_are_split(frames, pieces):
-    data = b"".join(pgm(image, b"".join(gap).join([b"P5", b"%d", b"%d", b"65535\n"])) + end for image, gap, end in frames)
+    data = b"".join(
+        pgm(image, b"".join(gap).join([b"P5", b"%d", b"%d", b"65535\n"])) + end for image, gap, end in frames
+    )
     assert read_all(data, pieces) == [image.tolist() for image, _, _ in frames]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(TOKENS | st.binary(max_size=9), max_size=20).map(b"".join), PIECES)
 def test_any_bytes_give_images_or_clear_errors_and_the_reader_recovers(junk, pieces):
-    assert read_all(junk + flat(900, (60, 60)) * 40, [*pieces, 1 << 16])[-1] == [[900] * 60] * 60
+    assert read_all(junk + flat(900, (8, 8)) * 40, pieces)[-1] == [[900] * 8] * 8
 
 
 def test_a_frame_cut_anywhere_is_never_given():

@@ -93,6 +93,6 @@ def test_a_live_frame_is_a_contiguous_copy_of_sixteen_bit_values():
     lent[:] = 0
     assert frame.values.flags.c_contiguous
     assert frame.values.dtype == np.uint16
-    assert frame.values[0].tolist() in ([0, 2, 4], [4, 2, 0])
+    assert frame.values[0].tolist() == [0, 2, 4]
     with pytest.raises(DepthidError, match="float64"):
         live_frame(np.ones((4, 6)), lens)

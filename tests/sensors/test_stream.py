@@ -13,7 +13,7 @@ from depthid.finding import Severity
 from depthid.sensors.checks import check_sensor
 from depthid.sensors.sources import open_clips
 from depthid.sensors.stream import open_pipe
-from tests.sensors.streams import ffmpeg, flat
+from tests.sensors.streams import ffmpeg, flat, pgm
 
 
 @pytest.fixture
@@ -89,6 +89,12 @@ def test_intrinsics_are_needed_and_must_fit(piped):
         piped(flat(700), None)
     with pytest.raises(DepthidError, match="6 x 4"):
         list(piped(flat(700), "openni").frames())
+
+
+def test_mirrored_frames_are_put_right(piped, tmp_path):
+    (tmp_path / "lens.toml").write_text("fx = 500\nfy = 500\ncx = 0.5\ndepth_unit_m = 0.001\nmirrored = true\n")
+    (frame,) = piped(pgm(np.array([[1, 2, 3]]))).frames()
+    assert (frame.values.tolist(), frame.camera.cx) == ([[3, 2, 1]], 1.5)
 
 
 def test_a_pipe_has_one_reader_and_doctor_is_not_one(tmp_path):

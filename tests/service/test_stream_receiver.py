@@ -120,7 +120,7 @@ def test_the_daemon_names_whom_ffmpeg_shows_and_stops_while_the_writer_is_stuck(
     with broker.listen() as heard, Daemon(broker, *options) as daemon:
         with ffmpeg(ada, pipe, before=("-re", "-stream_loop", "-1")) as writer:
             try:
-                event(heard, "arrived", "ada")
+                event(heard, "identified", "ada")
                 writer.send_signal(signal.SIGSTOP)
                 assert "stalled" in " ".join(health(heard, sensor="absent").json["problems"])
                 assert daemon.stop() == 0

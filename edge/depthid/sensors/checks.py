@@ -10,6 +10,7 @@ from depthid.errors import DepthidError
 from depthid.finding import Finding, Severity
 from depthid.sensors import kinect, libfreenect, realsense, usb
 from depthid.sensors.live import LiveSensor
+from depthid.sensors.mirror import UnmirroredClip
 from depthid.sensors.sources import open_clips
 from depthid.sensors.stream import Stream
 from depthid.sensors.usb import UsbDevice
@@ -23,7 +24,8 @@ _passed, _failed = partial(Finding, Severity.OK), partial(Finding, Severity.MEND
 
 def check_sensor(source: str, root: Path = Path("/"), camera: str | None = None) -> list[Finding]:
     """Nothing for a source that is not a live sensor. `root` is where /sys and /dev are."""
-    match open_clips(source, camera)[0]:
+    clip = open_clips(source, camera)[0]
+    match clip.source if isinstance(clip, UnmirroredClip) else clip:
         case kinect.Kinect(options=options):
             checks = [_driver(libfreenect.library, "libfreenect"), *_kinect(options, root)]
         case realsense.RealSense(serial=serial):
@@ -33,7 +35,7 @@ def check_sensor(source: str, root: Path = Path("/"), camera: str | None = None)
                 checks.append(_realsense_firmware(serial))
         case Stream(label=label):
             checks = [_passed("sensor", f"PGM frames are expected on {label}; the daemon's health says if they come")]
-        case LiveSensor(name=name):
+        case LiveSensor(name=name, live=True):
             checks = [_passed("driver", f"the plug-in for {name.partition(':')[0]} loads")]
         case _:
             return []

@@ -28,17 +28,18 @@ class Stream:
 
     name: str
     profile: Calibration
+    mirrored: bool = False
     live = True
     _shape: tuple[int, ...] | None = None
 
     @classmethod
-    def of(cls, source: str, profile: Calibration | None) -> "Stream":
+    def of(cls, source: str, profile: Calibration | None, mirrored: bool) -> "Stream":
         if profile is None:
             raise DepthidError(
                 f"PGM frames on {label_of(source)} carry no intrinsics. Give --camera, or the camera setting, "
                 f"a camera file (fx, fy, cx, cy, depth_unit_m) or one of {', '.join(profile_names())}."
             )
-        return cls(source, profile)
+        return cls(source, profile, mirrored)
 
     @property
     def label(self) -> str:
@@ -74,9 +75,10 @@ class Stream:
                 f"the frames on {self.label} changed from {self._shape[1]} x {self._shape[0]} to {values.shape[1]} x "
                 f"{values.shape[0]}. Keep to one size, or restart depthid with a camera file for the new one."
             )
-        return nominal_kinect.recalibrated(
+        frame = nominal_kinect.recalibrated(
             Frame(values, linear_metres(self.profile.depth_unit_m), camera, seconds, name)
         )
+        return frame.unmirrored() if self.mirrored else frame
 
 
 def open_pipe(source: str, *, wait: bool) -> FileIO:
