@@ -92,17 +92,17 @@ def test_loose_frames_are_one_source_and_a_good_source_hides_no_bad_one(cases, r
     assert (status, len(out.splitlines()), err.count(ADVICE["tum"])) == (1, 6, 1)
 
 
-def test_beside_a_good_source_raw_values_are_refused_and_a_faceless_source_is_explained(cases, run, tmp_path):
-    gallery = tmp_path / "home.gallery"
-    status, _, err = run("enroll", "ada", cases["clean"], cases["raw-11-bit"], "--gallery", gallery)
+def test_beside_a_good_source_raw_values_are_refused_and_a_faceless_source_is_explained(demo, cases, run, tmp_path):
+    gallery, good = tmp_path / "home.gallery", demo / "people/ada"
+    status, _, err = run("enroll", "ada", good, cases["raw-11-bit"], "--gallery", gallery)
     assert (status, ADVICE["raw-11-bit"] in err, gallery.exists()) == (1, True, False)
-    status, _, err = run("enroll", "ada", cases["clean"], cases["low-byte-first"], "--gallery", gallery)
+    status, _, err = run("enroll", "ada", good, cases["low-byte-first"], "--gallery", gallery)
     assert (status, ADVICE["low-byte-first"] in err, gallery.exists()) == (0, True, True)
 
 
 def test_faces_of_an_implausible_size_point_to_the_camera_file(shared, run, tmp_path):
     clip = shutil.copytree(shared / "data/faces/p02/pose4", tmp_path / "clip")
-    (clip / "camera.toml").write_text("fx = 280.0\nfy = 280.0\ncx = 256.0\ncy = 212.0\ndepth_unit_m = 0.001\n")
+    (clip / "camera.toml").write_text("fx = 480.0\nfy = 480.0\ncx = 256.0\ncy = 212.0\ndepth_unit_m = 0.001\n")
     _, out, err = run("identify", clip)
     assert "implausible size" in out
     assert "camera file" in err

@@ -29,6 +29,7 @@ COMMANDS = {
     "compile": ("depthid.cli.commands.compile", "build the kernels ahead of time for this processor"),
     "completion": ("depthid.cli.commands.completion", "print a shell's tab completion script"),
 }
+PATHS_AS_TEXT = ("source", "sources", "camera", "gallery", "key", "_file")  # how such arguments' names end
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 
 
@@ -90,7 +91,7 @@ def _dispatch(words: list[str]) -> int | None:
 
 def _refuse_link_loops(args: argparse.Namespace) -> None:
     """pathlib takes such a path for a missing file in one place, and raises a RuntimeError in another."""
-    for value in vars(args).values():
+    for name, value in vars(args).items():
         for path in value if isinstance(value, list) else [value]:
-            if isinstance(path, Path):
-                real_path(path)
+            if isinstance(path, Path) or (isinstance(path, str) and name.endswith(PATHS_AS_TEXT)):
+                real_path(Path(path))

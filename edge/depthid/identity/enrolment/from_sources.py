@@ -42,6 +42,5 @@ def collect_views(models: Models, sources: Mapping[str, Sequence[Clip]], rotatio
     try:
         return Collected(collector.usable_views(), collector.summary(), notices)
     except DepthidError as error:
-        if notices:
-            raise MisreadFramesError(" ".join(notices)) from error
+        error.args = (" ".join((str(error), *notices)),)
         raise
