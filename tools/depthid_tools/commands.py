@@ -4,6 +4,7 @@ COMMANDS = {
     "pair": ("depthid_tools.remote.cli.pair", "remember a board, from its pairing string"),
     "push": ("depthid_tools.remote.cli.push", "send the gallery to a board, or to all"),
     "pull": ("depthid_tools.remote.cli.pull", "fetch a board's gallery, or merge it into this one"),
+    "forget-learned": ("depthid_tools.remote.cli.forget_learned", "have boards drop the views that they learned"),
     "status": ("depthid_tools.remote.cli.status", "list every board's health"),
     "ui": ("depthid_tools.ui.cli", "open the local page"),
     "demo": ("depthid_tools.demo", "run the daemon on simulated people, with an embedded broker"),

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 from depthid.errors import DepthidError
 from depthid.identity.enrolment.collect import ViewCollector
+from depthid.identity.enrolment.directions import DIRECTIONS
 from depthid.identity.enrolment.errors import MisreadFramesError
-from depthid.identity.enrolment.guide import DIRECTIONS, Guide, Progress, shortfall
+from depthid.identity.enrolment.guide import Guide, Progress, shortfall
 from depthid.identity.models import Models
 from depthid.identity.people import Roster, View
 from depthid.identity.pipeline import Pipeline

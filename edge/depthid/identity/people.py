@@ -1,11 +1,12 @@
 """Who is enrolled: in full, as a gallery holds them, and as the little that recognition needs."""
 
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from depthid.kernels.arrays import I8x2, I8x3, I32x1
+from depthid.kernels.arrays import I8x2, I8x3, I32x1, I32x2
 
 REGIONS = 32
 CODE_LENGTH = 32
@@ -35,6 +36,12 @@ class View:
     distance_m: float
     pixel_m: float
     sensor: str
+    day: int = 0  # of its enrolment, as `date.toordinal`; 0 if unknown
+
+    @property
+    def key(self) -> tuple[int, int]:
+        """A checksum of the surface, and the day. New models change neither."""
+        return zlib.crc32(self.surface) >> 1, self.day
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -60,6 +67,9 @@ class Roster:
     starts: I32x1
     adaptation: bytes | None = None  # the weighting and threshold from `depthid train --data`
     thin: frozenset[str] = frozenset()  # the ids of those whose enrolment is thin
+    keys: I32x2 = field(default_factory=lambda: np.empty((0, 2), np.int32))  # each view's `key`, in the codes' order
+    # The codes of learned views, by member's id. A `Learner` replaces entries while the roster is in use.
+    learned: dict[str, I8x3] = field(default_factory=dict)
 
     @classmethod
     def of(cls, people: Sequence[Person] = (), adaptation: bytes | None = None) -> "Roster":
@@ -67,4 +77,5 @@ class Roster:
         starts = np.cumsum([0, *(len(person.views) for person in people)], dtype=np.int32)
         members = tuple(person.member for person in people)
         thin = frozenset(person.member.id for person in people if person.thin)
-        return cls(members, codes.reshape(-1, REGIONS, CODE_LENGTH), starts, adaptation, thin)
+        keys = np.array([view.key for person in people for view in person.views], np.int32).reshape(-1, 2)
+        return cls(members, codes.reshape(-1, REGIONS, CODE_LENGTH), starts, adaptation, thin, keys)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -40,6 +41,7 @@ class GalleryWatcher:
     def __init__(self, path: Path, models: Models) -> None:
         self.latest = GallerySnapshot(GalleryState.LOADING)
         self.loaded = threading.Event()
+        self.before_use: list[Callable[[Roster], None]] = []  # each gets every trusted roster, and must not raise
         self._path, self._models = path, models
         self._stamp: object = None
         self._failures = 0  # in a row, of the file as it is now
@@ -90,6 +92,8 @@ class GalleryWatcher:
         old = self.latest
         if (new.state, new.revision, new.problem) == (old.state, old.revision, old.problem):
             return  # a swap would cost everyone in view their name for a moment
+        for prepare in self.before_use if new.trusted else ():
+            prepare(new.roster)
         self.latest = new
         if new.state is GalleryState.DAMAGED:
             log.error("%s No identity events are published until the gallery is repaired.", new.problem)

@@ -13,6 +13,7 @@ from depthid.sensors.clip import Clip
 from depthid.sensors.sources import open_clips
 from depthid.service.daemon import Daemon
 from depthid.service.home_assistant.discovery import config_topic
+from depthid.service.learning import Learning
 from depthid.service.monitor.extension import SensorMonitor
 from depthid.service.mqtt.connection import tls_context
 from depthid.service.mqtt.payloads import SensorState
@@ -72,10 +73,15 @@ class Process:
         clips = self._open_source(settings.source, settings.camera)
         daemon = Daemon(settings, self._models, clips, loop=self._loop, timings=self._timings)
         daemon.extensions.append(SensorMonitor(daemon, daemon.capture, self._timings))
+        learning = Learning(daemon, settings.learned_file, learn=settings.learn, timings=self._timings)
+        daemon.extensions.append(learning)
+        daemon.gallery_watcher.before_use.append(learning.use)
         if settings.key:
+            from depthid.service.rpc.handlers.learning import serve_learning
             from depthid.service.rpc.server import RpcServer
 
-            daemon.extensions.append(RpcServer(daemon, settings.key))
+            daemon.extensions.append(server := RpcServer(daemon, settings.key))
+            serve_learning(server, learning)
         return daemon
 
     def _reload(self) -> None:

@@ -35,6 +35,7 @@ KEYS: dict[str, tuple[Any, str]] = {
     "max_distance_m": (Annotated[float, msgspec.Meta(ge=0.5, le=10)], "a number of metres from 0.5 to 10"),
     "history_days": (Annotated[int, msgspec.Meta(ge=0, le=3650)], "a whole number of days from 0 to 3650"),
     "review": _SWITCH,
+    "learn": _SWITCH,
     "home_assistant": _SWITCH,
     "discovery_prefix": (Text, "a topic in quotes"),
     "broker": (Text, "an address in quotes"),
@@ -69,6 +70,11 @@ class Settings:
     max_distance_m: float = 4.0
     history_days: int = 30
     review: bool = False
+    learn: bool = True
+
+    @property
+    def learned_file(self) -> Path:
+        return self.pause_marker.with_name(f"{self.device}.learned")
 
     @property
     def history_file(self) -> Path:

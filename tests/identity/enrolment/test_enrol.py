@@ -61,7 +61,8 @@ def test_enrolling_again_keeps_new_views_and_old(models, people, faces):
         again = enrol(models, people, "ADA", offered)
         assert again.member == people[0].member
         assert (len(again.views), sum(view.sensor == "new" for view in again.views)) == (MAX_VIEWS, kept)
-    assert enrol(models, people, "ada", new[:2], replace=True).views == tuple(new[:2])
+    replaced = enrol(models, people, "ada", new[:2], replace=True).views
+    assert [view.surface for view in replaced] == [view.surface for view in new[:2]]
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,10 @@ import pytest
 
 from depthid.cli.progress import guided_views
 from depthid.errors import DepthidError
+from depthid.identity.enrolment.directions import DIRECTIONS
 from depthid.identity.enrolment.enrol import enrol
 from depthid.identity.enrolment.folder_import import import_people
-from depthid.identity.enrolment.guide import ARRIVAL_S, DIRECTIONS, FRAMES_EACH, TURN_S, Guide, shortfall
+from depthid.identity.enrolment.guide import ARRIVAL_S, FRAMES_EACH, TURN_S, Guide, shortfall
 from depthid.sensors.sources import open_clips
 from depthid.vision.face import Pose, Reason
 from tests.service.sightings import seen

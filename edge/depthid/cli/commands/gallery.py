@@ -4,10 +4,12 @@ import argparse
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import asdict
 
 from depthid.cli.commands import gallery_import
 from depthid.cli.options import add_gallery_option, gallery_from
@@ -16,6 +18,7 @@ from depthid.cli.table import format_table
 from depthid.identity.gallery.diff import summary
 from depthid.identity.gallery.format import read_manifest
 from depthid.identity.gallery.manifest import Manifest, check_name
+from depthid.identity.learning.overview import overview, stored_matches
 
 if TYPE_CHECKING:
     from depthid.identity.gallery.model import Gallery
@@ -59,16 +62,24 @@ def _list(path: Path, args: argparse.Namespace) -> None:
     entries = sorted(manifest.people, key=lambda entry: entry.name.casefold())
     if notice := manifest.set_aside(manifest.models):
         print(notice, file=sys.stderr)
+    fetched, notes = load_remote().paired_matches(path)
+    known = overview(path, {**stored_matches(path), **fetched}, date.today())
+    for note in notes:
+        print(note, file=sys.stderr)
     if args.json:
-        people = [{"id": e.id, "name": e.name, "views": e.view_count, "never_name": e.never_name} for e in entries]
+        people = [
+            {"id": e.id, "name": e.name, "views": e.view_count, "never_name": e.never_name} | asdict(known[e.id])
+            for e in entries
+        ]
         listing = {"revision": manifest.revision, "models": manifest.models, "people": people}
         print(msgspec.json.encode(listing).decode())
         return
-    rows = [
-        (e.name, f"{e.view_count:3} view{'s' * (e.view_count > 1)}{'  never named' * e.never_name}") for e in entries
-    ]
-    if rows:
-        print(format_table(rows, gap=" "))
+    counts = [f"{e.view_count:3} view{'s' * (e.view_count > 1)}{'  never named' * e.never_name}" for e in entries]
+    if entries:
+        print(format_table([(e.name, c, *known[e.id].cells()) for e, c in zip(entries, counts, strict=True)]))
+    for entry in entries:
+        if advice := known[entry.id].advice:
+            print(f"{entry.name}:", *advice)
     print(_totals(path, manifest), flush=True)
     _print_audit(path)
 

@@ -17,6 +17,7 @@ from depthid.cli.table import format_row
 from depthid.errors import DepthidError
 from depthid.identity.face_result import FaceResult
 from depthid.identity.gallery.store import read_roster
+from depthid.identity.learning.replay import ClipLearner
 from depthid.identity.models import Models
 from depthid.identity.people import Member, Roster
 from depthid.identity.pipeline import Pipeline
@@ -36,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     gallery.add_argument("--gallery", type=Path, metavar="FILE", help="default: that of the paired boards, if any")
     gallery.add_argument("--no-gallery", action="store_true", help="only find faces, even on a paired laptop")
     parser.add_argument("--json", action="store_true", help="one line of JSON for each frame")
+    parser.add_argument("--learn", action="store_true", help="learn from clip to clip as the daemon would, in memory")
     add_source_options(parser)
     add_mirrored_option(parser)
 
@@ -43,19 +45,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     sources, models = open_sources(args), Models.load()
     gallery = None if args.no_gallery else args.gallery or _paired_gallery()
+    if args.learn and not gallery:
+        raise DepthidError("--learn adds views to people who are enrolled, so it needs a gallery. Give --gallery FILE.")
     roster = read_roster(gallery, models) if gallery else Roster.of()
     warn_if_not_compiled()
     pipeline = Pipeline(models, roster, args.rotation, skip_best=False)
     printer = _Printer([clip.name for clips in sources.values() for clip in clips], as_json=args.json)
+    learner = ClipLearner(models, roster) if args.learn else None
     misread = False
     for name, clips in sources.items():
         check, advised = SourceCheck(models.vision, args.rotation), False
         for clip in clips:
             pipeline.reset()
+            if learner:
+                learner.end_clip()
             for frame in clip.frames():
                 start = time.perf_counter()
                 sightings = pipeline.observe(frame)
                 printer.show(frame.name, 1000 * (time.perf_counter() - start), sightings, flush=clip.live)
+                if learner:
+                    learner.observe(sightings, frame.time)
                 check.add(frame, [sighting.face for sighting in sightings])
                 if clip.live and check.frames == LIVE_CHECK_FRAMES:
                     advised = _advise(name, check)

@@ -1,9 +1,11 @@
 """The only way into a gallery: `enrol_all` checks the views that `ViewCollector` chose, and adds them."""
 
+import dataclasses
 import math
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from shlex import quote
 
 from depthid.errors import DepthidError
@@ -92,7 +94,8 @@ def _offer(request: EnrolmentRequest, known: dict[str, Person], taken: set[str])
         raise errors.NamedMemberError(member.name)
     if not request.views:
         raise DepthidError(f'There is no usable view of "{member.name}". Face the sensor alone, at 0.6 to 1 m.')
-    return Person(member, tuple(request.views))
+    today = date.today().toordinal()
+    return Person(member, tuple(dataclasses.replace(view, day=today) for view in request.views))
 
 
 class _FaceChecks:

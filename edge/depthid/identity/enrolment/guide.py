@@ -6,19 +6,12 @@ from dataclasses import dataclass, field
 
 from depthid.errors import DepthidError
 from depthid.identity.enrolment.collect import NO_FACE, TWO_FACES, ViewCollector
+from depthid.identity.enrolment.directions import DIRECTIONS, direction_of
 from depthid.identity.enrolment.errors import WrongSizeError
 from depthid.identity.people import View
 from depthid.identity.sighting import Sighting
-from depthid.vision.face import Face, Reason
+from depthid.vision.face import Reason
 
-# In the order asked for. Left and right are the person's own.
-DIRECTIONS = {
-    "front": "look at the sensor",
-    "left": "turn left, slowly",
-    "right": "turn right, slowly",
-    "up": "tilt your head up",
-    "down": "tilt your head down",
-}
 ADVICE = {
     NO_FACE: "face the sensor, an arm's length away",
     TWO_FACES: "two faces in view: one person at a time",
@@ -27,7 +20,6 @@ ADVICE = {
     Reason.TOO_COVERED: "uncover your face",
     Reason.WRONG_SIZE: "the face has an impossible size: check the camera file",
 }
-YAW_DEGREES, PITCH_DEGREES = 15.0, 10.0  # from which a pose counts as turned
 FRAMES_EACH = 3  # that cover a direction
 FAR_M = 1.1  # beyond it a face is usable but coarse, and worth a step forward
 ARRIVAL_S = 30.0  # to walk from the laptop to the sensor
@@ -71,7 +63,7 @@ class Guide:
         else:
             if not self._best.frames:
                 self._deadline = now + TURN_S
-            track.frames[_direction(sightings[0].face)] += 1
+            track.frames[direction_of(*sightings[0].face.pose.angles()[:2])] += 1
             self._best = max(self._best, track, key=lambda one: (len(_covered(one)), one.frames.total()))
         covered = _covered(track)
         if problem:
@@ -102,16 +94,6 @@ def shortfall(covered: Sequence[str]) -> str | None:
     """What to say after an enrolment that ran out of time."""
     missing = [direction for direction in DIRECTIONS if direction not in covered]
     return f"Not seen: {', '.join(missing)}. Enrol again to add those views." if missing else None
-
-
-def _direction(face: Face) -> str:
-    yaw, pitch, _ = face.pose.angles()
-    across, upward = yaw / YAW_DEGREES, pitch / PITCH_DEGREES
-    if max(abs(across), abs(upward)) < 1:
-        return "front"
-    if abs(across) > abs(upward):
-        return "left" if across > 0 else "right"  # the image's right is the left of someone facing the sensor
-    return "up" if upward > 0 else "down"
 
 
 def _covered(track: _GuidedTrack) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import os
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -33,6 +34,7 @@ MAX_GALLERY_BYTES = 256 << 20  # about 3,000 people
 
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
 Metres = Annotated[float, Meta(ge=0, le=100)]
+Day = Annotated[int, Meta(ge=0, le=date.max.toordinal())]  # 0 if unknown
 
 
 class DamagedError(DepthidError):
@@ -49,6 +51,7 @@ class StoredView(Struct, frozen=True, array_like=True):
     distance_m: Metres
     pixel_m: Metres
     sensor: Label
+    day: Day = 0  # of its enrolment; 0.1.0 reads past it, and drops it when it rewrites the file
 
 
 _Views = Annotated[list[StoredView], Meta(max_length=MAX_VIEWS_EACH)]

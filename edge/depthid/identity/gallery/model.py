@@ -132,7 +132,7 @@ class Gallery:
 
 def stored(view: View) -> StoredView:
     yaw, pitch, roll, distance_m, pixel_m = map(float, (view.yaw, view.pitch, view.roll, view.distance_m, view.pixel_m))
-    return StoredView(view.surface, yaw, pitch, roll, distance_m, pixel_m, view.sensor)
+    return StoredView(view.surface, yaw, pitch, roll, distance_m, pixel_m, view.sensor, view.day)
 
 
 def _codes(person: Person) -> bytes:
@@ -140,7 +140,9 @@ def _codes(person: Person) -> bytes:
 
 
 def _views(person: Person) -> bytes:
-    return msgspec.msgpack.encode([stored(view) for view in person.views])
+    """An unknown day is left out, so that an entry of 0.1.0 keeps its bytes, and its gallery its revision."""
+    rows = (msgspec.structs.astuple(stored(view)) for view in person.views)
+    return msgspec.msgpack.encode([row if row[-1] else row[:-1] for row in rows])
 
 
 def _edits_between(old: Person | None, new: Person) -> Edits:

@@ -47,15 +47,16 @@ def read_manifest_and_roster(path: Path, models: Models) -> tuple[Manifest, Rost
         manifest = reader.manifest
         starts = np.cumsum([0, *(entry.view_count for entry in manifest.people)], dtype=np.int32)
         codes = np.empty((starts[-1], REGIONS, CODE_LENGTH), np.int8)
-        members, thin = [], set()
+        members, thin, keys = [], set(), np.empty((starts[-1], 2), np.int32)
         for place, person in enumerate(_people(reader, models)):
             members.append(person.member)
             codes[starts[place] : starts[place + 1]] = matching_codes(models, person.views)
+            keys[starts[place] : starts[place + 1]] = [view.key for view in person.views]
             if person.thin:
                 thin.add(person.member.id)
         adaptation = reader.sections().get(ADAPTATION)
     adaptation = adaptation if manifest.adapted_to == models.fingerprint else None
-    return manifest, Roster(tuple(members), codes, starts, adaptation, frozenset(thin))
+    return manifest, Roster(tuple(members), codes, starts, adaptation, frozenset(thin), keys)
 
 
 def common_models(path: Path, other: Manifest) -> Models | None:

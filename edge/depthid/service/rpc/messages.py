@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, msgpack, structs
 
 from depthid.identity.gallery.format import StoredView
+from depthid.identity.learning.strength import RecentMatches
 
 CHUNK_BYTES = 120 << 10  # the most data in a message: with its seal and topic, under the 128 KB that AWS IoT takes
 
@@ -224,11 +225,33 @@ class DismissReview(Request, frozen=True):
     visit: str
 
 
+class ListMatches(Request, frozen=True):
+    """Asks for `MatchList`."""
+
+
+class MatchList(Answer, frozen=True):
+    """How strongly the board has matched each person of late."""
+
+    people: list[RecentMatches]
+
+
+class ForgetLearned(Request, frozen=True):
+    """Has the board drop what it has learned of these people, or with None of everyone."""
+
+    person_ids: frozenset[str] | None
+
+
+class Forgotten(Answer, frozen=True):
+    """The answer to `ForgetLearned`, once the views are off the board's disk."""
+
+    views: Count
+
+
 # Those that `RpcServer` answers itself. An extension adds others with `RpcServer.handle`.
 AnyRequest = (
     Offer | Chunk | Commit | Describe | Fetch | PreviewRequest | BeginEnrolment | FollowEnrolment | EndEnrolment
 )
 AnyAnswer = (
     Refused | Done | Wait | Challenge | Wanted | Stored | GalleryInfo | Part | Picture | Progress | Captured
-    | HistoryInfo | HistoryPage | ReviewList
+    | HistoryInfo | HistoryPage | ReviewList | MatchList | Forgotten
 )  # fmt: skip

@@ -4,9 +4,18 @@ import argparse
 import sys
 
 from depthid.errors import DepthidError
+from depthid_tools.remote.learned import paired_matches
 from depthid_tools.remote.pairings import gallery_path, held_elsewhere, paired_broker, paired_brokers, paired_galleries
 
-__all__ = ["enrol", "gallery_path", "held_elsewhere", "paired_broker", "paired_brokers", "paired_galleries"]
+__all__ = [
+    "enrol",
+    "gallery_path",
+    "held_elsewhere",
+    "paired_broker",
+    "paired_brokers",
+    "paired_galleries",
+    "paired_matches",
+]
 
 
 def enrol(args: argparse.Namespace) -> None:

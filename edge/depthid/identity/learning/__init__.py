@@ -1,0 +1,1 @@
+"""Learns views of members from their visits, and notes how strongly they match."""
