@@ -5,7 +5,6 @@ from pathlib import Path
 
 from depthid.sensors.clip import Clip
 from depthid.sensors.formats.frame_file import ending_of
-from depthid.sensors.mirror import unmirrored
 from depthid.sensors.sources import open_clips
 
 
@@ -25,7 +24,7 @@ def open_sources(args: argparse.Namespace) -> dict[str, list[Clip]]:
         name = run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}"
         while name in opened:
             name += " (again)"
-        opened[name] = [clip for source in run for clip in unmirrored(open_clips(source, args.camera), args.mirrored)]
+        opened[name] = [clip for source in run for clip in open_clips(source, args.camera, args.mirrored)]
     return opened
 
 

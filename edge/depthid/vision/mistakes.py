@@ -109,8 +109,8 @@ def try_mistakes(
         return [face for face in detector.search(reading.turned(turn)) if face.score >= SURE_SCORE and not face.flaw]
 
     declared = max((face.score for face in sure_faces(frame, rotation)), default=0.0)
-    if may_be_raw(frame) and np.mean(frame.values[::_RAW_STRIDE, ::_RAW_STRIDE] == NO_READING) > _RAW_HOLES:
-        declared = 0.0  # however good a face the raw values give as distances
+    if declared and is_raw(frame):
+        return Mistake(raw_values=True)  # however good a face the raw values give as distances
     found = [
         (_typicality(face) - _RARE_PENALTY * (mistake.depth_unit_m in _RARE_UNITS_M), mistake)
         for mistake, reading in _corrections(frame, rotation)
@@ -130,6 +130,11 @@ def may_be_raw(frame: Frame) -> bool:
         return False
     values = frame.values[::_RAW_STRIDE, ::_RAW_STRIDE]
     return bool(np.all((values <= _LARGEST_RAW) | (values == NO_READING)))
+
+
+def is_raw(frame: Frame) -> bool:
+    """Whether values that are declared as distances must be raw ones, since they keep the mark for "no reading"."""
+    return may_be_raw(frame) and bool(np.mean(frame.values[::_RAW_STRIDE, ::_RAW_STRIDE] == NO_READING) > _RAW_HOLES)
 
 
 def _typicality(face: Face) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from depthid.sensors.frame import Frame
 from depthid.vision.face import Face, Reason
 from depthid.vision.face_detector import VisionModels
-from depthid.vision.mistakes import SURE_SCORE, WRONG_SIZE_SHARE, Mistake, diagnose, may_be_raw
+from depthid.vision.mistakes import SURE_SCORE, WRONG_SIZE_SHARE, Mistake, diagnose, is_raw, may_be_raw
 
 _MOST_TRIED, _MOST_TRIED_AS_RAW = 24, 6  # frames; the first are tried in every way, at about 0.1 s each
 
@@ -54,6 +54,8 @@ class SourceCheck:
 
     def mistake(self) -> Mistake | None:
         """None if the frames are right as they are, or if no correction gives a face. It can take a few seconds."""
+        if any(map(is_raw, self._maybe_raw.frames)):  # also where their faces are too poor for a trial
+            return Mistake(raw_values=True)
         mistake = diagnose(self._models, self._maybe_raw.frames, self._rotation)
         if mistake and mistake.raw_values:
             return mistake

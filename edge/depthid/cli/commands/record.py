@@ -11,7 +11,6 @@ from depthid.cli.options import SOURCE_HELP, add_mirrored_option, add_source_opt
 from depthid.sensors.clip import Clip
 from depthid.sensors.formats.recording import write_clip
 from depthid.sensors.frame import Frame
-from depthid.sensors.mirror import unmirrored
 from depthid.sensors.sources import open_clips
 
 LIVE_SECONDS = 10.0  # a forgotten recording would fill an SD card within hours
@@ -28,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    clips = unmirrored(open_clips(args.source, args.camera), args.mirrored)
+    clips = open_clips(args.source, args.camera, args.mirrored)
     seconds = args.seconds or (LIVE_SECONDS if clips[0].live and not args.frames else math.inf)
     if clips[0].live:
         print("Recording. Ctrl-C stops early.", file=sys.stderr)

@@ -50,7 +50,7 @@ def run_check(subject: str, check: Iterator[Finding]) -> Iterator[Finding]:
 def check_source(source: str, camera: str | None) -> Iterator[Finding]:
     clips = open_clips(source, camera)
     if clips[0].live:
-        yield from check_sensor(source)
+        yield from check_sensor(source, camera=camera)
         return
     with closing(clips[0].frames()) as frames:
         next(frames, None)

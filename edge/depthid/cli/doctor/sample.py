@@ -14,7 +14,6 @@ from depthid.errors import DepthidError
 from depthid.finding import Finding, Severity
 from depthid.identity.models import Models
 from depthid.sensors.frame import Frame
-from depthid.sensors.mirror import unmirrored
 from depthid.sensors.sources import open_clips
 from depthid.service.capture import CaptureThread, StreamMark
 from depthid.service.memory import protect_memory
@@ -34,7 +33,7 @@ def check_sample(settings: Settings, seconds: float) -> Iterator[Finding]:
     with suppress(BrokerError):  # the broker's own check has reported it
         health = read_health(settings)
     if settings.pause_marker.exists() or (health and health.sensor == SensorState.PAUSED):
-        raise DepthidError("The pause switch is on, so the sensor stays closed. Switch it off, and run this again.")
+        raise DepthidError('The pause switch is on, so the sensor stays closed. Run "depthid resume" first.')
     if health is None:
         yield from check_sample_directly(settings.source, settings.camera, settings.rotation, seconds, mirrored=False)
     elif health.sensor == SensorState.STREAMING:
@@ -49,7 +48,7 @@ def check_sample_directly(
     source: str, camera: str | None, rotation: int, seconds: float, *, mirrored: bool
 ) -> Iterator[Finding]:
     protect_memory()
-    models, capture = Models.load().vision, CaptureThread(unmirrored(open_clips(source, camera), mirrored))
+    models, capture = Models.load().vision, CaptureThread(open_clips(source, camera, mirrored))
     detector, sampler = FaceDetector(models, rotation), SensorSampler(models, rotation)
     capture.start()
     try:

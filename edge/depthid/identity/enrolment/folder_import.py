@@ -14,7 +14,6 @@ from depthid.identity.gallery.manifest import MAX_PEOPLE, check_name
 from depthid.identity.models import Models
 from depthid.identity.people import Person
 from depthid.sensors.formats.folder import natural_order, person_folders
-from depthid.sensors.mirror import unmirrored
 from depthid.sensors.sources import open_clips
 
 _SAMPLED_FOLDERS, _SAMPLED_VIEWS = 9, 6  # enough to tell one person's recordings from several people
@@ -51,7 +50,7 @@ class FolderImport:
         for folder in self.folders:
             try:
                 name = check_name(folder.name)
-                clips = unmirrored(open_clips(folder, camera), mirrored)
+                clips = open_clips(folder, camera, mirrored)
                 collected = collect_views(self._models, {name: clips}, rotation)
                 self._read.append(_ReadFolder(folder, EnrolmentRequest(name, collected.views), collected.summary))
             except DepthidError as error:
