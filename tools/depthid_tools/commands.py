@@ -6,6 +6,8 @@ COMMANDS = {
     "pull": ("depthid_tools.remote.cli.pull", "fetch a board's gallery, or merge it into this one"),
     "forget-learned": ("depthid_tools.remote.cli.forget_learned", "have boards drop the views that they learned"),
     "status": ("depthid_tools.remote.cli.status", "list every board's health"),
+    "history": ("depthid_tools.remote.cli.history", "list the boards' visits, and why some got no name"),
+    "review": ("depthid_tools.remote.cli.review", "say who an unnamed visitor was"),
     "ui": ("depthid_tools.ui.cli", "open the local page"),
     "demo": ("depthid_tools.demo", "run the daemon on simulated people, with an embedded broker"),
     "simulate": ("depthid_tools.simulate.cli", "write simulated recordings"),

@@ -46,7 +46,7 @@ def enrol_at(
         check_before_posing(path, name, never_name=never_name)
         threading.Thread(target=_warm_up, args=(models, path)).start()
         captured = _capture(client, show, cancelled or threading.Event())
-    request = EnrolmentRequest(name, _views(captured, models), never_name)
+    request = EnrolmentRequest(name, captured_views(captured, models), never_name)
     enrolled = enrol_into(path, models, request, replace=replace, force=force)
     return Enrolled(enrolled.person, tuple(filter(None, (shortfall(captured.covered), *enrolled.notices))))
 
@@ -86,7 +86,7 @@ def _capture(client: RpcClient, show: Callable[[Progress], None], cancelled: thr
     return answer
 
 
-def _views(captured: Captured, models: Models) -> tuple[View, ...]:
+def captured_views(captured: Captured, models: Models) -> tuple[View, ...]:
     if captured.models != models.fingerprint:
         blank, encoder = np.zeros((REGIONS, CODE_LENGTH), np.int8), Encoder(models)
         return tuple(encoder.renew(View(blank, *astuple(view))) for _, view in captured.views)
