@@ -12,7 +12,7 @@ from depthid.api.camera import Camera
 from depthid.errors import DepthidError
 from depthid.identity.models import Models
 from depthid.kernels.kernel import require_kernels
-from depthid.sensors.depth_array import array_frame, typical_reading
+from depthid.sensors.depth_array import array_frame
 from depthid.sensors.formats.images import MAX_PIXELS
 from depthid.sensors.frame import Frame
 from depthid.sensors.nominal_kinect import recalibrated
@@ -39,15 +39,16 @@ def checked_rotation(degrees: int) -> int:
     return int(degrees)
 
 
-def checked_frame(depth: ArrayLike, camera: Camera) -> Frame:
+def checked_frame(depth: ArrayLike, camera: Camera, time: float = 0.0) -> Frame:
     """It may share the caller's memory, so it must not outlive the call."""
     if not isinstance(camera, Camera):
         raise DepthidError(f"camera is {type(camera).__name__}. Give a depthid.Camera(fx=, fy=, depth_unit_m=).")
-    values, unit_m = _image(depth), camera.calibration.depth_unit_m
-    if unit_m > _COARSEST_UNIT_M:
-        _check_coarse_unit(values, unit_m)
-    frame = recalibrated(array_frame(values, unit_m, camera.calibration.camera(values.shape, "depth")))
-    return frame.unmirrored() if camera.calibration.mirrored else frame
+    values, calibration = _image(depth), camera.calibration
+    frame = array_frame(values, calibration.depth_unit_m, calibration.camera(values.shape, "depth"), time=time)
+    if calibration.depth_unit_m > _COARSEST_UNIT_M:
+        _check_coarse_unit(values, calibration.depth_unit_m, frame)
+    frame = recalibrated(frame)
+    return frame.unmirrored() if calibration.mirrored else frame
 
 
 def _image(depth: ArrayLike) -> NDArray[Any]:
@@ -70,12 +71,14 @@ def _image(depth: ArrayLike) -> NDArray[Any]:
     return values
 
 
-def _check_coarse_unit(values: NDArray[Any], unit_m: float) -> None:
+def _check_coarse_unit(values: NDArray[Any], unit_m: float, frame: Frame) -> None:
     """Millimetres that are declared as metres would otherwise show no face, and no error."""
+    fault = None
     if values.dtype.kind != "f":
         fault = "depth holds integers, which in that unit are too coarse for a face"
-    elif (typical_m := typical_reading(values) * unit_m) > _IMPOSSIBLE_M:
-        fault = f"the scene would then be {typical_m:,.0f} m away"
-    else:
-        return
-    raise DepthidError(f"depth_unit_m is {unit_m:g}, but {fault}. For millimetres, give depth_unit_m=0.001.")
+    elif not np.count_nonzero(frame.values[len(values) // 2]):  # with anything in reach, the unit is no such mistake
+        readings = values[np.isfinite(values) & (values > 0)]
+        if readings.size and (median_m := float(np.median(readings)) * unit_m) > _IMPOSSIBLE_M:
+            fault = f"the scene would then be {median_m:,.0f} m away"
+    if fault:
+        raise DepthidError(f"depth_unit_m is {unit_m:g}, but {fault}. For millimetres, give depth_unit_m=0.001.")

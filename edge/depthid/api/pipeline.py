@@ -2,7 +2,6 @@
 
 import math
 import os
-from dataclasses import replace
 from numbers import Real
 
 from numpy.typing import ArrayLike
@@ -38,7 +37,7 @@ class Pipeline:
         if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
             raise DepthidError(f"time is {time!r}. Give a number of seconds, or leave it out.")
         seconds = self._clock.next_time() if time is None else float(time)
-        frame = replace(checked_frame(depth, camera), time=seconds)
+        frame = checked_frame(depth, camera, seconds)
         if (geometry := (frame.camera, frame.values.shape)) != self._geometry:
             self._geometry = geometry
             self.reset()

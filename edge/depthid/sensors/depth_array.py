@@ -10,35 +10,23 @@ from depthid.kernels.kernel import Kernel, inline
 from depthid.sensors.frame import FINE_UNIT_M, LARGEST_SCENE_M, Camera, Frame, linear_metres
 
 _LARGEST_VALUE = 65535
-_SAMPLED_ROWS = 4  # of a frame that has readings, a few rows tell the unit
+_SAMPLE_STEP = 32  # pixels; a few readings tell the unit
 
 
-def array_frame(values: NDArray[Any], unit_m: float, camera: Camera, name: str = "") -> Frame:
-    """From 2-D values that count in `unit_m`. Floats are metres instead, unless they are too large for that.
+def array_frame(values: NDArray[Any], unit_m: float, camera: Camera, name: str = "", time: float = 0.0) -> Frame:
+    """From 2-D values that count in `unit_m`. Floats are metres instead, unless most are too large for that.
 
     Whatever is negative, not a number or out of reach becomes no reading.
     """
-    if values.dtype.kind == "f":
-        unit_m = 1.0 if typical_reading(values) < LARGEST_SCENE_M else unit_m
-    elif (counts := _sixteen_bits(values)) is not None:
-        return Frame(counts, linear_metres(unit_m), camera, name=name)
-    fine = np.empty(values.shape, np.uint16)
+    floats = values.dtype.kind == "f"
+    if not floats and (counts := _sixteen_bits(values)) is not None:
+        return Frame(counts, linear_metres(unit_m), camera, time, name)
+    fine, metres_under = np.empty(values.shape, np.uint16), float(LARGEST_SCENE_M) if floats else 0.0
     if values.itemsize > 4:
-        quantise_doubles(_plain(values, np.float64), unit_m / FINE_UNIT_M, fine)
+        quantise_doubles(_plain(values, np.float64), unit_m, metres_under, fine)
     else:
-        quantise_singles(_plain(values, np.float32), unit_m / FINE_UNIT_M, fine)
-    return Frame(fine, linear_metres(FINE_UNIT_M), camera, name=name)
-
-
-def typical_reading(values: NDArray[Any]) -> float:
-    """The median of a sample of the readings, or 0 if there are none."""
-    step = -(-len(values) // _SAMPLED_ROWS)
-    for sample in (values[step // 2 :: step, ::8], values):
-        readings = sample[(sample > 0) & (sample < np.inf)]
-        if middle := readings.size // 2:
-            readings.partition(middle)
-            return float(readings[middle])
-    return 0.0
+        quantise_singles(_plain(values, np.float32), unit_m, metres_under, fine)
+    return Frame(fine, linear_metres(FINE_UNIT_M), camera, time, name)
 
 
 def _sixteen_bits(values: NDArray[Any]) -> U16x2 | None:
@@ -55,20 +43,33 @@ def _plain(values: NDArray[Any], dtype: type[np.generic]) -> NDArray[Any]:
 
 
 @Kernel
-def quantise_singles(values: F32x2, scale: float, counts: U16x2) -> None:
-    """Rounds each value times `scale` into `counts`, where it fits."""
-    _quantise(values, scale, counts)
+def quantise_singles(values: F32x2, unit_m: float, metres_under: float, counts: U16x2) -> None:
+    """Rounds each depth to a count of `FINE_UNIT_M`. If most readings are below `metres_under`, they are metres."""
+    _quantise(values, unit_m, metres_under, counts)
 
 
 @Kernel
-def quantise_doubles(values: F64x2, scale: float, counts: U16x2) -> None:
+def quantise_doubles(values: F64x2, unit_m: float, metres_under: float, counts: U16x2) -> None:
     """The same in double precision, which spares a converted copy."""
-    _quantise(values, scale, counts)
+    _quantise(values, unit_m, metres_under, counts)
 
 
 @inline
-def _quantise(values: NDArray[np.floating], scale: float, counts: U16x2) -> None:
+def _quantise(values: NDArray[np.floating], unit_m: float, metres_under: float, counts: U16x2) -> None:
+    majority = _majority_under(values, metres_under, _SAMPLE_STEP) or _majority_under(values, metres_under, 1)
+    scale = f32((1.0 if majority > 0 else unit_m) / FINE_UNIT_M)
     for row in range(values.shape[0]):
         for column in range(values.shape[1]):
-            count = f32(values[row, column]) * f32(scale) + f32(0.5)
+            count = f32(values[row, column]) * scale + f32(0.5)
             counts[row, column] = np.int32(count if (count > f32(0)) & (count < f32(_LARGEST_VALUE)) else f32(0))
+
+
+@inline
+def _majority_under(values: NDArray[np.floating], limit: float, step: int) -> int:
+    """How many more of the sampled readings are under the limit than not."""
+    majority = 0
+    for row in range(step // 2, values.shape[0], step):
+        for column in range(step // 2, values.shape[1], step):
+            if 0 < values[row, column] < np.inf:
+                majority += 1 if values[row, column] < limit else -1
+    return majority
