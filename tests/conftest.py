@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import depthid  # noqa: F401  (turns onnxruntime's telemetry off before any test can import it)
+import depthid.cli  # noqa: F401  (turns onnxruntime's telemetry and numpy's threads off before any test imports them)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -11,7 +11,6 @@ __all__ = ["Camera", "DepthidError", "Enrolment", "FaceResult", "GalleryFile", "
 
 # onnxruntime reads this when first imported, and would otherwise report to its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 TYPE_CHECKING = False  # type checkers know the name, and importing `typing` would take longer than all else here
 if TYPE_CHECKING:

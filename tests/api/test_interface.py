@@ -206,6 +206,8 @@ def test_enrolment_is_guarded_and_changes_reach_a_pipeline_on_reload(demo, ada, 
     saved = gallery.path.read_bytes()
     with pytest.raises(depthid.DepthidError, match='not the face enrolled as "ada"'):
         gallery.enroll("ada", np.stack(images(demo / "stranger")), camera)
+    with pytest.raises(depthid.DepthidError, match="byte order"):
+        gallery.enroll("ada", through_one_buffer([depth.byteswap() for depth in ada[:3]]), camera)
     assert gallery.path.read_bytes() == saved
     pipeline = depthid.Pipeline(gallery)
     gallery.rename("ada", "Zoë")

@@ -5,8 +5,10 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
-from tests.board.machines import CACHE, PIP, PROJECT, ROOT, cached
+from tests.board.machines import CACHE, PIP, ROOT, cached, locked
 
 BASIC = "fp asimd evtstrm crc32 cpuid"
 
@@ -35,10 +37,13 @@ class Pi:
     def folder(self):
         return CACHE / self.core
 
-    @property
+    @cached_property
     def kernels(self):
-        (built,) = self.folder.glob("depthid/kernels/built_*.so")
-        return built
+        return self.compile()
+
+    def compile(self, *flags):
+        """The build's file, which is made only if it is not current."""
+        return Path(self.python("-m", "depthid", "compile", *flags).partition(": ")[2].strip())
 
     def functions(self):
         """The compiled kernels' assembly, in order."""
@@ -52,6 +57,11 @@ class Pi:
 
     def prepare(self):
         """Compiling takes minutes under emulation, so the last build is kept for as long as it is current."""
+        self.copy_checkout()
+        self.compile()
+        return self
+
+    def copy_checkout(self):
         (self.folder / "proc").mkdir(parents=True, exist_ok=True)
         for entry in ("lib", "usr"):
             (self.folder / entry).unlink(missing_ok=True)
@@ -63,8 +73,6 @@ class Pi:
             source.unlink()
         ignore = shutil.ignore_patterns("built_*", "__pycache__")
         shutil.copytree(ROOT / "edge/depthid", self.folder / "depthid", ignore=ignore, dirs_exist_ok=True)
-        self.python("-m", "depthid", "compile")
-        return self
 
     def python(self, *arguments, qemu=()):
         system = _system()
@@ -78,6 +86,7 @@ class Pi:
         return done.stdout
 
 
+PI_3 = Pi("Pi 3", "cortex-a53", "0xd03", BASIC)
 PIS = (
     Pi("Pi 4", "cortex-a72", "0xd08", BASIC),
     Pi("Pi 5", "cortex-a76", "0xd0b", f"{BASIC} aes pmull sha1 sha2 atomics fphp asimdhp asimdrdm lrcpc dcpop asimddp"),
@@ -91,5 +100,6 @@ def _system():
 
 def _wheels():
     platforms = [f"--platform=manylinux{glibc}_aarch64" for glibc in ("2014", "_2_26", "_2_27", "_2_28", "_2_34")]
-    wheels = ["--only-binary=:all:", "--python-version=3.11", *platforms, *PROJECT["project"]["dependencies"]]
+    needed = [each for each in locked("service", "build") if not each.startswith("systemd-python")]  # it has no wheel
+    wheels = ["--only-binary=:all:", "--no-deps", "--python-version=3.11", *platforms, *needed]
     return cached("wheels", [*PIP, "install", "--target", "{}", *wheels])

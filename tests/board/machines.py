@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tomllib
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from tests.broker import until
 ROOT = Path(__file__).parents[2]
 CACHE = Path(os.environ.get("BOARD_CACHE") or ROOT / ".cache/board").resolve()
 PYTHONS = {"bookworm": "3.11", "trixie": "3.13"}
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+LOCKS = ROOT / "systemd/requirements"
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 
 
@@ -58,15 +57,16 @@ def debian(suite):
     return cached(suite, ["mmdebstrap", "--quiet", "--variant=apt", include, hook, suite, "{}"])
 
 
+def locked(*names):
+    """The exact requirements in these lock files."""
+    versions_in = script("install").versions_in
+    return sorted({"==".join(pin) for name in names for pin in versions_in(LOCKS / f"{name}.txt").items()})
+
+
 def packages(suite):
     """Everything that pip needs for an installation, so that the container can do without a network."""
-    extras = PROJECT["project"]["optional-dependencies"]
-    needed = [*PROJECT["project"]["dependencies"], *extras["realsense"]]
-    building = [*PROJECT["build-system"]["requires"], "setuptools>=67", "wheel"]
-    download = [*PIP, "download", "--dest", "{}"]
-    wheels = [*download, "--only-binary=:all:", f"--python-version={PYTHONS[suite]}"]
-    commands = [*wheels, *needed], [*wheels, *building]
-    return cached(f"packages-{suite}", *commands, [*download, "--no-deps", *extras["systemd"]])
+    download = [*PIP, "download", "--dest", "{}", "--no-deps", f"--python-version={PYTHONS[suite]}"]
+    return cached(f"packages-{suite}", [*download, *locked("service", "build", "realsense")])
 
 
 class Container:
@@ -91,6 +91,10 @@ class Container:
 
     def output(self, command):
         return self.run(command, check=False).stdout.strip()
+
+    def copy_checkout(self):
+        ignore = shutil.ignore_patterns(".*", "__pycache__", "built_*", "tests")
+        shutil.copytree(ROOT, self.root / "root/checkout", symlinks=True, ignore=ignore)
 
 
 @contextmanager

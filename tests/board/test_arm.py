@@ -2,12 +2,13 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.board.arm import PIS
+from tests.board.arm import PI_3, PIS
 
 pytestmark = pytest.mark.board
 
@@ -39,6 +40,16 @@ def test_enrolment_and_a_visit_give_the_same_decisions_as_on_this_machine(pi, de
     assert decisions(theirs) == decisions(ours)
     noses = [[value for faces in frames for face in faces for value in face["nose"]] for frames in (ours, theirs)]
     assert noses[1] == pytest.approx(noses[0], abs=0.002)
+
+
+def test_portable_kernels_from_a_cortex_a76_run_on_a_cortex_a53(demo, tmp_path):
+    for board in (PIS[1], PI_3):
+        board.copy_checkout()
+    portable = shutil.copy(PIS[1].compile("--portable"), PI_3.folder / "depthid/kernels")
+    loaded = "from depthid.kernels.kernel import ahead_of_time_build; print(ahead_of_time_build().__file__)"
+    assert PI_3.python("-c", loaded).strip() == portable
+    theirs = sightings(PI_3.python, demo, tmp_path / "there")
+    assert {face["person"] for faces in theirs for face in faces} == {"ada", "ben", "cy", None}
 
 
 def loops_of(pi, kernel):

@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import re
-import shutil
 from contextlib import contextmanager
 
 import pytest
@@ -23,14 +22,19 @@ PID = "systemctl show --value --property=MainPID depthid@hall"
 RELEASE = "readlink /opt/depthid/current"
 KERNELS = "/opt/depthid/current/lib/*/site-packages/depthid/kernels"
 CAP_IPC_LOCK = 1 << 14
+WRITER = """
+import glob, itertools, time, numpy, PIL.Image
+from pgm import send
+for file in itertools.cycle(sorted(glob.glob("/srv/demo/people/ada/*.png"))):
+    send(numpy.array(PIL.Image.open(file)))
+    time.sleep(1 / 30)
+"""
 
 
 @pytest.fixture(scope="module", params=PYTHONS)
 def pi(request, tmp_path_factory):
     with booted(request.param, tmp_path_factory.mktemp("pi"), demo=ROOT / "demo") as container:
-        checkout = container.root / "root/checkout"
-        ignore = shutil.ignore_patterns(".*", "__pycache__", "built_*", "tests", "demo")
-        shutil.copytree(ROOT, checkout, symlinks=True, ignore=ignore)
+        container.copy_checkout()
         container.run(
             "mosquitto_passwd -c -b /etc/mosquitto/users hall 'pä ss$' && chmod 644 /etc/mosquitto/users"
             " && printf 'listener 1883 127.0.0.1\npassword_file /etc/mosquitto/users\n' > /etc/mosquitto/conf.d/t.conf"
@@ -70,7 +74,7 @@ def test_installing_asks_starts_checks_and_prints_the_pairing_string(pi):
     keyboard, terminal = pty.openpty()
     (pi.root / "root/typed").write_bytes("pä ss$\r\n".encode())
     os.write(keyboard, b"hall\n\n127.0.0.1\nhall\n")
-    output = pi.run(f"umask 077; {INSTALL} --password-file /root/typed", stdin=terminal).stdout
+    output = pi.run(f"umask 077; env -u PIP_COMPILE {INSTALL} --password-file /root/typed", stdin=terminal).stdout
     assert "Installing libsystemd-dev" in output
     assert "12 V adapter" in output  # doctor's advice for the missing Kinect
     assert output.splitlines()[-1].startswith("depthid pair depthid1:")
@@ -81,6 +85,13 @@ def test_installing_asks_starts_checks_and_prints_the_pairing_string(pi):
     assert pi.output("stat -c %U:%a /etc/depthid/hall/*").split() == ["root:600"] * 3
 
 
+def test_a_release_keeps_no_compiler_and_takes_at_most_220_mb(pi):
+    assert not {"numba", "llvmlite", "pypcd4"} & set(pi.output("/opt/depthid/current/bin/pip list").split())
+    size_mb = int(pi.output("du -sm /opt/depthid/current/").split()[0])
+    print(f"A release takes {size_mb} MB.")
+    assert size_mb <= 220
+
+
 def test_the_daemon_is_confined_and_has_no_compiler_loaded(pi):
     process = f"/proc/{pi.output(PID)}"
     status = dict(line.split(":\t") for line in pi.output(f"cat {process}/status").splitlines() if ":\t" in line)
@@ -89,7 +100,7 @@ def test_the_daemon_is_confined_and_has_no_compiler_loaded(pi):
     maps = pi.output(f"cat {process}/maps")
     assert "llvmlite" not in maps
     assert " rwxp " not in maps
-    pi.run("systemd-analyze verify --man=no --recursive-errors=no depthid@hall.service depthid-kernels.service")
+    pi.run("systemd-analyze verify --man=no --recursive-errors=no depthid@hall.service")
 
 
 def test_no_page_of_the_daemon_can_be_swapped_or_dumped(pi):
@@ -129,6 +140,36 @@ def test_the_kinects_driver_streams_inside_the_sandbox(pi):
     (pi.root / "srv/fakenect/INDEX.txt").write_text(f"{names[0]}\n" * 10**6)
     with unit_changed(pi, f"Environment=FAKENECT_PATH=/srv/fakenect {replay}"):
         until(lambda: json.loads(retained(pi, "health"))["sensor"] == "streaming", 30)
+
+
+def test_the_manuals_writer_reaches_the_pipe_inside_the_sandbox(pi):
+    blocks = re.findall(r"(?ms)^```\w+\n(.*?)^```", (ROOT / "docs/cameras.md").read_text())
+    module, unit = (next(block for block in blocks if block.startswith(start)) for start in ("# pgm.py", "[Unit]"))
+    (pi.root / "opt/camera").mkdir()
+    (pi.root / "opt/camera/pgm.py").write_text(module)
+    (pi.root / "opt/camera/writer.py").write_text(WRITER)
+    unit = unit.replace("/opt/camera/bin", "/opt/depthid/current/bin")
+    (pi.root / "etc/systemd/system/hall-camera.service").write_text(unit)
+    pipe = "/run/depthid/hall/frames"
+    stream = f'source = "{pipe}"\ncamera = "/srv/demo/people/ada/camera.toml"'
+    edit(pi, "/etc/depthid/hall.toml", 'source = "kinect"', stream)
+    listen = f"mosquitto_sub {LOGIN} -t depthid/hall/event -C 1 -W 60"
+    try:
+        for start in ("systemctl -q enable hall-camera; systemctl restart depthid@hall", f"kill -9 $({PID})"):
+            assert json.loads(pi.run(f"{listen} & {start}; wait").stdout)["person"] == "ada"
+        pi.run("systemctl stop hall-camera")
+        until(lambda: "no program is writing" in retained(pi, "health"), 30)
+        outsider, member = (
+            "setpriv --reuid=nobody --clear-groups --regid=nogroup",
+            "setpriv --reuid=nobody --clear-groups --regid=depthid",
+        )
+        pi.run(f"{member} test -w {pipe}")
+        for denied in (f"{outsider} test -w {pipe}", f"{member} test -r {pipe}", f"{member} test -r {GALLERY}"):
+            assert pi.run(denied, check=False).returncode == 1
+    finally:
+        edit(pi, "/etc/depthid/hall.toml", stream, 'source = "kinect"')
+        pi.run("systemctl disable --now hall-camera; systemctl restart depthid@hall")
+        wait_for_restart(pi, "0")
 
 
 def test_an_authority_made_as_mosquittos_manual_says_is_accepted(pi):
@@ -199,13 +240,23 @@ def test_an_upgrade_keeps_everything_and_can_add_a_realsense(pi):
     until(lambda: "no RealSense is connected" in pi.output(porch), 60)  # so librealsense started inside the sandbox
 
 
-def test_kernels_that_no_longer_fit_give_their_own_message_and_are_rebuilt_at_boot(pi):
-    pi.run(f"systemctl stop 'depthid@*' && cd {KERNELS} && mv built_*.so built_other.so")
-    assert pi.run("systemctl start depthid@hall", check=False).returncode
-    until(lambda: 'Run "sudo depthid compile"' in pi.output("journalctl --unit depthid@hall"), 10)
-    pi.run("systemctl stop 'depthid@*' depthid-kernels")
-    pi.run("systemctl start depthid@hall")
-    assert "/kernels/built_" in pi.output(f"cat /proc/{pi.output(PID)}/maps")
+def test_a_card_that_moves_to_another_processor_runs_the_portable_kernels(pi):
+    portable = pi.output("depthid compile --portable").rpartition("/")[2]
+    assert portable not in pi.output(f"cat /proc/{pi.output(PID)}/maps")
+    pi.run("grep -v flags /proc/cpuinfo > /srv/cpuinfo && chmod 644 /srv/cpuinfo")
+    with unit_changed(pi, "BindReadOnlyPaths=/srv/cpuinfo:/proc/cpuinfo"):
+        wait_for_restart(pi, "0")
+        assert portable in pi.output(f"cat /proc/{pi.output(PID)}/maps")
+
+
+def test_missing_kernels_give_their_own_message(pi):
+    pi.run(f"systemctl stop 'depthid@*' && mkdir /root/kernels && mv {KERNELS}/built_*.so /root/kernels")
+    try:
+        assert pi.run("systemctl start depthid@hall", check=False).returncode
+        until(lambda: "Run the installer again" in pi.output("journalctl --unit depthid@hall"), 10)
+        assert "Run the installer again" in pi.output("depthid compile")
+    finally:
+        pi.run(f"mv /root/kernels/* {KERNELS} && systemctl restart depthid@hall")
 
 
 def test_with_no_wheel_librealsense_is_built_from_source(pi):

@@ -1,8 +1,8 @@
 """`depthid.GalleryFile`"""
 
+import dataclasses
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
@@ -11,13 +11,16 @@ from depthid.api.camera import Camera
 from depthid.errors import DepthidError
 from depthid.identity.enrolment.collect import ViewCollector
 from depthid.identity.enrolment.enrol import EnrolmentRequest
+from depthid.identity.enrolment.errors import MisreadFramesError
 from depthid.identity.enrolment.save import check_before_posing, enrol_into
 from depthid.identity.gallery.format import read_manifest
 from depthid.identity.gallery.store import edit_gallery, remove_people
+from depthid.identity.people import View
 from depthid.vision.face_detector import FaceDetector
+from depthid.vision.source_check import SourceCheck
 
 
-@dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Enrolment:
     """The outcome of enrolling one person."""
 
@@ -50,14 +53,8 @@ class GalleryFile:
         check_before_posing(self.path, _checked_name(name), never_name=never_name)
         if isinstance(frames, str | bytes) or not isinstance(frames, Iterable) or getattr(frames, "ndim", 3) < 3:
             raise DepthidError("frames must be several depth images, such as a list of 2-D arrays.")
-        models = shipped_models()
-        collector = ViewCollector(models)
-        # Not `collector.watch`: it reads ahead in another thread, and a caller's camera may reuse its buffer.
-        detector = FaceDetector(models.vision, checked_rotation(rotation), thorough=True)
-        for depth in frames:
-            collector.add(detector.find(checked_frame(depth, camera)))
-        request = EnrolmentRequest(name, collector.usable_views(), never_name)
-        enrolled = enrol_into(self.path, models, request, replace=replace, force=force)
+        request = EnrolmentRequest(name, _views(frames, camera, checked_rotation(rotation)), never_name)
+        enrolled = enrol_into(self.path, shipped_models(), request, replace=replace, force=force)
         return Enrolment(enrolled.person.member.name, len(enrolled.person.views), enrolled.notices)
 
     def rename(self, name: str, new_name: str) -> None:
@@ -67,6 +64,21 @@ class GalleryFile:
     def remove(self, name: str) -> None:
         """Deletes the person for good."""
         remove_people(self.path, [_checked_name(name)])
+
+
+def _views(frames: Iterable[ArrayLike], camera: Camera, rotation: int) -> tuple[View, ...]:
+    """Not through `collect_views`, which reads ahead in another thread: a caller's camera or window may forbid that."""
+    models = shipped_models()
+    collector, check = ViewCollector(models), SourceCheck(models.vision, rotation)
+    detector = FaceDetector(models.vision, rotation, thorough=True)
+    for depth in frames:
+        frame = checked_frame(depth, camera)
+        faces = detector.find(frame)
+        collector.add(faces)
+        check.add(dataclasses.replace(frame, values=frame.values.copy()), faces)  # a camera may reuse its buffer
+    if mistake := check.mistake():
+        raise MisreadFramesError(f"The frames cannot be enrolled as they are. {mistake.advice}")
+    return collector.usable_views()
 
 
 def _checked_name(name: str) -> str:
