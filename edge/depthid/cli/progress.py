@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from depthid.cli.sources import source_name
 from depthid.errors import DepthidError
 from depthid.identity.enrolment.collect import ViewCollector
 from depthid.identity.enrolment.directions import DIRECTIONS
@@ -51,9 +52,9 @@ def guided_views(models: Models, clip: Clip, rotation: int = 0) -> tuple[View, .
             if guide.over(frame.time):
                 break
     if guide is None:
-        raise DepthidError(f"{clip.name} gave no frames.")
+        raise DepthidError(f"No frames came from {source_name(clip.name)}.")
     if mistake := check.mistake():
-        raise MisreadFramesError(f"The frames of {clip.name} cannot be enrolled. {mistake.advice}")
+        raise MisreadFramesError(f"The frames of {source_name(clip.name)} cannot be enrolled. {mistake.advice}")
     views = guide.views()
     if notice := shortfall(guide.covered):
         print(notice, file=sys.stderr)

@@ -6,6 +6,7 @@ from pathlib import Path
 from depthid.sensors.clip import Clip
 from depthid.sensors.formats.frame_file import ending_of
 from depthid.sensors.sources import open_clips
+from depthid.sensors.stream import STANDARD_INPUT
 
 
 def open_sources(args: argparse.Namespace) -> dict[str, list[Clip]]:
@@ -21,11 +22,15 @@ def open_sources(args: argparse.Namespace) -> dict[str, list[Clip]]:
             runs.append([source])
     opened: dict[str, list[Clip]] = {}
     for run in runs:
-        name = run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}"
+        name = source_name(run[0]) if len(run) == 1 else f"{run[0]} to {run[-1]}"
         while name in opened:
             name += " (again)"
         opened[name] = [clip for source in run for clip in open_clips(source, args.camera, args.mirrored)]
     return opened
+
+
+def source_name(source: str) -> str:
+    return "standard input" if source == STANDARD_INPUT else source
 
 
 def _frame_folder(source: str) -> Path | None:

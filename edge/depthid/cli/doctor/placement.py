@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from depthid.finding import Finding, Severity
-from depthid.service.monitor.blindness import COVERED, FROZEN, MIN_VALID_SHARE, WRONG_SIZE_SHARE
+from depthid.service.monitor.blindness import COVERED, FROZEN, MIN_VALID_SHARE
 from depthid.service.monitor.sample import Position, SensorSample
 from depthid.vision.face import WRONG_SIZE_ADVICE, Reason
+from depthid.vision.mistakes import WRONG_SIZE_SHARE
 from depthid.vision.nose_forest import FARTHEST
 
 # docs/accuracy.md has the measurements behind the distance and the turn.
