@@ -134,7 +134,7 @@ class CaptureThread:
 
     def _follow(self, stream: Stream) -> None:
         """A writer may come and go. Waiting for one is never a hang, as restarting the daemon would not help."""
-        receiver, silence_s = StreamReceiver.of(stream), min(SILENCE_S, self._timings.hung_s / 2)
+        receiver, silence_s = StreamReceiver.of(stream.name), min(SILENCE_S, self._timings.hung_s / 2)
         heard = time.monotonic()
         with receiver.listening():
             while not self._interrupted():

@@ -16,7 +16,7 @@ from pathlib import Path
 from depthid.errors import DepthidError
 from depthid.kernels.arrays import U16x2
 from depthid.sensors.pgm_stream import PgmReader
-from depthid.sensors.stream import STANDARD_INPUT, Stream, label_of, no_frames, open_pipe
+from depthid.sensors.stream import STANDARD_INPUT, label_of, no_frames, open_pipe
 
 WRITER_POLL_S = 0.05  # a pipe gives no sign when a writer opens it
 HELD_S = 0.5  # a read that has waited this long shows that a writer has the pipe open
@@ -38,9 +38,10 @@ class StreamReceiver:
         self._thread = threading.Thread(target=self._run, name="stream", daemon=True)
 
     @staticmethod
-    def of(stream: Stream) -> "StreamReceiver":
+    @cache
+    def of(source: str) -> "StreamReceiver":
         """The same one for every daemon that this process builds."""
-        return _receiver(stream.name if stream.name == STANDARD_INPUT else str(Path(stream.name).absolute()))
+        return StreamReceiver(source)
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -134,6 +135,3 @@ class StreamReceiver:
                 self._unreported = self.fault if self._listening else None
             self._image = None
             self._changed.notify()
-
-
-_receiver = cache(StreamReceiver)
