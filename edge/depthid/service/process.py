@@ -10,8 +10,10 @@ from typing import NoReturn
 from depthid.errors import DepthidError
 from depthid.identity.models import Models
 from depthid.sensors.clip import Clip
+from depthid.sensors.mirror import unmirrored
 from depthid.sensors.sources import open_clips
 from depthid.service.daemon import Daemon
+from depthid.service.history.extension import HistoryExtension
 from depthid.service.home_assistant.discovery import config_topic
 from depthid.service.learning import Learning
 from depthid.service.monitor.extension import SensorMonitor
@@ -70,18 +72,21 @@ class Process:
         """Checks all that the settings name, and starts nothing."""
         if settings.broker.tls:
             tls_context(settings.broker)
-        clips = self._open_source(settings.source, settings.camera)
+        clips = unmirrored(self._open_source(settings.source, settings.camera), settings.mirrored)
         daemon = Daemon(settings, self._models, clips, loop=self._loop, timings=self._timings)
         daemon.extensions.append(SensorMonitor(daemon, daemon.capture, self._timings))
         learning = Learning(daemon, settings.learned_file, learn=settings.learn, timings=self._timings)
         daemon.extensions.append(learning)
         daemon.gallery_watcher.before_use.append(learning.use)
+        history = HistoryExtension(settings, self._models, lambda: daemon.gallery_watcher.latest, self._timings)
+        daemon.extensions.append(history)
         if settings.key:
             from depthid.service.rpc.handlers.learning import serve_learning
             from depthid.service.rpc.server import RpcServer
 
             daemon.extensions.append(server := RpcServer(daemon, settings.key))
             serve_learning(server, learning)
+            history.serve(server)
         return daemon
 
     def _reload(self) -> None:

@@ -30,6 +30,7 @@ KEYS: dict[str, tuple[Any, str]] = {
     "source": (Text, '"kinect", "realsense" or a path in quotes'),
     "camera": (Text, "a profile's name or a path, in quotes"),
     "rotation": (Literal[0, 90, 180, 270], "0, 90, 180 or 270"),
+    "mirrored": _SWITCH,
     "gallery": _FILE,
     "hold_s": (Annotated[float, msgspec.Meta(ge=0.5, le=3600)], "a number of seconds from 0.5 to 3600"),
     "max_distance_m": (Annotated[float, msgspec.Meta(ge=0.5, le=10)], "a number of metres from 0.5 to 10"),
@@ -71,6 +72,7 @@ class Settings:
     history_days: int = 30
     review: bool = False
     learn: bool = True
+    mirrored: bool = False
 
     @property
     def learned_file(self) -> Path:

@@ -1,0 +1,1 @@
+"""The board's history of visits, and the review of unnamed ones."""
