@@ -10,7 +10,6 @@ from typing import NoReturn
 from depthid.errors import DepthidError
 from depthid.identity.models import Models
 from depthid.sensors.clip import Clip
-from depthid.sensors.mirror import unmirrored
 from depthid.sensors.sources import open_clips
 from depthid.service.daemon import Daemon
 from depthid.service.history.extension import HistoryExtension
@@ -39,7 +38,7 @@ class Process:
         *,
         loop: bool,
         timings: Timings = DEFAULT_TIMINGS,
-        open_source: Callable[[str, str | None], Sequence[Clip]] = open_clips,
+        open_source: Callable[[str, str | None, bool], Sequence[Clip]] = open_clips,
     ) -> None:
         self._read_settings, self._open_source = read_settings, open_source
         self._models, self._loop, self._timings = models, loop, timings
@@ -72,7 +71,7 @@ class Process:
         """Checks all that the settings name, and starts nothing."""
         if settings.broker.tls:
             tls_context(settings.broker)
-        clips = unmirrored(self._open_source(settings.source, settings.camera), settings.mirrored)
+        clips = self._open_source(settings.source, settings.camera, settings.mirrored)
         daemon = Daemon(settings, self._models, clips, loop=self._loop, timings=self._timings)
         daemon.extensions.append(SensorMonitor(daemon, daemon.capture, self._timings))
         learning = Learning(daemon, settings.learned_file, learn=settings.learn, timings=self._timings)

@@ -18,7 +18,7 @@ from depthid_tools.remote.cli.history import parse_since
 from depthid_tools.remote.cli.visit_formats import as_csv
 from depthid_tools.remote.history import ListedVisit, fetch_history
 from depthid_tools.remote.review import held_views, held_visits
-from tests.broker import Daemon
+from tests.broker import Daemon, until
 from tests.identity.gallery.galleries import saved
 from tests.service.expect import event, health
 from tests.service.history.visits import visit
@@ -35,14 +35,6 @@ def board_with(house, device, visits):
 
 def listed(person=None, reason=None, nearest_m=0.9, closest=None, outcome="unsure"):
     return ListedVisit("hall", "1", 0, 1, outcome, person, None, reason, nearest_m, None, None, closest, None)
-
-
-def until(find):
-    deadline = time.monotonic() + 10
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
 
 
 def test_boards_are_merged_in_pages_and_those_that_cannot_answer_are_named(house, family):
