@@ -1,8 +1,11 @@
-"""Where intrinsics come from when a frame's file holds none: `camera.toml`, BIWI's `depth.cal`, or a profile."""
+"""Where intrinsics come from when a frame's file holds none: a profile, `camera.toml`, or another program's file."""
 
+import math
 import os
+import re
 import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
@@ -11,6 +14,8 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 
 from depthid.errors import DepthidError
+from depthid.sensors.formats import intrinsics
+from depthid.sensors.formats.messages import cause_of, say_once
 from depthid.sensors.frame import Camera
 
 CAMERA_FILE = "camera.toml"
@@ -18,6 +23,11 @@ BIWI_FILE = "depth.cal"
 FIRMWARE_CONFIG = Path(str(files("depthid") / "firmware_config"))
 PROFILES = FIRMWARE_CONFIG / "profiles"
 MAX_BYTES = 1 << 16  # a calibration is a dozen lines
+MILLIMETRE = 0.001
+# Other programs name their intrinsics freely, so a few files are looked into, in the frames' folder and just above it.
+FOREIGN_LEVELS, MAX_FOREIGN_FILES = 3, 32
+_INTRINSICS_NAME = re.compile(r"intrinsic|cam|calib|depth|^ost\.")
+_COLOUR_NAME = re.compile(r"colou?r|rgb")
 # Views under the first label may hold the nominal constants of 0.1.0, so no frame carries it any more.
 NOMINAL_KINECT_LABEL, KINECT_LABEL = "kinect-v1", "kinect-v1-factory"
 
@@ -35,6 +45,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     sensor: Annotated[str, msgspec.Meta(max_length=32)] = "unknown"
     width: int | None = None
     height: int | None = None
+    cropped: bool = False  # frames may be any smaller size
     fx: FocalLength
     fy: FocalLength
     cx: Centre | None = None
@@ -44,10 +55,15 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
 
     def camera(self, shape: tuple[int, ...], name: object) -> Camera:
         height, width = shape
-        if self.width not in (None, width) or self.height not in (None, height):
+        full_width, full_height = self.width or width, self.height or height
+        if self.cropped:  # and perhaps turned
+            fits = min(shape) <= min(full_width, full_height) and max(shape) <= max(full_width, full_height)
+        else:
+            fits = (width, height) == (full_width, full_height)
+        if not fits:
             raise DepthidError(
-                f"{name} is {width} x {height}, but its intrinsics are for {self.width or width} x "
-                f"{self.height or height}. Put a {CAMERA_FILE} for this size beside it."
+                f"{name} is {width} x {height}, but its intrinsics are for {full_width} x {full_height}. "
+                f"Give intrinsics for this size, with --camera or else in a {CAMERA_FILE} beside it."
             )
         cx = (width - 1) / 2 if self.cx is None else self.cx
         cy = (height - 1) / 2 if self.cy is None else self.cy
@@ -68,15 +84,82 @@ def read_profile(profile: str) -> Calibration:
 
 
 def nearest_calibration(folder: Path) -> Calibration | None:
-    """From this folder, or the nearest above it that has one: above where it really lies, else above a link to it."""
+    """From this folder, or the nearest above it that has one: above where it really lies, else above a link to it.
+
+    A `camera.toml` wins over another program's file, unless that is nearer and contradicts it.
+    """
     starts = (folder.resolve(), Path(os.path.normpath(folder.absolute())))
-    for place in (place for start in starts for place in (start, *start.parents)):
+    foreign: Path | None = None
+    for level, place in (each for start in starts for each in enumerate((start, *start.parents))):
         if (place / CAMERA_FILE).is_file():
-            return read_camera_file(place / CAMERA_FILE)
-    return None
+            own = read_camera_file(place / CAMERA_FILE)
+            if foreign and not _agree(own, _foreign_calibration(foreign)[0]):
+                raise _contradiction(foreign, place / CAMERA_FILE)
+            return own
+        if not foreign and level < FOREIGN_LEVELS:
+            foreign = _foreign_file(place, any_name=level == 0)
+    return read_camera_file(foreign) if foreign else None
+
+
+def _foreign_file(folder: Path, *, any_name: bool) -> Path | None:
+    """Open3D's or ROS's intrinsics of the depth camera. Those named after the colour camera are passed over."""
+    names = []
+    with suppress(PermissionError):
+        names = [entry.name for entry in os.scandir(folder) if entry.name.lower().endswith(intrinsics.ENDINGS)]
+    likely = {name for name in names if _INTRINSICS_NAME.search(name.lower())}
+    found = []
+    for name in sorted(names if any_name else likely, key=lambda name: (name not in likely, name))[:MAX_FOREIGN_FILES]:
+        if name.startswith(".") or (_COLOUR_NAME.search(name.lower()) and "depth" not in name.lower()):
+            continue
+        with suppress(ValueError, OSError):
+            if (folder / name).is_file() and intrinsics.holds_camera_matrix(small_text(folder / name)):
+                found.append(folder / name)
+    found = [path for path in found if "depth" in path.name.lower()] or found
+    for other in found[1:]:
+        if not _agree(_foreign_calibration(found[0])[0], _foreign_calibration(other)[0]):
+            raise _contradiction(found[0], other)
+    return found[0] if found else None
+
+
+def _agree(one: Calibration, other: Calibration) -> bool:
+    return math.isclose(one.fx, other.fx, rel_tol=0.01) and math.isclose(one.fy, other.fy, rel_tol=0.01)
+
+
+def _contradiction(one: Path, other: Path) -> DepthidError:
+    return DepthidError(f"{one} and {other} give different intrinsics. Name the depth camera's with --camera.")
+
+
+def _foreign_calibration(path: Path) -> tuple[Calibration, bool]:
+    """Also whether the file gives the unit of depth."""
+    try:
+        text = small_text(path)
+        keys = intrinsics.json_keys(text) if path.suffix.lower() == ".json" else intrinsics.yaml_keys(text, path)
+        return msgspec.convert({"depth_unit_m": MILLIMETRE} | keys, Calibration, strict=False), "depth_unit_m" in keys
+    except (ValueError, RecursionError) as error:
+        advice = f"Save it again from Open3D or ROS, or write a {CAMERA_FILE}."
+        raise DepthidError(f"{path} holds no usable intrinsics ({cause_of(error)}). {advice}") from error
+
+
+def read_viewer_metadata(path: Path) -> Calibration:
+    try:
+        keys = intrinsics.viewer_keys(small_text(path))
+        return msgspec.convert({"depth_unit_m": MILLIMETRE} | keys, Calibration, strict=False)
+    except ValueError as error:
+        advice = "Use the file as RealSense Viewer saved it."
+        raise DepthidError(f"{path} holds no usable intrinsics ({cause_of(error)}). {advice}") from error
+
+
+def say_millimetres(source: Path) -> None:
+    say_once(f"{source} gives no unit of depth, so took millimetres. For another, write a {CAMERA_FILE}.")
 
 
 def read_camera_file(path: Path) -> Calibration:
+    """TOML, or by its name's ending Open3D's JSON or ROS's YAML."""
+    if path.suffix.lower() in intrinsics.ENDINGS:
+        found, has_unit = _foreign_calibration(path)
+        if not has_unit:
+            say_millimetres(path)
+        return found
     advice = (
         "It needs your own camera's focal lengths in pixels as fx and fy, and depth_unit_m (0.001 for millimetres). "
         "Another camera's values can give wrong names."
@@ -99,7 +182,7 @@ def read_biwi_calibration(path: Path) -> Calibration:
     """The file opens with the 3 x 3 camera matrix."""
     try:
         fx, _, cx, _, fy, cy = small_text(path).split()[:6]
-        keys = {"fx": fx, "fy": fy, "cx": cx, "cy": cy, "depth_unit_m": 0.001, "sensor": KINECT_LABEL}
+        keys = {"fx": fx, "fy": fy, "cx": cx, "cy": cy, "depth_unit_m": MILLIMETRE, "sensor": KINECT_LABEL}
         return msgspec.convert(keys, Calibration, strict=False)
     except ValueError as error:
         raise DepthidError(f"{path} does not open with a 3 x 3 camera matrix. Copy it again.") from error

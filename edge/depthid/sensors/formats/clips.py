@@ -6,9 +6,8 @@ from pathlib import Path
 from depthid.errors import DepthidError
 from depthid.sensors.calibration import Calibration
 from depthid.sensors.clip import Clip
-from depthid.sensors.formats.folder import FileClip, search_folder
-from depthid.sensors.formats.frame_file import ENDINGS, ending_of, not_a_frame, picture_in
-from depthid.sensors.realsense import RECORDING_ENDINGS, RealSenseRecording
+from depthid.sensors.formats.folder import FileClip, clip_of, search_folder
+from depthid.sensors.formats.frame_file import BAG_ENDINGS, ENDINGS, ending_of, not_a_frame, picture_in
 
 log = logging.getLogger(__name__)
 
@@ -17,11 +16,11 @@ def file_clips(path: Path, profile: Calibration | None) -> list[Clip]:
     """At least one clip, from a file or folder that exists. No frame is decoded yet."""
     if path.is_dir():
         return _folder_clips(path, profile)
-    if path.suffix.lower() in RECORDING_ENDINGS:
-        return [RealSenseRecording(str(path))]
-    if not ending_of(path.name) or picture_in(path):
+    if not path.is_file():
+        raise DepthidError(f"{path} is not an ordinary file or folder.")
+    if path.suffix.lower() not in BAG_ENDINGS and (not ending_of(path.name) or picture_in(path)):
         raise not_a_frame(path)
-    return [FileClip(str(path), path.parent, (path.name,), profile)]
+    return [clip_of(path, profile) or FileClip(str(path), path.parent, (path.name,), profile)]
 
 
 def _folder_clips(folder: Path, profile: Calibration | None) -> list[Clip]:
@@ -29,7 +28,7 @@ def _folder_clips(folder: Path, profile: Calibration | None) -> list[Clip]:
     if not clips:
         if picture := next((path for path in strays if path.is_file() and picture_in(path)), None):
             raise not_a_frame(picture)
-        raise DepthidError(f"{folder} holds no depth frames ({', '.join(ENDINGS + RECORDING_ENDINGS)}).")
+        raise DepthidError(f"{folder} holds no depth frames ({', '.join(ENDINGS + BAG_ENDINGS)}).")
     if strays:
         what = "file that is not a depth frame" if len(strays) == 1 else "files that are not depth frames"
         log.warning("%s: passed over %d %s, such as %s", folder, len(strays), what, strays[0].name)

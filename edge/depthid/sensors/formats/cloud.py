@@ -1,161 +1,177 @@
-"""Point clouds in PCD files, as the depth images that they came from or would give."""
+"""Point clouds, as the depth images that they came from or would give."""
 
-import io
-import math
-import re
-import struct
-import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from depthid.errors import DepthidError
-from depthid.kernels.arrays import F32x2, F32x3, F64x1, F64x2
-from depthid.sensors.formats.images import check_size
+from depthid.kernels.arrays import F32x2, F64x1, F64x2
+from depthid.sensors.formats.cloud_files import read_pcd
+from depthid.sensors.formats.cloud_render import FOCAL_LENGTH, render
+from depthid.sensors.formats.messages import reporting_damage, say_once
 from depthid.sensors.frame import LARGEST_SCENE_M, Camera, Frame
 
-MAX_HEADER_BYTES, MAX_COLUMNS = 4096, 2048
+# Each turn takes points to x right, y down, z forward. None mirrors them.
+AXES = {
+    "": np.eye(3),
+    "y up and z backwards": np.diag([1.0, -1, -1]),  # OpenGL, Open3D's viewer, RealSense Viewer
+    "x forward and z up": np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]]),  # ROS
+    "y forward and z up": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),  # Blender
+}
+NEAREST_M, WIDEST_SLOPE = 0.2, 2.0  # of a sensor's view
+USUAL_RANGE_M = 0.7  # where a cloud is put that was moved out of view, as face crops are to the origin
+STRAY_SHARE = 0.02  # of the points may fit neither the view nor the grid
+STRAY_DISTANCE = 3.0  # times as far from a crop's middle as nearly all of its points
+NEAREST_MM = 150  # a view that begins nearer than this counts in centimetres
 PINHOLE_ERROR = 0.5  # pixels; an organised cloud that strays further was moved or undistorted
+# Finding the grid of a cloud that lists only its readings.
+GRID_ERROR, GRID_FOCAL_LENGTHS, GRID_FILL, FEWEST_IN_LINE = 0.1, (300, 2000), 0.75, 5
+PADDING_STEP = 80  # pixels
 
-# A cloud with no pixel grid is seen through a Kinect-like lens. One that is not in front of it was moved, as face
-# crops are to the origin, and is put back at a usual range.
-FOCAL_LENGTH, NEAREST_M, WIDEST_SLOPE, USUAL_RANGE_M = 525.0, 0.2, 2.0, 0.7
-MARGIN = 32  # pixels
-MAX_SPACING = 8.0  # pixels; sparser points are no surface
-REACH, BLUR = 1.7, 0.5  # in point spacings
-LAYER_M = 0.02  # points this far behind a pixel's nearest are hidden by it
+Pixels = NDArray[np.intp]
 
 
 def read_points(path: str | Path) -> F32x2:
-    """The x, y, z of every finite point, as stored."""
-    points = _read_cloud(Path(path)).reshape(-1, 3)
+    """The x, y, z of every finite point of a PCD file, as stored."""
+    with Path(path).open("rb") as file, reporting_damage(path):
+        points = read_pcd(file, Path(path)).reshape(-1, 3)
     return points[np.isfinite(points).all(axis=1)]
 
 
-def cloud_frame(path: Path) -> Frame:
-    cloud = _read_cloud(path)
-    seen = np.isfinite(cloud).all(axis=2) & cloud.any(axis=2)
+def cloud_frame(cloud: NDArray[Any], name: str, source: object) -> Frame:
+    """From rows by columns by x, y, z. What is inferred of its unit and axes is said once for each `source`."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        seen = (np.abs(cloud) < np.float32(1e9)).all(axis=2) & (cloud != 0).any(axis=2)
     points = cloud[seen].astype(np.float64)
     if not len(points):  # a sensor can see nothing; with no reading, any intrinsics serve
-        return Frame.of_depth(np.zeros(seen.shape), Camera(FOCAL_LENGTH, FOCAL_LENGTH, 0, 0), str(path))
-    if np.median(np.linalg.norm(points, axis=1)) > LARGEST_SCENE_M:
-        raise DepthidError(f"{path} lies over {LARGEST_SCENE_M} m away. Scale its coordinates to metres.")
-    if camera := _pinhole(points, *np.nonzero(seen)):
-        return Frame.of_depth(np.where(seen, cloud[..., 2], 0), camera, str(path))
-    depth, left, top = _render(_in_view(points))
-    # Padded until the axis is central, so that every crop of a clip has the same camera.toml when recorded.
-    bottom, right = top + depth.shape[0] - 1, left + depth.shape[1] - 1
-    cx, cy = max(-left, right), max(-top, bottom)
-    frame = Frame.of_depth(depth, Camera(FOCAL_LENGTH, FOCAL_LENGTH, cx, cy), str(path))
-    return replace(frame, values=np.pad(frame.values, ((cy + top, cy - bottom), (cx + left, cx - right))))
+        return Frame.of_depth(np.zeros(np.maximum(seen.shape, 1)), Camera(FOCAL_LENGTH, FOCAL_LENGTH, 0, 0), name)
+    points = _in_camera_terms(points, source)
+    if min(seen.shape) > 1 and (frame := _organised_frame(points, seen, name)):
+        return frame
+    points = _in_view(points)
+    return _grid_frame(points, name) or _centred(*render(points), FOCAL_LENGTH, FOCAL_LENGTH, name)
 
 
-def _read_cloud(path: Path) -> F32x3:
-    from pypcd4 import PointCloud
-
-    data = path.read_bytes()
-    try:
-        _check_header(data[:MAX_HEADER_BYTES])
-        if b"DATA ascii" in data[:MAX_HEADER_BYTES]:  # PCL takes any spacing, and the parser only single spaces
-            data = b"\n".join(b" ".join(line.split()) for line in data.splitlines())
-        with warnings.catch_warnings(action="ignore"):  # numpy's, about a file that ends after its header
-            cloud = PointCloud.from_fileobj(io.BytesIO(data))
-        rows = np.atleast_1d(cloud.pc_data)
-        if len(rows) != cloud.metadata.points:
-            raise ValueError(f"it holds {len(rows)} of its {cloud.metadata.points} points")
-        points = np.stack([rows[axis] for axis in "xyz"], axis=1).astype(np.float32)
-        return points.reshape(cloud.metadata.height, cloud.metadata.width, 3)
-    except (ValueError, LookupError, RuntimeError, TypeError, struct.error) as error:
-        cause = str(error).splitlines()[0]
-        raise DepthidError(f"{path} is cut short, damaged or not a point cloud ({cause}).") from error
+def _in_camera_terms(points: F64x2, source: object) -> F64x2:
+    """In metres, looking along z. A sensor's view shows both: it lies ahead, at the distances of a room."""
+    sample = points[:: len(points) // 4096 + 1]
+    metric = np.median(np.linalg.norm(sample, axis=1)) <= LARGEST_SCENE_M
+    unit_m, unit = (1.0, "") if metric else (0.001, "millimetres")
+    views = {axes: sample @ turn.T for axes, turn in AXES.items()}
+    ahead = [axes for axes, view in views.items() if _nearly_all(_visible(view, NEAREST_M if metric else 20))]
+    axes = max(ahead, key=lambda each: float(np.median(views[each][:, 2])), default="")
+    if ahead and not metric and np.quantile(views[axes][:, 2], 2 * STRAY_SHARE) < NEAREST_MM:
+        unit_m, unit = 0.01, "centimetres"
+    if np.median(np.linalg.norm(sample, axis=1)) * unit_m > LARGEST_SCENE_M:
+        raise ValueError(f"even in millimetres it lies over {LARGEST_SCENE_M} m away; scale it to metres")
+    if unit or axes:
+        say_once(f"{source}: took the points as {', '.join(filter(None, (unit, axes)))}.")
+    turned: F64x2 = points @ (unit_m * AXES[axes].T)
+    return turned
 
 
-def _check_header(header: bytes) -> None:
-    """The parser would allocate whatever a header claims."""
-    points = re.findall(rb"^\s*POINTS\s+(\d+)", header, re.MULTILINE | re.IGNORECASE)
-    counts = b" ".join(re.findall(rb"^\s*COUNT\s([\d \t]+)", header, re.MULTILINE | re.IGNORECASE)).split()
-    if not points or not re.search(rb"^DATA\s", header, re.MULTILINE):
-        raise ValueError("no PCD header")
-    if sum(map(int, counts)) > MAX_COLUMNS:
-        raise ValueError(f"over {MAX_COLUMNS} values a point")
-    check_size(max(1, *map(int, points)), 1)
+def _visible(points: F64x2, nearest: float = NEAREST_M) -> NDArray[np.bool_]:
+    x, y, z = points.T
+    return np.asarray((z >= nearest) & (np.maximum(np.abs(x), np.abs(y)) <= WIDEST_SLOPE * z))
 
 
-def _pinhole(points: F64x2, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Camera | None:
-    """The camera that puts every point on its own row and column, if there is one."""
-    if points[:, 2].min() <= 0:
+def _nearly_all(chosen: NDArray[np.bool_]) -> bool:
+    return bool(chosen.mean() >= 1 - STRAY_SHARE)
+
+
+def _organised_frame(points: F64x2, seen: NDArray[np.bool_], name: str) -> Frame | None:
+    """The cloud's own image, if one camera puts nearly every point on its own row and column."""
+    fits = _visible(points, 1e-3)
+    if not _nearly_all(fits):
         return None
+    rows, columns = np.nonzero(seen)
     lines = []
-    for slopes, pixels in ((points[:, 0] / points[:, 2], columns), (points[:, 1] / points[:, 2], rows)):
-        (focal, centre), *_ = np.linalg.lstsq(np.column_stack([slopes, np.ones(len(slopes))]), pixels)
-        if focal < 1 or np.abs(focal * slopes + centre - pixels).max() > PINHOLE_ERROR:
+    for axis, pixels in enumerate((columns, rows)):
+        slopes = points[:, axis] / np.where(fits, points[:, 2], 1)
+        focal, centre = _line(slopes[fits], pixels[fits])
+        error = np.abs(focal * slopes + centre - pixels)
+        closest = fits & (error <= np.quantile(error[fits], 1 - STRAY_SHARE))
+        focal, centre = _line(slopes[closest], pixels[closest])
+        fits &= np.abs(focal * slopes + centre - pixels) <= PINHOLE_ERROR
+        if abs(focal) < 1 or not _nearly_all(fits):
             return None
-        lines.append((round(float(focal), 2), round(float(centre), 2)))
+        lines.append((round(focal, 2), round(centre, 2)))
     (fx, cx), (fy, cy) = lines
-    return Camera(fx, fy, cx, cy)
+    depth = np.zeros(seen.shape)
+    depth[rows[fits], columns[fits]] = points[fits, 2]
+    # With y up, as in Unity and Microsoft's SDK, the grid is the sensor's image. With only x reversed, it was unmirrored.
+    if fx < 0 < fy:
+        depth, cx = depth[:, ::-1], depth.shape[1] - 1 - cx
+    return Frame.of_depth(depth, Camera(abs(fx), abs(fy), cx, cy), name)
+
+
+def _line(slopes: F64x1, pixels: NDArray[Any]) -> tuple[float, float]:
+    """The focal length and centre that fit best."""
+    across = slopes - slopes.mean()
+    focal = float(np.sum(across * pixels) / (np.sum(across * across) + 1e-12))
+    return focal, float(pixels.mean() - focal * slopes.mean())
 
 
 def _in_view(points: F64x2) -> F64x2:
+    """Without stray points, and in front of the lens."""
+    if _nearly_all(visible := _visible(points)):
+        return points[visible]
+    spread = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    points = points[spread <= STRAY_DISTANCE * np.quantile(spread, 1 - STRAY_SHARE)]
     low, high = points.min(axis=0), points.max(axis=0)
-    if low[2] >= NEAREST_M and np.abs(points[:, :2] / points[:, 2:]).max() <= WIDEST_SLOPE:
-        return points
     distance = max(USUAL_RANGE_M, *(high - low)[:2])
     moved: F64x2 = points - [*(low + high)[:2] / 2, low[2] - distance]
     return moved
 
 
-def _render(points: F64x2) -> tuple[F64x2, int, int]:
-    """A depth image, and its first column and row counted from the optical axis.
-
-    Each pixel takes the depth of a plane fitted to the nearest layer of the points around it.
-    """
+def _grid_frame(points: F64x2, name: str) -> Frame | None:
+    """The image that an unorganised cloud was made from, if its points still lie on their pixels' rays."""
     z = points[:, 2]
-    projected = FOCAL_LENGTH * points[:, :2] / z[:, None]
-    corner = np.floor(projected.min(axis=0)) - MARGIN
-    u, v = (projected - corner).T
-    width, height = int(u.max()) + MARGIN, int(v.max()) + MARGIN
-    spacing = _spacing(u, v)
-
-    front = np.full(width * height, np.inf)
-    for near, pixel, _, _ in _splats(u, v, REACH * spacing, width):
-        np.minimum.at(front, pixel, z[near])
-    sums = np.zeros((9, width * height))
-    for near, pixel, du, dv in _splats(u, v, REACH * spacing, width):
-        dz = z[near] - front[pixel]
-        weight = np.exp(-(du * du + dv * dv) / (2 * (BLUR * spacing) ** 2)) * (dz < LAYER_M)
-        for total, term in zip(sums, (1, du, dv, dz, du * du, du * dv, dv * dv, du * dz, dv * dz), strict=True):
-            np.add.at(total, pixel, weight * term)
-
-    covered = np.flatnonzero(sums[0])
-    du, dv, dz, uu, uv, vv, uz, vz = sums[1:, covered] / sums[0, covered]
-    steady = (0.05 * spacing) ** 2  # keeps the plane level where the points lie in a row
-    uu, uv, vv, uz, vz = uu - du * du + steady, uv - du * dv, vv - dv * dv + steady, uz - du * dz, vz - dv * dz
-    level = dz - (du * (vv * uz - uv * vz) + dv * (uu * vz - uv * uz)) / (uu * vv - uv * uv)
-    among = np.hypot(du, dv) < 0.6 * spacing  # otherwise the pixel lies beyond the surface's edge
-    depth = np.zeros(width * height)
-    depth[covered[among]] = (front[covered] + level)[among]
-    return depth.reshape(height, width), int(corner[0]), int(corner[1])
+    if not (across := _grid_lines(points[:, 0] / z)) or not (down := _grid_lines(points[:, 1] / z)):
+        return None
+    (fx, u), (fy, v) = across, down
+    (left, columns, on_column), (top, rows, on_row) = _snapped(u), _snapped(v)
+    if not _nearly_all(fits := on_column & on_row) or (columns.max() + 1) * (rows.max() + 1) > 4 << 20:
+        return None
+    depth = np.full((rows.max() + 1, columns.max() + 1), np.inf)
+    np.minimum.at(depth, (rows[fits], columns[fits]), z[fits])
+    filled = np.isfinite(depth)
+    if (filled[1:, 1:] & filled[:-1, :-1]).sum() < GRID_FILL * filled.sum():  # thinned out; rendering closes the gaps
+        return None
+    return _centred(depth, left, top, round(fx, 1), round(fy, 1), name)
 
 
-def _spacing(u: F64x1, v: F64x1) -> float:
-    """Pixels between neighbouring points, from the first size of square that holds several."""
-    side = 4
-    while (per_square := len(u) / len(np.unique(u // side + 1j * (v // side)))) < 6 and side < 4 * MAX_SPACING:
-        side *= 2
-    return min(max(side / math.sqrt(per_square), 1.0), MAX_SPACING)
+def _grid_lines(slopes: F64x1) -> tuple[float, F64x1] | None:
+    """The focal length at which the slopes lie whole pixels apart, and the slopes in those pixels."""
+    ordered = np.sort(slopes)
+    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > GRID_ERROR / GRID_FOCAL_LENGTHS[1])
+    counts = np.diff(starts, append=len(ordered))
+    lines = ordered[starts + counts // 2][counts >= FEWEST_IN_LINE]
+    if len(lines) < FEWEST_IN_LINE:
+        return None
+    gaps = np.diff(lines, prepend=lines[0])
+    focal, _ = _line(lines, np.cumsum(np.rint(gaps / np.median(gaps))))
+    return (focal, focal * slopes) if GRID_FOCAL_LENGTHS[0] <= focal <= GRID_FOCAL_LENGTHS[1] else None
 
 
-def _splats(
-    u: F64x1, v: F64x1, reach: float, width: int
-) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp], F64x1, F64x1]]:
-    """Every pair of a point and a pixel within reach, an offset at a time: both indices, and the point's offset."""
-    column, row = np.rint(u).astype(np.intp), np.rint(v).astype(np.intp)
-    steps = range(-round(reach), round(reach) + 1)
-    for down in steps:
-        for across in steps:
-            du, dv = u - column - across, v - row - down
-            near = np.flatnonzero(du * du + dv * dv < reach * reach)
-            yield near, (row[near] + down) * width + column[near] + across, du[near], dv[near]
+def _snapped(positions: F64x1) -> tuple[float, Pixels, NDArray[np.bool_]]:
+    """Where the first line of pixels lies, each position's line, and whether it lies on it."""
+    phase = float(np.angle(np.exp(2j * np.pi * positions[:: len(positions) // 4096 + 1]).sum()) / (2 * np.pi))
+    lines = np.rint(positions - phase)
+    return lines.min() + phase, (lines - lines.min()).astype(np.intp), np.abs(positions - phase - lines) < GRID_ERROR
+
+
+def _centred(depth: F64x2, left: float, top: float, fx: float, fy: float, name: str) -> Frame:
+    """Padded until the axis is central, so that every cloud of a clip has the same camera.toml when recorded.
+
+    `left` and `top` are the first column and row, counted from the axis. They may move by a quarter of a pixel.
+    """
+    centre, padding = [], []
+    for first, size in zip((round(2 * top) / 2, round(2 * left) / 2), depth.shape, strict=True):
+        half = -(-max(-first, first + size - 1) // PADDING_STEP) * PADDING_STEP + first % 1
+        centre.append(half)
+        padding.append((int(half + first), int(half - first - size + 1)))
+    frame = Frame.of_depth(depth, Camera(fx, fy, centre[1], centre[0]), name)
+    return replace(frame, values=np.pad(frame.values, padding))

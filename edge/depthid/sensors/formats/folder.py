@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -12,10 +13,23 @@ from depthid.errors import DepthidError
 from depthid.sensors.calibration import BIWI_FILE, CAMERA_FILE, Calibration
 from depthid.sensors.clip import Clip, Frames
 from depthid.sensors.disparity import DEVICE_FILE
-from depthid.sensors.formats.frame_file import FrameReader, ending_of, picture_in
+from depthid.sensors.formats import intrinsics
+from depthid.sensors.formats.frame_file import (
+    BAG_ENDINGS,
+    SNAPSHOT_METADATA,
+    FrameReader,
+    ending_of,
+    is_stack,
+    picture_in,
+)
+from depthid.sensors.formats.order import natural_order
 from depthid.sensors.frame import FRAME_INTERVAL
-from depthid.sensors.realsense import RECORDING_ENDINGS, RealSenseRecording
+from depthid.sensors.realsense import RealSenseRecording
 
+__all__ = ["TIMES_FILE", "FileClip", "clip_of", "natural_order", "person_folders", "search_folder"]
+
+MAX_DEPTH = 64  # folders within folders
+MAX_LIST_BYTES = 1 << 25  # of an index or a list of times: ten hours of frames
 FAKENECT_INDEX = "INDEX.txt"
 TIMES_FILE = "frame-times.txt"  # a line per frame: its file's name, then seconds
 _COMPANIONS = {CAMERA_FILE, BIWI_FILE, DEVICE_FILE, FAKENECT_INDEX, TIMES_FILE}
@@ -50,33 +64,97 @@ class FileClip:
         return accumulate((step if 0 < step < math.inf else FRAME_INTERVAL for step in steps), initial=0.0)
 
 
+@dataclass(frozen=True)
+class StackClip:
+    """A clip whose frames are all in one file."""
+
+    name: str
+    profile: Calibration | None
+    live = False
+
+    def frames(self) -> Frames:
+        path = Path(self.name)
+        with closing(FrameReader(path.parent, self.profile).frames(path.name)) as frames:
+            for number, frame in enumerate(frames):
+                yield replace(frame, time=number * FRAME_INTERVAL)
+
+
+def clip_of(path: Path, profile: Calibration | None) -> Clip | None:
+    """The clip of a file that is one by itself: a recording or a stack."""
+    if path.suffix.lower() in BAG_ENDINGS:
+        from depthid.sensors.formats.ros_bag import RosBag, is_ros_bag
+
+        return RosBag(str(path), profile) if is_ros_bag(path) else RealSenseRecording(str(path))
+    return StackClip(str(path), profile) if is_stack(path) else None
+
+
 def search_folder(top: Path, profile: Calibration | None) -> tuple[list[Clip], list[Path]]:
-    """The clips in and under a folder, in natural order, and the files that belong to none."""
+    """The clips in and under a folder, in natural order, and the files that belong to none.
+
+    Each folder is read once, however many links lead to it.
+    """
     clips: list[Clip] = []
     strays: list[Path] = []
-    waiting: list[tuple[Path, tuple[Path, ...]]] = [(top, ())]
+    root = top.resolve()
+    seen = set(root.parents)  # a link back up would bring in everything beside this folder
+    waiting = [(top, 0)]
     while waiting:
-        folder, above = waiting.pop()
-        if (real := folder.resolve()) in above:  # a link back up
+        folder, depth = waiting.pop()
+        real = folder.resolve()
+        if real in seen or (depth and folder.is_symlink() and _lies_within(real, root)):
             continue
-        frames, recordings, folders = [], [], []
+        if depth > MAX_DEPTH:
+            raise DepthidError(f"{top} has folders nested more than {MAX_DEPTH} deep. Give one nearer to the frames.")
+        seen.add(real)
+        files, folders = [], []
         for entry in sorted(os.scandir(folder), key=lambda entry: natural_order(entry.name)):
             path = folder / entry.name
             if entry.name.startswith(_SYSTEM_PREFIXES):
                 strays.append(path)
-            elif entry.is_dir():
+            elif path.is_dir():
                 folders.append(path)
-            elif entry.name.lower().endswith(RECORDING_ENDINGS):
-                recordings.append(RealSenseRecording(str(path)))
-            elif ending_of(entry.name) and not picture_in(path):
-                frames.append(entry.name)
-            elif entry.name not in _COMPANIONS:
+            elif path.is_file():
+                files.append(path)
+            elif ending_of(entry.name) and not path.exists():
+                raise DepthidError(f"{path} is a link that leads nowhere. Restore its frame, or remove it.")
+            else:  # opening a pipe would wait for ever
                 strays.append(path)
-        if frames:
-            clips.append(FileClip(str(folder), folder, _indexed(folder, frames), profile))
-        clips += recordings
-        waiting += [(below, (*above, real)) for below in reversed(folders)]
+        clips += _ros2_bag(folder, files, profile) or _clips_among(folder, files, profile, strays)
+        waiting += [(below, depth + 1) for below in reversed(folders)]
     return clips, strays
+
+
+def _lies_within(real: Path, root: Path) -> bool:
+    """Whether the search reaches a folder under its own name."""
+    return real.is_relative_to(root) and not any(p.startswith(_SYSTEM_PREFIXES) for p in real.relative_to(root).parts)
+
+
+def _ros2_bag(folder: Path, files: list[Path], profile: Calibration | None) -> list[Clip]:
+    """The folder as one clip, if it is a ROS 2 bag, whose recorder may have split and compressed it."""
+    parts = [path for path in files if path.name.endswith((".db3", ".mcap", ".db3.zstd", ".mcap.zstd"))]
+    if not parts:
+        return []
+    from depthid.sensors.formats.ros_bag import ROS2_METADATA, RosBag, is_ros_bag
+
+    whole = folder / ROS2_METADATA in files and (parts[0].suffix == ".zstd" or is_ros_bag(parts[0]))
+    return [RosBag(str(folder), profile)] if whole else []
+
+
+def _clips_among(folder: Path, files: list[Path], profile: Calibration | None, strays: list[Path]) -> list[Clip]:
+    frames, clips = [], []
+    for path in files:
+        if path.suffix.lower() in BAG_ENDINGS or (ending_of(path.name) and not picture_in(path)):
+            if clip := clip_of(path, profile):
+                clips.append(clip)
+            else:
+                frames.append(path.name)
+        elif path.name not in _COMPANIONS and not path.name.endswith((SNAPSHOT_METADATA, *intrinsics.ENDINGS)):
+            strays.append(path)
+    # Beside frames of another kind, a PLY file is a copy of one or a model made from them.
+    if others := [name for name in frames if ending_of(name) != ".ply"]:
+        strays += [folder / name for name in frames if ending_of(name) == ".ply"]
+        frames = others
+    return [FileClip(str(folder), folder, _indexed(folder, frames), profile), *clips] if frames else clips
 
 
 def person_folders(top: Path) -> list[Path]:
@@ -90,12 +168,6 @@ def person_folders(top: Path) -> list[Path]:
             "If this is one person's folder, give the folder above it."
         )
     return sorted(folders, key=lambda folder: natural_order(folder.name))
-
-
-def natural_order(name: str) -> tuple[list[str | int], str]:
-    """Puts 2.png before 10.png. Decimals count as such, for frames named by their time."""
-    parts = re.split(r"(\d+)(\.\d+)?", name.casefold())
-    return [int(part) if place % 3 == 1 else part or "" for place, part in enumerate(parts)], name
 
 
 def _indexed(folder: Path, frames: list[str]) -> tuple[str, ...]:
@@ -116,4 +188,8 @@ def _listed_times(path: Path) -> dict[str, float]:
 
 
 def _words(path: Path) -> list[str]:
-    return path.read_text(encoding="utf-8-sig", errors="replace").split() if path.is_file() else []
+    if not path.is_file():
+        return []
+    if path.stat().st_size > MAX_LIST_BYTES:
+        raise DepthidError(f"{path} is over {MAX_LIST_BYTES >> 20} MB. Split the recording, or remove this file.")
+    return path.read_text(encoding="utf-8-sig", errors="replace").split()

@@ -1,20 +1,25 @@
-"""Decoders of depth images. Each takes a file's bytes, and raises ValueError if they are damaged."""
+"""Decoders of depth images. Each raises ValueError if its file is damaged."""
 
 import io
 import re
 import struct
-from tokenize import TokenError
-from typing import Any
+import warnings
+from collections.abc import Iterator
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from depthid.kernels.arrays import U16x2
+from depthid.sensors.formats.messages import as_value_error
+from depthid.sensors.formats.text_numbers import read_numbers
 
 MAX_PIXELS = 1 << 23  # eight times the largest sensor's; a header may claim any size
+MAX_FILE_BYTES = 1 << 28  # of one frame
 HEADER_BYTES = 512  # enough to tell a picture from a depth image
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 PNG_GREY, PNG_GREY_ALPHA = 0, 4
+_TIFF_SUBFILE_TYPE, _TIFF_TILE_WIDTH, _TIFF_TILE_LENGTH = 254, 322, 323
 _GAP = rb"(?:\s|#[^\n]*\n)+"
 _PGM_HEADER = re.compile(rb"P([25])%b(\d+)%b(\d+)%b(\d+)\s" % (_GAP, _GAP, _GAP))
 
@@ -46,34 +51,76 @@ def decode_png(data: bytes) -> U16x2:
         raise ValueError(error) from error
 
 
-def decode_pgm(data: bytes) -> U16x2:
-    header = _PGM_HEADER.match(data[:HEADER_BYTES])
-    if not header:
+def pgm_images(file: BinaryIO) -> Iterator[U16x2]:
+    """One, or as many as follow each other, as in a saved stream. Not through Pillow, which stretches the values."""
+    if not (header := _pgm_header(file)):
         raise ValueError("not a PGM file")
-    width, height = int(header[2]), int(header[3])
-    check_size(width, height)
-    # Not through Pillow, which stretches values to fill 16 bits.
-    if header[1] == b"2":
-        values = np.array(data[header.end() :].split(), dtype=np.uint16)
-    else:
-        values = np.frombuffer(data, ">u2", width * height, header.end()).astype(np.uint16)
-    return values.reshape(height, width)
+    while header:
+        text, width, height = header
+        if text:
+            values = read_numbers(file, width * height, last=True)
+            if not ((values >= 0) & (values < 1 << 16) & (values == np.rint(values))).all():
+                raise ValueError("its values are not whole numbers of 16 bits")
+        else:
+            values = np.frombuffer(read_exactly(file, 2 * width * height), ">u2")
+        yield values.astype(np.uint16).reshape(height, width)
+        header = _pgm_header(file)
 
 
-def decode_npy(data: bytes) -> NDArray[Any]:
-    from numpy.lib import format as npy
+def is_pgm_stack(file: BinaryIO) -> bool:
+    match _pgm_header(file):
+        case (False, width, height):
+            file.seek(2 * width * height, io.SEEK_CUR)
+            return _pgm_header(file) is not None
+    return False
 
-    stream = io.BytesIO(data)
-    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    try:
-        shape, by_columns, dtype = read_header(stream)
-    except (TypeError, SyntaxError, TokenError) as error:  # numpy lets these out of a damaged header
-        raise ValueError("its header cannot be read") from error
-    if len(shape) < 2 or shape[2:] not in ((), (1,)) or dtype.kind not in "uif":
-        raise ValueError(f"it holds {dtype} of shape {shape}, not one image of numbers")
-    check_size(shape[1], shape[0])
-    values = np.frombuffer(data, dtype, shape[0] * shape[1], stream.tell())
-    return values.reshape(shape[:2], order="F" if by_columns else "C")
+
+def _pgm_header(file: BinaryIO) -> tuple[bool, int, int] | None:
+    """Whether it is text, its width and its height. Leaves the file at the first value."""
+    start = file.tell()
+    if not (header := _PGM_HEADER.match(file.read(HEADER_BYTES))):
+        return None
+    check_size(int(header[2]), int(header[3]))
+    file.seek(start + header.end())
+    return header[1] == b"2", int(header[2]), int(header[3])
+
+
+def tiff_images(file: BinaryIO) -> Iterator[NDArray[Any]]:
+    """Each page in turn, but for thumbnails."""
+    from PIL.ImageSequence import Iterator as Pages
+
+    with as_value_error():
+        for page in Pages(_open_tiff(file)):
+            tags = page.tag_v2  # type: ignore[attr-defined]
+            if tags.get(_TIFF_SUBFILE_TYPE, 0) & 1 and page.tell():
+                continue
+            if picture := _kind_of_mode(page.mode):
+                raise ValueError(f"page {page.tell() + 1} is {picture}")
+            check_size(*page.size)
+            check_size(tags.get(_TIFF_TILE_WIDTH, 1), tags.get(_TIFF_TILE_LENGTH, 1))
+            yield np.array(page)
+
+
+def is_tiff_stack(file: BinaryIO) -> bool:
+    return bool(_open_tiff(file).is_animated)
+
+
+def kind_of_tiff(file: BinaryIO) -> str | None:
+    """What a TIFF is, if it is an ordinary picture rather than depth."""
+    return _kind_of_mode(_open_tiff(file).mode)
+
+
+def _open_tiff(file: BinaryIO) -> Any:
+    from PIL.TiffImagePlugin import TiffImageFile
+
+    with as_value_error(), warnings.catch_warnings(action="ignore"):  # Pillow's, about damaged tags
+        return TiffImageFile(file)
+
+
+def _kind_of_mode(mode: str) -> str | None:
+    if mode.startswith(("I", "F")):
+        return None
+    return "8-bit grey" if mode in ("1", "L", "LA") else "in colour"
 
 
 def decode_biwi(data: bytes) -> U16x2:
@@ -97,3 +144,9 @@ def decode_biwi(data: bytes) -> U16x2:
 def check_size(width: int, height: int) -> None:
     if min(width, height) < 1 or width * height > MAX_PIXELS:
         raise ValueError(f"it claims {width} x {height} pixels; the limit is {MAX_PIXELS:,}")
+
+
+def read_exactly(file: IO[bytes], count: int) -> bytes:
+    if len(data := file.read(count)) < count:
+        raise ValueError(f"it ends {count - len(data):,} bytes early")
+    return data

@@ -10,11 +10,10 @@ from PIL import Image
 
 from depthid.errors import DepthidError
 from depthid.kernels.arrays import U16x2
-from depthid.sensors.calibration import CAMERA_FILE
+from depthid.sensors.calibration import CAMERA_FILE, MILLIMETRE
 from depthid.sensors.formats.folder import TIMES_FILE
 from depthid.sensors.frame import FRAME_INTERVAL, Frame, linear_metres
 
-MILLIMETRE = 0.001
 QUICK_COMPRESSION = 1  # keeps up with a sensor; the default takes several times as long for a tenth less
 
 
