@@ -89,19 +89,23 @@ def nearest_calibration(folder: Path) -> Calibration | None:
     A `camera.toml` wins over another program's file, unless that is nearer and contradicts it.
     """
     starts = (folder.resolve(), Path(os.path.normpath(folder.absolute())))
-    foreign: Path | None = None
+    foreign: list[Path] = []
     for level, place in (each for start in starts for each in enumerate((start, *start.parents))):
         if (place / CAMERA_FILE).is_file():
             own = read_camera_file(place / CAMERA_FILE)
-            if foreign and not _agree(own, _foreign_calibration(foreign)[0]):
-                raise _contradiction(foreign, place / CAMERA_FILE)
+            nearer = _usable(foreign)
+            if nearer and not any(_agree(own, other) for other in nearer.values()):
+                raise _contradiction(min(nearer), place / CAMERA_FILE)
             return own
         if not foreign and level < FOREIGN_LEVELS:
-            foreign = _foreign_file(place, any_name=level == 0)
-    return read_camera_file(foreign) if foreign else None
+            foreign = _foreign_files(place, any_name=level == 0)
+    for path in foreign[1:]:
+        if not _agree(_foreign_calibration(foreign[0])[0], _foreign_calibration(path)[0]):
+            raise _contradiction(foreign[0], path)
+    return read_camera_file(foreign[0]) if foreign else None
 
 
-def _foreign_file(folder: Path, *, any_name: bool) -> Path | None:
+def _foreign_files(folder: Path, *, any_name: bool) -> list[Path]:
     """Open3D's or ROS's intrinsics of the depth camera. Those named after the colour camera are passed over."""
     names = []
     with suppress(PermissionError):
@@ -114,11 +118,15 @@ def _foreign_file(folder: Path, *, any_name: bool) -> Path | None:
         with suppress(ValueError, OSError):
             if (folder / name).is_file() and intrinsics.holds_camera_matrix(small_text(folder / name)):
                 found.append(folder / name)
-    found = [path for path in found if "depth" in path.name.lower()] or found
-    for other in found[1:]:
-        if not _agree(_foreign_calibration(found[0])[0], _foreign_calibration(other)[0]):
-            raise _contradiction(found[0], other)
-    return found[0] if found else None
+    return [path for path in found if "depth" in path.name.lower()] or found
+
+
+def _usable(paths: list[Path]) -> dict[Path, Calibration]:
+    usable = {}
+    for path in paths:
+        with suppress(DepthidError):
+            usable[path] = _foreign_calibration(path)[0]
+    return usable
 
 
 def _agree(one: Calibration, other: Calibration) -> bool:

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,9 +10,9 @@ from depthid.identity.enrolment.folder_import import import_people
 from depthid.identity.people import Roster
 from depthid.identity.pipeline import Pipeline
 from depthid.sensors.formats.cloud import read_points
-from depthid.sensors.frame import Camera
-from depthid.sensors.sources import read_frame
-from tests.sensors.samples import pcd, png, points_of
+from depthid.sensors.frame import Camera, Frame
+from depthid.sensors.sources import open_clips, read_frame
+from tests.sensors.samples import pcd, ply, png, points_of
 
 
 def hill(x, y):
@@ -86,9 +88,99 @@ def test_text_with_any_spacing(tmp_path):
     assert read_points(tmp_path / "0.pcd").tolist() == [[0.5, 0, 1]]
 
 
-def test_millimetres_are_not_taken_for_metres(tmp_path):
-    with pytest.raises(DepthidError, match="Scale its coordinates to metres"):
-        read_frame(pcd(tmp_path / "0.pcd", scattered(0.005) * 1000))
+def view(focal=570.3, centre=(40.5, 30)):
+    """What a sensor sees of the hill, with a hole."""
+    rows, columns = np.indices((60, 80))
+    depth = hill((columns - 40) / 700, (rows - 20) / 700)
+    depth[5:9, 10:30] = 0
+    return points_of(Frame.of_depth(depth, Camera(focal, focal, *centre)))
+
+
+def listed(cloud):
+    points = cloud.reshape(-1, 3)
+    return points[np.isfinite(points[:, 2])]
+
+
+GUISES = {
+    "as it is": lambda p: p,
+    "millimetres": lambda p: p * 1000,
+    "centimetres": lambda p: p * 100,
+    "opengl": lambda p: p * [1, -1, -1],
+    "ros": lambda p: p[..., [2, 0, 1]] * [1, -1, -1],
+    "blender in millimetres": lambda p: p[..., [0, 2, 1]] * [1000, 1000, -1000],
+}
+
+
+@pytest.mark.parametrize("guise", GUISES)
+@pytest.mark.parametrize("stray", [None, (0, 0, 0.1), (0.2, 0, -3), (90, 0, 0.01), (1e30, 0, np.inf)], ids=str)
+@pytest.mark.parametrize("organised", [True, False])
+def test_units_axes_and_stray_points_change_nothing(tmp_path, guise, stray, organised):
+    cloud = view()
+    if stray:
+        cloud[6, 12] = stray
+    written = GUISES[guise](cloud if organised else np.random.default_rng(0).permutation(listed(cloud)))
+    np.testing.assert_allclose(seen(pcd(tmp_path / "0.pcd", written)), listed(view()), atol=1e-5)
+
+
+@settings(max_examples=20)
+@given(st.floats(320, 1400), st.floats(0, 80), st.floats(0, 60))
+def test_the_grid_of_any_lens_is_found_again(tmp_path_factory, focal, cx, cy):
+    points = listed(view(focal, (cx, cy)))
+    found = seen(pcd(tmp_path_factory.mktemp("cloud") / "0.pcd", points))
+    np.testing.assert_allclose(found, points, atol=0.26 * 0.8 / focal)
+    np.testing.assert_allclose(found[:, 2], points[:, 2], atol=1e-6)
+
+
+def test_an_organised_cloud_with_y_up_is_upright(tmp_path):
+    np.testing.assert_allclose(seen(pcd(tmp_path / "0.pcd", view() * [1, -1, 1])), listed(view()), atol=1e-5)
+
+
+def test_a_crop_at_the_origin_in_millimetres_with_a_stray_point(tmp_path):
+    crop = scattered(0.003) - [0, 0, 0.75]
+    clean = seen(pcd(tmp_path / "0.pcd", crop))
+    np.testing.assert_allclose(seen(pcd(tmp_path / "0.pcd", np.vstack([crop, [0, 2, -1]]) * 1000)), clean, atol=3e-4)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian", "binary_big_endian"])
+@pytest.mark.parametrize("kind", ["float32", "double"])
+def test_ply(tmp_path, encoding, kind, caplog):
+    points = listed(view())
+    path = ply(tmp_path / "0.ply", points * [1, -1, -1], encoding, kind)
+    np.testing.assert_allclose(seen(path), points, atol=1e-5)
+    assert caplog.messages == [f"{tmp_path}: took the points as y up and z backwards."]
+
+
+def test_an_array_of_points_is_a_cloud(tmp_path):
+    for cloud in (view(), listed(view())):
+        np.save(tmp_path / "0.npy", cloud)
+        np.testing.assert_allclose(seen(tmp_path / "0.npy"), listed(view()), atol=1e-5)
+
+
+def test_a_ply_beside_images_is_no_frame_of_their_clip(folder):
+    png(folder / "0.png")
+    ply(folder / "scene.ply", np.eye(3))
+    assert [frame.name for clip in open_clips(folder) for frame in clip.frames()] == [str(folder / "0.png")]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "# .PCD v.5\nVERSION .5\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 2\nHEIGHT 1\nPOINTS 2\n",
+        "# .PCD v.6\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nWIDTH 2\nHEIGHT 1\nPOINTS 2\n",
+        "COLUMNS x y z\nPOINTS 2\n",
+        "\ufeffFIELDS x y z\r\nWIDTH 2\r\n",
+    ],
+)
+def test_older_headers(tmp_path, header):
+    for body in (b"DATA ascii\n1 2 3\n4 5 6\n", b"DATA binary\n" + np.arange(1, 7, dtype="<f4").tobytes()):
+        (tmp_path / "0.pcd").write_bytes(header.encode() + body)
+        assert read_points(tmp_path / "0.pcd").tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_a_missing_reader_names_its_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pypcd4", None)
+    with pytest.raises(DepthidError, match=r'0\.pcd needs a reader .* "formats" extra'):
+        read_frame(pcd(tmp_path / "0.pcd", np.eye(3)))
 
 
 @pytest.mark.parametrize(

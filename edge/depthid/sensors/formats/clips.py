@@ -31,5 +31,6 @@ def _folder_clips(folder: Path, profile: Calibration | None) -> list[Clip]:
         raise DepthidError(f"{folder} holds no depth frames ({', '.join(ENDINGS + BAG_ENDINGS)}).")
     if strays:
         what = "file that is not a depth frame" if len(strays) == 1 else "files that are not depth frames"
-        log.warning("%s: passed over %d %s, such as %s", folder, len(strays), what, strays[0].name)
+        example = min(strays, key=lambda path: (path.name.startswith("."), len(path.parts), path.name))
+        log.warning("%s: passed over %d %s, such as %s", folder, len(strays), what, example.name)
     return clips

@@ -47,8 +47,12 @@ def read_pcd(file: BinaryIO, path: Path) -> F32x3:
     body = _pcd_body(file, encoding, points, sum(size * count for size, count in zip(sizes, counts, strict=True)))
     checked = {
         "FIELDS": [name.lower() if name.lower() in ("x", "y", "z") else f"other{n}" for n, name in enumerate(fields)],
-        **{"SIZE": sizes, "TYPE": header.get("TYPE", "F" * len(fields)), "COUNT": counts},
-        **{"WIDTH": [points], "POINTS": [points], "DATA": [encoding]},
+        "SIZE": sizes,
+        "TYPE": header.get("TYPE", "F" * len(fields)),
+        "COUNT": counts,
+        "WIDTH": [points],
+        "POINTS": [points],
+        "DATA": [encoding],
     }
     text = "".join(f"{key} {' '.join(map(str, words))}\n" for key, words in checked.items())
     pypcd4 = optional_library("pypcd4", path)

@@ -50,7 +50,7 @@ ENDINGS = (*FORMATS, SNAPSHOT_ENDING, *CLOUD_ENDINGS)
 
 @dataclass(frozen=True)
 class FrameReader:
-    """Reads the frame files of one folder, and looks their intrinsics up once. A profile wins over any that are found."""
+    """Reads the frame files of one folder, and looks their intrinsics up once. A profile wins over those."""
 
     folder: Path
     profile: Calibration | None
@@ -135,6 +135,7 @@ def image_frame(values: NDArray[Any], lens: Calibration | None, name: str) -> Fr
             f"{name} has unknown intrinsics. Put a {CAMERA_FILE} (fx, fy, cx, cy, depth_unit_m) in its folder, "
             f"or pass --camera with one of {', '.join(calibration.profile_names())}."
         )
+    values = np.require(values, requirements="W")  # or the kernels would be compiled again for a read-only array
     frame = nominal_kinect.recalibrated(array_frame(values, lens.depth_unit_m, lens.camera(values.shape, name), name))
     return frame.unmirrored() if lens.mirrored else frame
 
@@ -169,7 +170,9 @@ def not_a_frame(path: Path) -> DepthidError:
         snapshot = values.is_file() and not _other_snapshot(values)
         advice = f"Give {values.name}, which holds its depth." if snapshot else 'Record with "depthid record".'
         return DepthidError(f"{path} is {picture}; depth images are 16-bit grey. {advice}")
-    return DepthidError(f"{path} is not a depth frame ({', '.join(ENDINGS)}) or a recording ({', '.join(BAG_ENDINGS)}).")
+    return DepthidError(
+        f"{path} is not a depth frame ({', '.join(ENDINGS)}) or a recording ({', '.join(BAG_ENDINGS)})."
+    )
 
 
 def _metadata_of(snapshot: Path) -> Path:
@@ -188,6 +191,8 @@ def _other_snapshot(path: Path) -> str | None:
 
 def _fakenect_values(file: BinaryIO) -> U16x2 | None:
     header = file.read(len(disparity.FAKENECT_HEADER))
-    data = header + file.read(2 * disparity.SHAPE[0] * disparity.SHAPE[1]) if header == disparity.FAKENECT_HEADER else b""
+    data = (
+        header + file.read(2 * disparity.SHAPE[0] * disparity.SHAPE[1]) if header == disparity.FAKENECT_HEADER else b""
+    )
     file.seek(0)
     return disparity.decode_fakenect(data)

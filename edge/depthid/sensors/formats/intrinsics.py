@@ -11,7 +11,7 @@ from depthid.sensors.formats.messages import as_value_error, optional_library
 ENDINGS = (".json", ".yaml", ".yml")
 # Open3D's; ROS's calibration file, or OpenCV's; a camera_info message as ROS 1 and ROS 2 print it.
 _MATRIX_KEYS = ("intrinsic_matrix", "camera_matrix", "K", "k")
-_MATRIX_KEY = re.compile(rf"""(?<!\w)({"|".join(_MATRIX_KEYS)})["']?\s*:""")
+_MATRIX_KEY = re.compile(rf"""(?<!\w)({"|".join(_MATRIX_KEYS)})["']?\s*:\s*(?:[\[{{!*]|- |rows|cols|data)""")
 _MAX_NESTING = 200  # brackets in a whole file; the YAML parser's time grows with the square of their depth
 _VIEWER_KEYS = {"fx": "fx", "fy": "fy", "ppx": "cx", "ppy": "cy", "resolution x": "width", "resolution y": "height"}
 

@@ -48,7 +48,9 @@ class RosBag:
                 yield from self._play(bag)
         except ValueError as error:
             advice = 'If its recorder was interrupted, "rosbag reindex" or "ros2 bag reindex" mends it.'
-            raise DepthidError(f"{self.name} is cut short or cannot be read as a ROS bag ({error}). {advice}") from error
+            raise DepthidError(
+                f"{self.name} is cut short or cannot be read as a ROS bag ({error}). {advice}"
+            ) from error
 
     def _play(self, bag: Any) -> Frames:
         topic = self._depth_topic(bag)
