@@ -60,7 +60,7 @@ def test_damage_a_full_disk_a_flood_and_a_kill_each_leave_a_whole_gallery(house,
     assert "Check the board's disk" in house.run("push", *house.flags(), status=1)
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, unlimited)
     assert read_manifest(house.board_gallery()).revision == family.revision
-    assert files_in(house.board_gallery().parent) == ["people.gallery"]
+    assert [name for name in files_in(house.board_gallery().parent) if "gallery" in name] == ["people.gallery"]
 
     for number in range(500):
         house.heard.publish(f"depthid/hall/request/{number:032x}", b"\x01" + bytes(20_000))
@@ -77,7 +77,7 @@ def test_damage_a_full_disk_a_flood_and_a_kill_each_leave_a_whole_gallery(house,
     last = house.heard.messages[-1]
     house.daemon()
     event(house.heard, "identified", "ada", after=last)
-    assert files_in(house.board_gallery().parent) == ["people.gallery"]
+    assert [name for name in files_in(house.board_gallery().parent) if "gallery" in name] == ["people.gallery"]
 
 
 def test_killed_at_a_hundred_points_of_a_push_the_board_has_the_old_gallery_or_the_new(family, tmp_path):

@@ -35,7 +35,9 @@ def check_sample(settings: Settings, seconds: float) -> Iterator[Finding]:
     if settings.pause_marker.exists() or (health and health.sensor == SensorState.PAUSED):
         raise DepthidError('The pause switch is on, so the sensor stays closed. Run "depthid resume" first.')
     if health is None:
-        yield from check_sample_directly(settings.source, settings.camera, settings.rotation, seconds, mirrored=False)
+        yield from check_sample_directly(
+            settings.source, settings.camera, settings.rotation, seconds, mirrored=settings.mirrored
+        )
     elif health.sensor == SensorState.STREAMING:
         sample = _ask_daemon(settings, seconds)
         yield Finding(Severity.OK, "look", "Sampled through the daemon.")
