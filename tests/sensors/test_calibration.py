@@ -6,7 +6,7 @@ import pytest
 
 from depthid.cli.options import add_source_options
 from depthid.errors import DepthidError
-from depthid.sensors.calibration import profile_names, read_profile
+from depthid.sensors.calibration import profile_names, read_profile, read_viewer_metadata
 from depthid.sensors.frame import Camera
 from depthid.sensors.sources import open_clips, read_frame
 from tests.conftest import ROOT
@@ -49,7 +49,12 @@ def test_intrinsics_are_never_guessed(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ["\ufeff" + CAMERA, CAMERA.replace("\n", "  # é\r\n"), CAMERA.replace("500.0", '"500"'), CAMERA.replace(" ", "")],
+    [
+        "\ufeff" + CAMERA,
+        CAMERA.replace("\n", "  # é\r\n"),
+        CAMERA.replace("500.0", '"500"'),
+        *(CAMERA.replace(" ", gap) for gap in ("", "\xa0")),
+    ],
 )
 def test_a_camera_file_as_people_save_it(folder, text):
     (folder / "camera.toml").write_bytes(text.encode())
@@ -174,3 +179,13 @@ def test_mirrored_frames_are_flipped_once(folder, in_file, flag):
         (frame,) = open_clips(path, camera, flag)[0].frames()
         np.testing.assert_allclose(points_of(frame), expected)
         assert frame.values.flags.carray
+
+
+def test_the_viewers_metadata_after_a_spreadsheet_saved_it(tmp_path):
+    path, exact = tmp_path / "s_Depth_metadata.csv", VIEWER.replace("500.000000", "383.25")
+    for text in (exact.replace(",", ";").replace(".", ","), "\ufeff" + exact.replace("\n", ",a note\r\n")):
+        path.write_bytes(text.encode())
+        assert read_viewer_metadata(path).camera((6, 8), "") == Camera(383.25, 510, 3, 2, "realsense")
+    path.write_text(exact.replace(".", ","))
+    with pytest.raises(DepthidError, match="Fx is '383 25', which is not a number"):
+        read_viewer_metadata(path)

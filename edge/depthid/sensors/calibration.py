@@ -178,7 +178,7 @@ def read_camera_file(path: Path) -> Calibration:
 def read_keys(path: Path, kind: type[Keys], advice: str) -> Keys:
     """A small, flat TOML file."""
     try:
-        keys = tomllib.loads(small_text(path))
+        keys = tomllib.loads(small_text(path).replace("\xa0", " "))  # as pasted from a web page
         if complaint := unknown_key(keys, kind.__struct_fields__):
             raise DepthidError(f"{path}: {complaint}")
         return msgspec.convert(keys, kind, strict=False)

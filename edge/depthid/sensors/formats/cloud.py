@@ -99,12 +99,12 @@ def _organised_frame(points: F64x2, seen: NDArray[np.bool_], name: str) -> Frame
             return None
         lines.append((round(focal, 2), round(centre, 2)))
     (fx, cx), (fy, cy) = lines
-    depth = np.zeros(seen.shape)
+    depth: F64x2 = np.zeros(seen.shape)
     depth[rows[fits], columns[fits]] = points[fits, 2]
     # With y up, as in Unity and Microsoft's SDK, the grid is the sensor's image.
     # With only x reversed, someone has unmirrored the points.
     if fx < 0 < fy:
-        depth, cx = depth[:, ::-1], depth.shape[1] - 1 - cx
+        depth, cx = depth[:, ::-1], seen.shape[1] - 1 - cx
     return Frame.of_depth(depth, Camera(abs(fx), abs(fy), cx, cy), name)
 
 

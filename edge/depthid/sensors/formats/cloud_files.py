@@ -7,10 +7,12 @@ here. They are strict about the spacing of text, so that goes to `read_numbers`.
 import io
 import re
 import struct
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from depthid.kernels.arrays import F32x3
 from depthid.sensors.formats.images import MAX_FILE_BYTES, check_size, read_exactly
@@ -45,7 +47,7 @@ def read_pcd(file: BinaryIO, path: Path) -> F32x3:
     if encoding == "ascii":
         return read_numbers(file, points * sum(counts), last=True).reshape(height, width, -1)[..., axes]
     body = _pcd_body(file, encoding, points, sum(size * count for size, count in zip(sizes, counts, strict=True)))
-    checked = {
+    checked: dict[str, Iterable[object]] = {
         "FIELDS": [name.lower() if name.lower() in ("x", "y", "z") else f"other{n}" for n, name in enumerate(fields)],
         "SIZE": sizes,
         "TYPE": header.get("TYPE", "F" * len(fields)),
@@ -58,7 +60,7 @@ def read_pcd(file: BinaryIO, path: Path) -> F32x3:
     pypcd4 = optional_library("pypcd4", path)
     with as_value_error():
         rows = pypcd4.PointCloud.from_fileobj(io.BytesIO(text.encode() + body)).pc_data
-        return _single(np.stack([rows[axis] for axis in "xyz"], axis=1)).reshape(height, width, 3)
+        return _single(np.stack([rows[axis] for axis in "xyz"], axis=1).reshape(height, width, 3))
 
 
 def _pcd_shape(header: dict[str, list[str]]) -> tuple[int, int]:
@@ -112,7 +114,7 @@ def read_ply(file: BinaryIO, path: Path) -> F32x3:
     ply = optional_library("trimesh.exchange.ply", path)
     with as_value_error():
         vertices = ply.load_ply(io.BytesIO(text.encode() + body), skip_materials=True)["vertices"]
-        return _single(vertices).reshape(1, points, 3)
+        return _single(vertices.reshape(1, points, 3))
 
 
 def _header(file: BinaryIO, kind: str, last_line: bytes) -> list[list[str]]:
@@ -140,6 +142,6 @@ def _binary_body(file: BinaryIO, count: int, size: int, unit: str = "points") ->
     return file.read(count * size)
 
 
-def _single(points: Any) -> Any:
+def _single(points: NDArray[Any]) -> F32x3:
     with np.errstate(over="ignore", invalid="ignore"):
         return points.astype(np.float32)

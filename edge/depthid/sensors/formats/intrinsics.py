@@ -11,7 +11,7 @@ from depthid.sensors.formats.messages import as_value_error, optional_library
 ENDINGS = (".json", ".yaml", ".yml")
 # Open3D's; ROS's calibration file, or OpenCV's; a camera_info message as ROS 1 and ROS 2 print it.
 _MATRIX_KEYS = ("intrinsic_matrix", "camera_matrix", "K", "k")
-_MATRIX_KEY = re.compile(rf"""(?<!\w)({"|".join(_MATRIX_KEYS)})["']?\s*:\s*(?:[\[{{!*]|- |rows|cols|data)""")
+_MATRIX_KEY = re.compile(r"""\b(?:(?:intrinsic|camera)_matrix["']?\s*:|[Kk]["']?\s*:\s*(?:[\[{!*#]|- ))""")
 _MAX_NESTING = 200  # brackets in a whole file; the YAML parser's time grows with the square of their depth
 _VIEWER_KEYS = {"fx": "fx", "fy": "fy", "ppx": "cx", "ppy": "cy", "resolution x": "width", "resolution y": "height"}
 
@@ -27,7 +27,7 @@ def json_keys(text: str) -> dict[str, object]:
 def yaml_keys(text: str, path: object) -> dict[str, object]:
     yaml = optional_library("yaml", path)
     # OpenCV opens with a directive that is not YAML, and a topic's echo repeats its message after each "---".
-    documents = re.split(r"(?m)^(?:---|%YAML).*$", text)
+    documents = re.split(r"(?m)^(?:---|%YAML).*$", text.replace("\xa0", " "))
     first = next(filter(holds_camera_matrix, documents), "")
     if first.count("[") + first.count("{") > _MAX_NESTING:
         raise ValueError("it is nested too deeply")
@@ -70,7 +70,8 @@ def viewer_rows(text: str) -> dict[str, str]:
     with as_value_error():
         for row in csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True):
             if len(cells := [" ".join(cell.split()) for cell in row if cell.strip()]) > 1:
-                name, value = cells[0].lower(), " ".join(cells[1:])
+                # Digits in the next cell may be the rest of a number with a decimal comma; any other text is a note.
+                name, value = cells[0].lower(), " ".join([cells[1], *filter(str.isdigit, cells[2:3])])
                 if name in _VIEWER_KEYS and rows.get(name, value) != value:
                     raise ValueError(f"it gives {cells[0]} twice")
                 rows[name] = value

@@ -82,7 +82,7 @@ class RosBag:
             aligned = bool(re.search("aligned|registered", topic))
             return kind == CLOUD, not _info_topic(bag, topic), "depth" not in topic, aligned, kind != IMAGE, topic
 
-        best = min(topics, key=rank)
+        best: str = min(topics, key=rank)
         if len(topics) > 1:
             say_once(f"{self.name}: took {best}, one of {len(topics)} topics with depth.")
         return best
@@ -170,7 +170,7 @@ def _decompressed(message: Any, name: str) -> NDArray[Any]:
     if not message.format.startswith("32FC1"):
         return values
     _, gain, offset = _COMPRESSED_HEADER.unpack_from(data)
-    return np.divide(gain, values - offset, out=np.zeros(values.shape), where=values > 0)
+    return np.asarray(np.divide(gain, values - offset, out=np.zeros(values.shape), where=values > 0))
 
 
 def _points(message: Any) -> NDArray[Any]:
