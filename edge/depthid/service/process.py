@@ -13,6 +13,7 @@ from depthid.sensors.clip import Clip
 from depthid.sensors.sources import open_clips
 from depthid.service.daemon import Daemon
 from depthid.service.history.extension import HistoryExtension
+from depthid.service.history.files import move_history
 from depthid.service.home_assistant.discovery import config_topic
 from depthid.service.learning import Learning
 from depthid.service.monitor.extension import SensorMonitor
@@ -107,6 +108,7 @@ class Process:
             _abandon_driver(DRIVER_HUNG)
         successor.outbox.take_over(self._daemon.outbox)
         _clear_former_topics(self._settings, settings)
+        move_history(self._settings.history_file, settings.history_file)
         self._daemon, self._settings, self._inputs = successor, settings, inputs
         successor.start()
 

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from depthid.identity.people import Member
-from depthid.service.history.files import DamagedHistoryError
+from depthid.service.history.files import DamagedHistoryError, move_history
 from depthid.service.history.log import BATCH_S, DAY_S, PAGE_ROWS, VisitLog, stored_visit
 from depthid.service.history.store import HistoryStore
 from depthid.service.rpc.messages import CHUNK_BYTES, DescribeHistory, FetchHistory, HistoryPage, StoredVisit
@@ -77,6 +77,13 @@ def test_zero_days_deletes_the_history_and_keeps_none(file):
     log.add(visit(ADA))
     log.poll(0, flush=True)
     assert (listed(log), on_disk(file)) == ([], b"")
+
+
+def test_the_history_follows_a_renamed_device(file):
+    filled(file, [visit(ADA)])
+    move_history(file, file)
+    move_history(file, new := file.with_name("porch.history"))
+    assert (file.exists(), len(listed(VisitLog(new, 30, lambda: NOW)))) == (False, 1)
 
 
 def test_the_oldest_make_room(file):

@@ -7,15 +7,17 @@ import time
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
 from depthid.errors import DepthidError
 from depthid.identity.gallery.store import read_gallery
 from depthid.service.history.log import VisitLog, stored_visit
 from depthid.service.history.store import HistoryStore
+from depthid.service.mqtt.payloads import timestamp
 from depthid.service.rpc.messages import DescribeHistory, FetchHistory
 from depthid_tools.remote.advice import advise
 from depthid_tools.remote.cli.history import parse_since
-from depthid_tools.remote.cli.visit_formats import as_csv
+from depthid_tools.remote.cli.visit_formats import as_csv, as_json
 from depthid_tools.remote.history import ListedVisit, fetch_history
 from depthid_tools.remote.review import held_views, held_visits
 from tests.broker import Daemon, until
@@ -98,6 +100,13 @@ def test_a_visit_is_recorded_reviewed_and_erased_by_the_real_daemon(house, famil
     daemon.process.wait()
     assert dee.encode() not in file.read_bytes()
     assert visit_id.encode() in file.read_bytes()
+
+
+@pytest.mark.parametrize("start", [0.0, 1.8e9 + 0.123, 1.8e9 + 0.9996])
+def test_times_read_as_on_the_visit_topic(start):
+    (found,) = json.loads(as_json([replace(listed(), start=start, end=start + 1)]))
+    assert (found["start"], found["end"]) == (timestamp(start), timestamp(start + 1))
+    assert as_json([]) == "[]"
 
 
 def test_advice_counts_unsure_visits_by_cause_and_ignores_chance():

@@ -1,5 +1,6 @@
 """The owner's answers about an unnamed visit whose face a board still holds. Each goes through the usual enrolment."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from pathlib import Path
 from depthid.errors import DepthidError
 from depthid.identity.gallery.format import StoredView, read_manifest
 from depthid.identity.gallery.manifest import check_name
+from depthid.identity.people import View
 from depthid.service.rpc.messages import Captured, DismissReview, Done, FetchReview, ListReview, ReviewList
 from depthid_tools.remote.history import ListedVisit, with_names
 from depthid_tools.remote.pairings import Board
@@ -69,13 +71,18 @@ def resolve(board: Board, visit_id: str, verdict: Verdict, name: str, *, force: 
                 pull(client, path)
         _check_name_fits(path, name, verdict)
         if verdict is Verdict.MEMBER:
-            views = views[:: -(-len(views) // _ADDED_VIEWS)]
+            views = views_to_add(views)
         enrolled = enrol_into(path, models, EnrolmentRequest(name, views, verdict is Verdict.NEVER_NAME), force=force)
         with suppress(DepthidError):  # the enrolment stands, and the board drops the face within a day anyway
             client.ask(DismissReview(visit_id), Done)
     person = enrolled.person
     result = "Added the visit to" if verdict is Verdict.MEMBER else "Enrolled"
     return " ".join((f"{result} {person.member.name}, who has {len(person.views)} views.", *enrolled.notices))
+
+
+def views_to_add(views: tuple[View, ...]) -> tuple[View, ...]:
+    """Those of a visit that go to someone already enrolled."""
+    return views[:: max(math.ceil(len(views) / _ADDED_VIEWS), 1)]
 
 
 def _check_name_fits(path: Path, name: str, verdict: Verdict) -> None:

@@ -1,5 +1,6 @@
 """Holds the faces of the latest unnamed visits, in memory only, so that the owner can say who they were."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -71,7 +72,7 @@ class ReviewBuffer:
         samples = [sample for track in visit.tracks if (sample := self._tracks.pop(track, None))]
         if samples and not visit.member:
             faces = [face for sample in samples for face in sample.faces]
-            step = -(-len(faces) // _FACES_EACH)
+            step = math.ceil(len(faces) / _FACES_EACH)
             self._ended.append((visit, faces[::step], min(sample.latest for sample in samples)))
 
     def poll(self, now: float) -> None:

@@ -4,14 +4,14 @@ import csv
 import io
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from depthid.cli.table import format_table
-from depthid.service.mqtt.payloads import timestamp
 from depthid_tools.remote.history import ListedVisit
 
 SHORT_ID = 8  # characters of a visit's id in a table
@@ -29,7 +29,7 @@ def as_table(visits: Sequence[ListedVisit], *, ids: bool = False) -> str:
 
 def as_json(visits: Sequence[ListedVisit]) -> str:
     """With times as the `visit` topic has them."""
-    dated = [replace(visit, start=timestamp(visit.start), end=timestamp(visit.end)) for visit in visits]
+    dated = [replace(visit, start=start, end=end) for visit, start, end in _with_timestamps(visits)]
     return msgspec.json.encode(dated).decode()
 
 
@@ -39,12 +39,19 @@ def as_csv(visits: Sequence[ListedVisit]) -> str:
     writer.writerow(ListedVisit.__struct_fields__)
     writer.writerows(
         (
-            _text(v.device), v.id, timestamp(v.start), timestamp(v.end), v.outcome, _text(v.person), v.person_id,
+            _text(v.device), v.id, start, end, v.outcome, _text(v.person), v.person_id,
             v.reason, v.nearest_m, v.came_from, v.went_to, _text(v.closest), v.closest_id,
         )
-        for v in visits
+        for v, start, end in _with_timestamps(visits)
     )  # fmt: skip
     return file.getvalue().removesuffix("\n")
+
+
+def _with_timestamps(visits: Sequence[ListedVisit]) -> Iterator[tuple[ListedVisit, str, str]]:
+    """As `payloads.timestamp` writes them, but all at once, which is several times faster."""
+    seconds = np.array([[visit.start for visit in visits], [visit.end for visit in visits]])
+    texts = np.datetime_as_string(np.rint(seconds * 1e6).astype("datetime64[us]"), "ms").tolist()
+    return ((visit, f"{start}+00:00", f"{end}+00:00") for visit, start, end in zip(visits, *texts, strict=True))
 
 
 @lru_cache(maxsize=4096)
