@@ -14,6 +14,8 @@ def test_watch_shows_events_and_passes_over_foreign_payloads(hall, broker, tmp_p
     heard = hall.listen(broker)
     told = {"event_type": "identified", "person": "Zoë\x1b[2J", "confidence": 0.998, "track": 1, "distance_m": 0.8}
     told |= {"time": "2027-01-01T00:00:00.000+00:00", "id": "1", "person_id": None}
+    visit = dict.fromkeys(["person", "person_id", "came_from", "went_to"]) | dict.fromkeys(["id", "start", "end"], "")
+    visit |= {"outcome": "unsure", "reason": "too far", "nearest_m": 1.42}
     watchers = {}
     try:
         for name, flags in (("text", []), ("json", ["--json"])):
@@ -23,6 +25,7 @@ def test_watch_shows_events_and_passes_over_foreign_payloads(hall, broker, tmp_p
         until(lambda: all("Watching" in (tmp_path / f"{name}.log").read_text() for name in watchers))
         heard.publish(EVENT, b"\xff{")
         heard.publish("depthid/hall/state", b'{"people": ["ada"], "unknown": 2}')
+        heard.publish("depthid/hall/visit", json.dumps(visit).encode())
         heard.publish(EVENT, json.dumps(told).encode())
         until(lambda: all("identified" in (tmp_path / name).read_text() for name in watchers))
     finally:
@@ -30,7 +33,11 @@ def test_watch_shows_events_and_passes_over_foreign_payloads(hall, broker, tmp_p
             watcher.kill()
             watcher.wait()
     lines = [line.split("  ", 1)[1] for line in (tmp_path / "text").read_text().splitlines()]
-    assert lines == ["hall  in view: ada, 2 unknown", "hall  Zoë?[2J identified at 0.8 m (99.8%)"]
+    assert lines == [
+        "hall  in view: ada, 2 unknown",
+        "hall  visit ended: unsure (too far), nearest 1.4 m",
+        "hall  Zoë?[2J identified at 0.8 m (99.8%)",
+    ]
     assert json.loads((tmp_path / "json").read_text()) == {"device": "hall", **told}
 
 

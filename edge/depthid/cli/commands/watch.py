@@ -19,12 +19,13 @@ from depthid.errors import DepthidError
 from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.mqtt.connection import Connection, Message
 from depthid.service.mqtt.device_report import DeviceReport
-from depthid.service.mqtt.payloads import Event, EventType, Health, State
+from depthid.service.mqtt.payloads import Event, EventType, Health, State, VisitReport
 from depthid.service.mqtt.reconnect import reconnecting
 from depthid.service.mqtt.topics import ANY_DEVICE, OFFLINE, check_device, topic
 from depthid.service.settings import installed_files, load_settings
 
-KINDS = ("status", "health", "state", "event", "missed")
+HAPPENINGS = ("event", "missed", "visit")  # shown each time, and the other kinds only when they change
+KINDS = ("status", "health", "state", *HAPPENINGS)
 SILENCE_S = 3.0  # retained messages come at once, so by now there are none
 RETRY_S = 2.0
 
@@ -93,7 +94,7 @@ def _show(message: Message, shown: dict[str, str], *, as_json: bool) -> None:
     except (ValueError, RecursionError):
         print(_printable(f"{message.topic} holds something that is not depthid's."), file=sys.stderr, flush=True)
         return
-    if kind in ("event", "missed") or shown.get(message.topic) != text:
+    if kind in HAPPENINGS or shown.get(message.topic) != text:
         shown[message.topic] = text
         print(_printable(f"{datetime.now():%H:%M:%S}  {device}  {text}"), flush=True)
 
@@ -108,6 +109,10 @@ def _describe(kind: str, payload: bytes) -> str:
     if kind == "health":
         health = msgspec.json.decode(payload, type=Health)
         return " ".join((f"sensor {health.sensor}, {health.people} enrolled.", *health.problems))
+    if kind == "visit":
+        visit = msgspec.json.decode(payload, type=VisitReport)
+        reason = f" ({visit.reason})" if visit.reason else ""
+        return f"visit ended: {visit.person or visit.outcome}{reason}, nearest {visit.nearest_m:.1f} m"
     event = msgspec.json.decode(payload, type=Event)
     text = {
         EventType.IDENTIFIED: f"{event.person} identified at {event.distance_m:.1f} m ({event.confidence:.1%})",
