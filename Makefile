@@ -37,7 +37,7 @@ test-board: .venv/dev
 
 # The suite on the oldest release of each library that pyproject.toml allows. ONLY= takes test files or folders.
 test-lowest: .venv/dev
-	$(BIN)/uv venv -q --clear --python $(BIN)/python .cache/lowest
+	$(BIN)/uv venv -q --clear --seed --python $(BIN)/python .cache/lowest
 	$(BIN)/uv pip install -q --python .cache/lowest --resolution lowest-direct -e '.[realsense,systemd,tools,dev]'
 	.cache/lowest/bin/depthid compile
 	.cache/lowest/bin/pytest $(ONLY)
