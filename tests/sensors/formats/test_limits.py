@@ -14,7 +14,7 @@ from tests.sensors.formats.test_ros_bag import DEPTH, INFO, image, info, write_b
 from tests.sensors.samples import CAMERA, MILLIMETRES, png, tiff
 
 PROGRAM = """
-import json, resource, sys, time
+import json, os, resource, sys, time
 import pypcd4, rosbags.highlevel, yaml
 from depthid.errors import DepthidError
 from depthid.sensors.sources import open_clips
@@ -23,8 +23,9 @@ used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + (60 << 20),) * 2)
 for source in sys.argv[1:]:
     resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 5, resource.RLIM_INFINITY))
+    camera = f"{source}/camera.yaml" if os.path.exists(f"{source}/camera.yaml") else None
     try:
-        outcome = f"{sum(1 for clip in open_clips(source) for _ in clip.frames())} frames"
+        outcome = f"{sum(1 for clip in open_clips(source, camera) for _ in clip.frames())} frames"
     except DepthidError as error:
         outcome = str(error)
     print(json.dumps(outcome))
