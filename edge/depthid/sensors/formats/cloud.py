@@ -1,5 +1,6 @@
 """Point clouds, as the depth images that they came from or would give."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ NEAREST_MM = 150  # a view that begins nearer than this counts in centimetres
 PINHOLE_ERROR = 0.5  # pixels; an organised cloud that strays further was moved or undistorted
 # Finding the grid of a cloud that lists only its readings.
 GRID_ERROR, GRID_FOCAL_LENGTHS, GRID_FILL, FEWEST_IN_LINE = 0.1, (300, 2000), 0.75, 5
-PADDING_STEP = 80  # pixels
+GRID_PADDING = 80  # pixels; half of the usual images' sides is a multiple of it
 
 Pixels = NDArray[np.intp]
 
@@ -141,7 +142,7 @@ def _grid_frame(points: F64x2, name: str) -> Frame | None:
     filled = np.isfinite(depth)
     if (filled[1:, 1:] & filled[:-1, :-1]).sum() < GRID_FILL * filled.sum():  # thinned out; rendering closes the gaps
         return None
-    return _centred(depth, left, top, round(fx, 1), round(fy, 1), name)
+    return _centred(depth, left, top, round(fx, 1), round(fy, 1), name, GRID_PADDING)
 
 
 def _grid_lines(slopes: F64x1) -> tuple[float, F64x1] | None:
@@ -164,14 +165,14 @@ def _snapped(positions: F64x1) -> tuple[float, Pixels, NDArray[np.bool_]]:
     return lines.min() + phase, (lines - lines.min()).astype(np.intp), np.abs(positions - phase - lines) < GRID_ERROR
 
 
-def _centred(depth: F64x2, left: float, top: float, fx: float, fy: float, name: str) -> Frame:
+def _centred(depth: F64x2, left: float, top: float, fx: float, fy: float, name: str, step: int = 1) -> Frame:
     """Padded until the axis is central, so that every cloud of a clip has the same camera.toml when recorded.
 
     `left` and `top` are the first column and row, counted from the axis. They may move by a quarter of a pixel.
     """
     centre, padding = [], []
     for first, size in zip((round(2 * top) / 2, round(2 * left) / 2), depth.shape, strict=True):
-        half = -(-max(-first, first + size - 1) // PADDING_STEP) * PADDING_STEP + first % 1
+        half = math.ceil(max(-first, first + size - 1) / step) * step + first % 1
         centre.append(half)
         padding.append((int(half + first), int(half - first - size + 1)))
     frame = Frame.of_depth(depth, Camera(fx, fy, centre[1], centre[0]), name)
