@@ -1,5 +1,6 @@
 """Stages 7 and 8 together: how well one probe matches each enrolled person."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +10,13 @@ from depthid.identity.index import CodeIndex
 from depthid.identity.models import Models
 from depthid.identity.people import Roster
 from depthid.identity.weigh import adapted_weighting, score
-from depthid.kernels.arrays import F32x1
+from depthid.kernels.arrays import F32x1, I8x3
 
 # Learned views share the probe's sensor and place, and give a stranger more tries. Both count as likeness.
-LEARNED_PENALTY = 4.0
-_LEAST_ENROLLED = -6.0  # a face less like the enrolled views than this is not compared with the learned ones
-_RIVAL_SCORE = 5.0  # if a second member scores this much, learned views must not settle which of the two it is
+LEARNED_PENALTY = 1.5
+# A face that scores this much against one member's enrolled views gains nothing from another's learned ones. So
+# learning never settles which of two look-alikes it is, in favour of the one who happens to pass more often.
+RIVAL_SCORE = 6.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,26 +31,34 @@ class Match:
 
 
 class Matcher:
-    """Scores probes against the people of one roster.
-
-    Learned views can only raise the score of the member whom the enrolled views already put first.
-    """
+    """Scores probes against the people of one roster. Learned views can raise a member's score, and never lower it."""
 
     def __init__(self, models: Models, roster: Roster) -> None:
         self.members, self.thin, self._learned = roster.members, roster.thin, roster.learned
         self._code_index = CodeIndex(roster.codes, roster.starts)
         self._weighting = adapted_weighting(roster.adaptation) if roster.adaptation else models.weighting
+        self._learned_index: tuple[Mapping[int, I8x3], CodeIndex] | None = None
 
     def match(self, probe: Probe) -> Match:
-        scores = score(self._weighting, probe, self._code_index)
-        if self._learned:
-            self._raise_best(probe, scores)
+        scores = self.enrolled_scores(probe)
+        if learned := self._learned.by_place:
+            self._raise_to_learned(probe, scores, learned)
         return Match(scores)
 
-    def _raise_best(self, probe: Probe, scores: F32x1) -> None:
-        best = int(scores.argmax())
-        codes = self._learned.get(self.members[best].id)
-        if codes is None or scores[best] < _LEAST_ENROLLED or np.count_nonzero(scores > _RIVAL_SCORE) > 1:
+    def enrolled_scores(self, probe: Probe) -> F32x1:
+        return score(self._weighting, probe, self._code_index)
+
+    def scores_against(self, probe: Probe, sets: Sequence[I8x3]) -> F32x1:
+        """For each set of views' codes, as if it were a member's."""
+        return score(self._weighting, probe, CodeIndex.of([list(codes) for codes in sets]))
+
+    def _raise_to_learned(self, probe: Probe, scores: F32x1, learned: Mapping[int, I8x3]) -> None:
+        rivals = np.flatnonzero(scores > RIVAL_SCORE)
+        if len(rivals) > 1:
             return
-        learned = score(self._weighting, probe, CodeIndex(codes, np.array([0, len(codes)], np.int32)))[0]
-        scores[best] = max(scores[best], learned - LEARNED_PENALTY)
+        if self._learned_index is None or self._learned_index[0] is not learned:
+            self._learned_index = learned, CodeIndex.of([list(codes) for codes in learned.values()])
+        own = score(self._weighting, probe, self._learned_index[1], weighed=1)
+        best = int(own.argmax())
+        if (place := list(learned)[best]) in rivals or not len(rivals):
+            scores[place] = max(scores[place], own[best] - LEARNED_PENALTY)

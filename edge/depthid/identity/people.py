@@ -1,7 +1,7 @@
 """Who is enrolled: in full, as a gallery holds them, and as the little that recognition needs."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -58,6 +58,16 @@ class Person:
         return len(self.views) < _ENOUGH_VIEWS or bool(turn < _ENOUGH_TURN)
 
 
+@dataclass(slots=True, eq=False)
+class LearnedCodes:
+    """A second set of codes for some members, by their place in the roster.
+
+    A `Learner` assigns a new mapping while the roster is in use, so nobody in view loses their name to a swap.
+    """
+
+    by_place: Mapping[int, I8x3] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Roster:
     """Everyone's codes in one array: member `i` owns `codes[starts[i]:starts[i + 1]]`."""
@@ -68,8 +78,7 @@ class Roster:
     adaptation: bytes | None = None  # the weighting and threshold from `depthid train --data`
     thin: frozenset[str] = frozenset()  # the ids of those whose enrolment is thin
     keys: I32x2 = field(default_factory=lambda: np.empty((0, 2), np.int32))  # each view's `key`, in the codes' order
-    # The codes of learned views, by member's id. A `Learner` replaces entries while the roster is in use.
-    learned: dict[str, I8x3] = field(default_factory=dict)
+    learned: LearnedCodes = field(default_factory=LearnedCodes)
 
     @classmethod
     def of(cls, people: Sequence[Person] = (), adaptation: bytes | None = None) -> "Roster":

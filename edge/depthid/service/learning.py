@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from depthid.errors import DepthidError
+from depthid.identity.learning.anchor import views_in
 from depthid.identity.learning.learner import Learner
 from depthid.identity.learning.sample import NamedVisit, VisitSampler
 from depthid.identity.learning.store import Records, delete_records, read_records, recent_matches, write_records
@@ -32,7 +33,7 @@ class Learning:
     """An extension that learns from named visits, and keeps what it learns in a file. No failure here stops a name."""
 
     def __init__(self, host: ExtensionHost, path: Path, *, learn: bool, timings: Timings = DEFAULT_TIMINGS) -> None:
-        self.enabled = learn
+        self._learn = learn
         self._host, self._path, self._clock = host, path, timings.wall_clock
         self._sampler = VisitSampler()
         self._learner: Learner | None = None  # until a gallery has been read
@@ -49,7 +50,8 @@ class Learning:
             if self._learner:
                 self._learner.use(roster)
             else:
-                self._learner = Learner(self._host.models, roster, self._read(), learn=self.enabled)
+                enrolled = views_in(self._host.gallery_path)
+                self._learner = Learner(self._host.models, roster, enrolled, self._read(), learn=self._learn)
                 self._worker.start()
             self._write_if_due(self._learner.records)
 
@@ -79,8 +81,11 @@ class Learning:
     def problems(self) -> Sequence[str]:
         return [self._problem] if self._problem else []
 
-    def close(self) -> None:
+    def end_tracks(self) -> None:
         self._queue(self._sampler.end())
+
+    def close(self) -> None:
+        self.end_tracks()
         self._waiting.put(None)
         if self._worker.is_alive():
             self._worker.join(CLOSING_S)

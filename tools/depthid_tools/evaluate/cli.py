@@ -12,6 +12,7 @@ from depthid_tools.reporting.report import Report
 
 DRAWS = 60  # with 11 people that is every household of 1 and of 2
 PROTOCOLS = ("sets", "household", "thousand", "walk", "changes", "linger", "decoys", "sensors")
+LEARNING_PROTOCOLS = ("learning", "year")  # slow, so they run only when they are named
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +29,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     folder.add_argument("--enrol", "--enroll", nargs="+", default=(), metavar="CONDITION", help="what to enrol from")
     folder.add_argument("--draws", type=int, default=DRAWS, metavar="N", help=f"households per size (default: {DRAWS})")
     folder.add_argument("--no-safety", dest="safety", action="store_false", help="skip the slow trials of mistakes")
+    folder.add_argument("--growth", action="store_true", help="add the slow trial of learning faces that grow")
 
     simulated = parser.add_argument_group("with --simulated")
-    simulated.add_argument("--only", nargs="*", choices=PROTOCOLS, default=PROTOCOLS, help="the protocols to run")
+    choices = PROTOCOLS + LEARNING_PROTOCOLS
+    simulated.add_argument(
+        "--only", nargs="*", choices=choices, default=PROTOCOLS, help="default: all but the last two"
+    )
     simulated.add_argument("--size", type=float, default=1.0, help="a share of the full number of people, as 0.1")
     simulated.add_argument("--seed", type=int, default=0, help="picks other people; none was ever trained on")
     simulated.add_argument("--cache", type=Path, metavar="DIR", help="keeps their codes, for a quicker second run")
@@ -55,12 +60,18 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _recorded(args: argparse.Namespace, variants: list[Variant]) -> Report:
+    from depthid_tools.datasets.labelled_folder import read_folder
+    from depthid_tools.datasets.plan import comparable
+    from depthid_tools.evaluate.growth import add_growth
     from depthid_tools.evaluate.recorded import evaluate_folder
     from depthid_tools.evaluate.scenes import add_scenes
 
     data = Reference.at(args.folder)
     options = {name: getattr(args, name) for name in ("camera", "rotation", "enrol", "draws", "safety")}
-    report = evaluate_folder(data.faces if data else args.folder, variants=variants, **options)
+    folder = data.faces if data else args.folder
+    report = evaluate_folder(folder, variants=variants, **options)
+    if args.growth:
+        add_growth(report, comparable(read_folder(folder, args.camera))[0], report.results["plan"], variants[0])
     if data:
         add_scenes(report, data, models_of(variants[0]))
     return report
@@ -68,7 +79,13 @@ def _recorded(args: argparse.Namespace, variants: list[Variant]) -> Report:
 
 def _simulated(args: argparse.Namespace, variants: list[Variant]) -> Report:
     from depthid_tools.evaluate.simulated.dataset import SimulatedDataset
+    from depthid_tools.evaluate.simulated.learning import add_learned_changes, add_year
     from depthid_tools.evaluate.simulated.protocols import evaluate_simulated
 
     dataset = SimulatedDataset.open(args.simulated, args.seed, args.size, args.cache, variants[0])
-    return evaluate_simulated(dataset, args.only, variants)
+    report = evaluate_simulated(dataset, [name for name in args.only if name in PROTOCOLS], variants)
+    if "learning" in args.only:
+        add_learned_changes(report, dataset)
+    if "year" in args.only:
+        add_year(report, dataset)
+    return report

@@ -17,6 +17,7 @@ from depthid.cli.table import format_row
 from depthid.errors import DepthidError
 from depthid.identity.face_result import FaceResult
 from depthid.identity.gallery.store import read_roster
+from depthid.identity.learning.anchor import views_in
 from depthid.identity.learning.replay import ClipLearner
 from depthid.identity.models import Models
 from depthid.identity.people import Member, Roster
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     warn_if_not_compiled()
     pipeline = Pipeline(models, roster, args.rotation, skip_best=False)
     printer = _Printer([clip.name for clips in sources.values() for clip in clips], as_json=args.json)
-    learner = ClipLearner(models, roster) if args.learn else None
+    learner = ClipLearner(models, roster, views_in(gallery)) if gallery and args.learn else None
     misread = False
     for name, clips in sources.items():
         check, advised = SourceCheck(models.vision, args.rotation), False

@@ -32,7 +32,8 @@ class PersonRecord(Struct, frozen=True):
     margins: Annotated[tuple[Margin, ...], Meta(max_length=KEPT_MARGINS)] = ()  # of named visits, oldest first
     last_day: Day = 0
     views: Annotated[tuple[StoredView, ...], Meta(max_length=MAX_LEARNED_VIEWS)] = ()  # oldest first
-    scale: Annotated[float, Meta(ge=0.5, le=2)] = 1.0  # the size of the newest of them, over the enrolled size
+    growth: Annotated[int, Meta(ge=-50, le=50)] = 0  # percent by which the newest of them exceed the enrolled size
+    learned_day: Day = 0
 
 
 Records = Mapping[str, PersonRecord]  # by the person's id
