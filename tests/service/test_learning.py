@@ -36,7 +36,7 @@ class Board:
         before = self._visits()
         for face in self._faces[member.name][1::4]:
             self.learning.observe(None, [Sighting(1, face, member, member, False, 1 - 1e-6, None)])
-        self.learning.end_tracks()
+        self.learning.visit_ended(SimpleNamespace(tracks=(1,)))
         deadline = time.monotonic() + 20
         while self._visits() == before:
             assert time.monotonic() < deadline

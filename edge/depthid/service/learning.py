@@ -73,7 +73,7 @@ class Learning:
 
     def visit_ended(self, visit: Visit) -> None:
         """A track must end even if no further frame comes."""
-        self._queue(self._sampler.observe((), time.monotonic()))
+        self._queue(self._sampler.close(visit.tracks))
 
     def health(self) -> Mapping[str, object]:
         return {}
@@ -81,11 +81,8 @@ class Learning:
     def problems(self) -> Sequence[str]:
         return [self._problem] if self._problem else []
 
-    def end_tracks(self) -> None:
-        self._queue(self._sampler.end())
-
     def close(self) -> None:
-        self.end_tracks()
+        self._queue(self._sampler.end())
         self._waiting.put(None)
         if self._worker.is_alive():
             self._worker.join(CLOSING_S)

@@ -77,7 +77,7 @@ class VisitSampler:
         if not (sightings or self._tracks or people > 1):
             return []
         over = [key for key, track in self._tracks.items() if not 0 <= time - track.end <= FORGET_S]
-        visits = self._close(over)
+        visits = self.close(over)
         for sighting in sightings:
             if sighting.track not in self._tracks:
                 self._tracks[sighting.track] = _Track(time, time, not 0 <= time - self._last_company < _ALONE_S)
@@ -93,7 +93,8 @@ class VisitSampler:
     def end(self) -> list[NamedVisit]:
         """The frames have stopped."""
         self._last_company = -math.inf
-        return self._close(list(self._tracks))
+        return self.close(list(self._tracks))
 
-    def _close(self, keys: Sequence[int]) -> list[NamedVisit]:
-        return [visit for key in keys if (visit := self._tracks.pop(key).visit())]
+    def close(self, keys: Sequence[int]) -> list[NamedVisit]:
+        """These tracks are known to be over."""
+        return [visit for key in keys if (track := self._tracks.pop(key, None)) and (visit := track.visit())]
