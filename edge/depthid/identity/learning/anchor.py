@@ -29,7 +29,7 @@ EnrolledViews = Callable[[str], Sequence[View]]  # by a member's id; only their 
 
 _GROWTH_STEP = 2  # percent, the most that one visit can add
 _LEAST_GROWTH, _MOST_GROWTH = -10, 24  # a sensor's calibration can also make a face smaller
-_GROWTH_GAIN = 0.5  # by which another size must match better, or noise alone would change it
+_GROWTH_GAIN = 0.1  # by which another size must match better, or noise alone would change it
 _CACHED_SETS = 32  # of 16 KB
 
 
