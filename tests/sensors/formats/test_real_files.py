@@ -37,9 +37,9 @@ def clean(models, cases):
 )
 def test_as_clean(models, cases, clean, case, caplog):
     expected = clean[:1] if case in ("viewer", "ply/s.ply") else clean
-    np.testing.assert_allclose(noses(models, cases / case), expected, atol=0.0003, strict=True)
+    assert np.array(noses(models, cases / case)) == pytest.approx(np.array(expected), abs=0.0003)
     assert ("millimetres" in caplog.text) == (case in ("open3d", "ros-yaml", "viewer", "cloud-mm"))
 
 
 def test_a_flag_wins_over_another_sensors_file(models, cases, clean):
-    np.testing.assert_allclose(noses(models, cases / "overruled/clip", "openni"), clean, atol=0.002, strict=True)
+    assert np.array(noses(models, cases / "overruled/clip", "openni")) == pytest.approx(np.array(clean), abs=0.002)
