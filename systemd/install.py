@@ -201,6 +201,9 @@ def build(release: Path, python: str, package: str, previous: Path | None) -> No
     # The compiler is half of the environment's size, and the service never loads it.
     build_only = versions_in(locks / "build.txt").keys() - versions_in(locks / "service.txt").keys()
     run(release / "bin/pip", "uninstall", "-q", "-y", *sorted(build_only))
+    # onnxruntime's library for C programs, 35 MB. Its Python module holds the same code, and does not link to it.
+    for library in package_folder(release).parent.glob("onnxruntime/capi/libonnxruntime.so.*"):
+        library.unlink()
 
 
 def verify(release: Path, settings: list[Path], previous: Path | None) -> None:
