@@ -15,7 +15,10 @@ RADIUS = 0.03
 SECTORS, COSINE_BINS = 8, 11
 SHOT_LENGTH = SECTORS * 2 * 2 * COSINE_BINS
 _ELEVATION_BLEND = 0.008  # over this height a sample passes from the lower volumes to the upper
-_HEIGHT_UNIT = 0.05  # makes heights about as large as SHOT's bins
+_HEIGHT_UNIT = 0.1  # makes heights vary about as much as SHOT's bins
+# Each height is mixed with its mirror image's. Faces are nearly symmetric, while the errors of a sensor that sees a
+# turned head are opposite on the two sides, so most of them cancel.
+MIRROR_SHARE = 0.35
 
 # x and y of each region's centre: rows across forehead, brows, eyes, cheeks, nose, lip, mouth and chin.
 _HALF_WIDTHS = {-4: 1, -3: 2, -2: 2, -1: 2, 0: 2, 1: 2, 2: 1, 3: 0}
@@ -64,7 +67,13 @@ def describe_regions(
     one = f32(1)
     bins = np.empty(COARSE_ROWS * COARSE_COLUMNS, np.float32)
     errors = np.empty((COARSE_ROWS * COARSE_COLUMNS, QUALITIES), np.float32)
-    z = height_map[HEIGHT]
+    measured, z = height_map[HEIGHT], np.empty((COARSE_ROWS, COARSE_COLUMNS), np.float32)
+    for i in range(COARSE_ROWS):
+        for j in range(COARSE_COLUMNS):
+            mirror = COARSE_COLUMNS - 1 - j
+            own = f32(1 - MIRROR_SHARE) * (height_map[COVER, i, j] + f32(0.01))
+            other = f32(MIRROR_SHARE) * (height_map[COVER, i, mirror] + f32(0.01))
+            z[i, j] = (own * measured[i, j] + other * measured[i, mirror]) / (own + other)
     for i in range(COARSE_ROWS):
         above, below = max(i - 1, 0), min(i + 1, COARSE_ROWS - 1)
         for j in range(COARSE_COLUMNS):
@@ -72,8 +81,8 @@ def describe_regions(
             across, down = z[i, right] - z[i, left], z[below, j] - z[above, j]
             slope = (across**2 + down**2) / f32((2 * COARSE_SPACING) ** 2)
             cosine = one / np.sqrt(one + slope)
-            cell, departure = i * COARSE_COLUMNS + j, z[i, j] - height_map[FITTED, i, j]
-            beside = z[i, right] - height_map[FITTED, i, right] + z[i, left] - height_map[FITTED, i, left]
+            cell, departure = i * COARSE_COLUMNS + j, measured[i, j] - height_map[FITTED, i, j]
+            beside = measured[i, right] - height_map[FITTED, i, right] + measured[i, left] - height_map[FITTED, i, left]
             bins[cell] = cosine * f32(COSINE_BINS - 1.001)
             errors[cell, MEASURED] = height_map[COVER, i, j]
             errors[cell, DEPARTURE] = abs(departure) * cosine * f32(1000)
@@ -84,11 +93,11 @@ def describe_regions(
         centre = f32(0)
         for s in range(4):
             centre += heights[cells[region, s]] / f32(4)
-        cover = departure = roughness = f32(0)
+        mean = cover = departure = roughness = f32(0)
         for s in range(samples):
             cell = u32(cells[region, s])
             rise = heights[cell] - centre
-            out[SHOT_LENGTH + s] = heights[cell] / f32(_HEIGHT_UNIT)
+            mean += heights[cell] / f32(samples)
             cover += errors[cell, MEASURED]
             departure += errors[cell, DEPARTURE]
             roughness += errors[cell, ROUGHNESS]
@@ -106,5 +115,7 @@ def describe_regions(
                         out[index + 1] += weight * next_bin
         for index in range(SHOT_LENGTH):
             out[index] = np.sqrt(out[index] / f32(samples))
+        for s in range(samples):
+            out[SHOT_LENGTH + s] = (heights[u32(cells[region, s])] - mean) / f32(_HEIGHT_UNIT)
         qualities[region, MEASURED] = cover / samples
         qualities[region, DEPARTURE], qualities[region, ROUGHNESS] = departure / (cover + 1), roughness / (cover + 1)

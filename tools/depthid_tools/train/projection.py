@@ -9,11 +9,10 @@ from scipy.linalg import eigh
 from depthid.identity.encode import CODE_UNIT, LEAST_COVER, Projection, codes_of
 from depthid.identity.index import CodeIndex
 from depthid.identity.people import CODE_LENGTH, REGIONS
-from depthid.vision.describe import LENGTH, SHOT_LENGTH, describe
+from depthid.vision.describe import LENGTH, describe
 from depthid_tools.train.households import ENROLLED, LATER_DAYS
 
-_RIDGE = 0.3  # of a bin's mean variance; real faces vary in ways that simulated ones do not
-_HEIGHT_RIDGE = 1.2e-4  # about (0.5 mm)^2, in the descriptor's units
+_RIDGE = 0.2  # of a bin's mean variance; real faces vary in ways that simulated ones do not
 _DAYS_SHARE = 0.9  # fusion averages the frames' noise away, but not what changed since the day of enrolment
 _COHORT_GROUPS, _LEAST_GROUP = 8, 16  # a smaller group may have no view of some region
 
@@ -61,9 +60,8 @@ class Scatter:
         """Fisher's, from the descriptor's `inputs`. An axis counts as far as it is more signal than noise."""
         axes = np.zeros((REGIONS, LENGTH, CODE_LENGTH))
         for region, (within, between) in enumerate(zip(self.within, self.between, strict=True)):
-            ridge = np.full(LENGTH, _HEIGHT_RIDGE)
-            ridge[:SHOT_LENGTH] = _RIDGE * within.diagonal()[:SHOT_LENGTH].mean()
-            ratios, vectors = _largest(between[inputs, inputs], (within + np.diag(ridge))[inputs, inputs])
+            noise = within + _RIDGE * within.diagonal().mean() * np.eye(LENGTH)
+            ratios, vectors = _largest(between[inputs, inputs], noise[inputs, inputs])
             axes[region, inputs] = vectors * ratios / (ratios + 0.5)
         return self._projection(axes)
 

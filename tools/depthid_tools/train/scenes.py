@@ -13,6 +13,7 @@ from depthid_tools.datasets.simulator.body import Body
 from depthid_tools.datasets.simulator.clips import random_position
 from depthid_tools.datasets.simulator.head_model import NOSE_VERTEX, HeadModel
 from depthid_tools.datasets.simulator.sensor import SimulatedSensor
+from depthid_tools.train.households import draw_flatness
 
 FACE_TURN = 62.0  # a face turned less than this must be found
 AWAY_TURN = 80.0  # and one turned more must not; between them either will do
@@ -34,20 +35,25 @@ def draw_scenes(model: HeadModel, rng: Generator) -> list[Scene]:
     scenes = []
     for _ in range(40):
         body = Body.draw(model, rng)
+        appearance = replace(body.appearance, cap=rng.random() < 0.06, mask=rng.random() < 0.03)
+        body = replace(body, anatomy=body.anatomy.flattened(1.3 * draw_flatness(rng)), appearance=appearance)
         scenes += [_person(body, rng, away=index == 0) for index in range(5)] + [_non_face(rng), _non_face(rng)]
     return scenes
 
 
 def _person(body: Body, rng: Generator, *, away: bool) -> Scene:
-    sensor = SimulatedSensor.draw(rng, calibration=0.015)
+    sensor = SimulatedSensor.draw(rng, calibration=0.04)
     nose = random_position(rng, rng.uniform(0.45, 1.3) if rng.random() < 0.75 else rng.uniform(1.3, 1.9), 1.1)
     yaw, pitch, roll = np.clip(rng.normal(0, [27, 20, 17]), [-70, -52, -52], [70, 52, 52])
+    bowed = not away and rng.random() < 0.2
+    if bowed:
+        yaw, pitch, roll = 0.7 * yaw, rng.uniform(-45, -22), roll / 2
     if away:
         yaw, pitch, roll = rng.uniform(85, 275), pitch / 2, roll / 2
     pose = Pose.from_angles(nose, yaw, pitch, roll)
     trunk = line_of_sight(nose) @ rotation_of(yaw + rng.normal(0, 18), pitch / 2 + rng.normal(0, 8), roll / 3)
     # A wide-open mouth is the expression that least resembles a face.
-    expression = (rng.uniform(0.8, 1.25), "gape") if rng.random() < 0.1 else (rng.random(), None)
+    expression = (rng.uniform(0.8, 1.25), "gape") if rng.random() < (0.4 if bowed else 0.1) else (rng.random(), None)
     meshes = body.posed(pose, draw_expression(body.model, rng, *expression), trunk)
     pose = Pose(pose.rotation, meshes[0].vertices[NOSE_VERTEX].astype(np.float64))
     if rng.random() < 0.15:
@@ -59,7 +65,8 @@ def _person(body: Body, rng: Generator, *, away: bool) -> Scene:
     frame = sensor.around(middle, half_side).capture(meshes, rng)
     if half_side < 0.135 and not away:  # a face cut out of its scene, as point clouds are often stored
         frame.values[frame.depth() > nose[2] + rng.uniform(0.07, 0.14)] = 0
-    return Scene(frame, replace(pose, nose=sensor.apparent(pose.nose)) if pose.turn < AWAY_TURN else None)
+    shows = pose.turn < AWAY_TURN and not body.appearance.mask  # a mask's shape must never be taken for a stranger's
+    return Scene(frame, replace(pose, nose=sensor.apparent(pose.nose)) if shows else None)
 
 
 def _non_face(rng: Generator) -> Scene:

@@ -1,6 +1,6 @@
 """The bare shape of a simulated head: the head model, widened by smooth warps that it cannot make itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -63,6 +63,12 @@ class Anatomy:
         """Someone whose latent values correlate with these by `likeness`."""
         return Anatomy(likeness * self.latents + np.sqrt(1 - likeness**2) * rng.standard_normal(LATENTS), self.youth)
 
+    def flattened(self, amount: float) -> "Anatomy":
+        """Flatter and broader, as whole populations are beside the head model's."""
+        latents = self.latents.copy()
+        latents[-_TRAITS:][:3] += amount * np.array([1, 0.3, 0.5])
+        return replace(self, latents=latents)
+
     @property
     def size(self) -> float:
         return float(self.growth * (1 - 0.15 * self.youth) * (1 + 0.015 * self.latents[-1]))
@@ -104,6 +110,16 @@ def draw_expression(model: HeadModel, rng: Generator, strength: float, kind: str
         if weight:
             displacement += np.float32(weight) * delta
     return displacement
+
+
+def gaze(model: HeadModel, rng: Generator, pitch: float) -> F32x2:
+    """What lids and brows do when someone keeps their eyes on the sensor while they bow or raise their head."""
+    brows = rng.uniform(0, 1)
+    recipe = {"eyeLookUp": 1, "eyeWide": 0.5, "browInnerUp": brows, "browOuterUp": brows}
+    if pitch > 0:
+        recipe = {"eyeLookDown": 1, "eyeBlink": 0.3}
+    moves = (recipe[key] * delta for name, delta in model.expressions.items() if (key := name.split("_")[0]) in recipe)
+    return np.asarray(min(abs(pitch) / 30, 1) * np.sum(list(moves), axis=0), np.float32)
 
 
 @lru_cache(maxsize=1)

@@ -17,7 +17,7 @@ _EYES_Y = -0.031
 
 @dataclass(frozen=True)
 class Appearance:
-    """One simulated person's hair, beard, glasses and headscarf."""
+    """One simulated person's hair, beard, glasses, and what they wear on their head."""
 
     hair_seed: int = 0
     hair_m: float = 0.015  # thickness
@@ -26,6 +26,8 @@ class Appearance:
     beard_m: float = 0.0
     glasses: bool = False
     headscarf: bool = False
+    cap: bool = False
+    mask: bool = False
 
     @classmethod
     def draw(cls, rng: Generator) -> "Appearance":
@@ -73,6 +75,10 @@ class Appearance:
             extras.append(_curtain(width + 0.008, 0.2, rng))
         elif self.hair_length_m and self.hair_m:
             extras.append(_curtain(width + 0.005 + self.hair_m, self.hair_length_m, rng).made_of(Material.HAIR))
+        if self.cap:
+            extras.append(_cap(width + self.hair_m / 2, rng))
+        if self.mask:
+            extras.append(_mask(rng))
         return head, extras
 
 
@@ -128,6 +134,25 @@ def _glasses(bare: F32x2, rng: Generator) -> Mesh:
         parts.append(capsule(ring[0], [side * 0.08, _EYES_Y, 0.13], rim, 4))
         parts.append(sheet([ring, np.broadcast_to(ring[:-1].mean(0), ring.shape)]).made_of(Material.LENS))
     return joined(parts)
+
+
+def _cap(half_width: float, rng: Generator) -> Mesh:
+    """A dome down to just above the brows, with a peak."""
+    rim_y, reach, droop = rng.uniform(-0.085, -0.06), rng.uniform(0.04, 0.08), rng.uniform(-0.1, 0.3)
+    rise, angle = np.meshgrid(np.linspace(0, np.pi / 2, 10), np.linspace(-np.pi, np.pi, 33), indexing="ij")
+    across, ahead = (half_width + 0.008) * np.sin(angle), 0.112 * np.cos(angle)
+    dome = np.stack([across * np.cos(rise), rim_y - 0.1 * np.sin(rise), 0.122 - ahead * np.cos(rise)], -1)
+    rim = dome[0, 9:24]
+    edge = rim + np.cos(1.14 * angle[0, 9:24, None]) * reach * np.array([0, droop, -1])
+    edge[:, 1] += 2 * rim[:, 0] ** 2
+    return joined([sheet(dome), sheet([rim, edge])])
+
+
+def _mask(rng: Generator) -> Mesh:
+    """Cloth from the bridge of the nose to below the chin."""
+    y, x = np.meshgrid(np.linspace(rng.uniform(-0.025, -0.012), 0.095, 24), np.linspace(-0.07, 0.07, 29), indexing="ij")
+    z = -rng.uniform(0.002, 0.015) + rng.uniform(5, 12) * x**2 + rng.uniform(2, 5) * (y - 0.01) ** 2
+    return sheet(np.stack([x, y, z + rng.uniform(0, 0.002) * np.sin(y * rng.uniform(200, 400))], -1))
 
 
 def _curtain(half_width: float, length: float, rng: Generator) -> Mesh:

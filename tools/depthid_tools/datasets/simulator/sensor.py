@@ -34,6 +34,9 @@ class SimulatedSensor:
     grazing: float = 0.2  # the cosine of incidence below which readings fail
     slope_bias_m: float = 0.0
     multipath: float = 0.0  # the share by which hollows read deeper
+    chest_multipath_m: float = 0.0  # light that comes by way of the chest deepens whatever faces downwards
+    eye_bias_m: float = 0.0  # light enters the eye, which so reads deeper
+    glint_m: float = 0.0  # except where it mirrors the lamp
     hair_loss: float = 0.0  # thresholds on unit noise: -3 loses nothing and 3 everything
     eye_loss: float = -3.0
     lens: str = "clear"  # or "blind", or "solid"
@@ -57,8 +60,9 @@ class SimulatedSensor:
         elif kind == "time-of-flight":
             sensor = cls(
                 Camera(365, 365, 255.5, 211.5, kind), (424, 512), 0.0, uniform(0.4, 0.9), uniform(0.0007, 0.0016),
-                int(rng.integers(0, 2)), grazing=uniform(0.02, 0.2), slope_bias_m=uniform(-0.002, 0.006),
-                multipath=uniform(-0.05, 0.2),
+                int(rng.integers(0, 2)), grazing=uniform(0.02, 0.2), slope_bias_m=uniform(-0.002, 0.011),
+                multipath=uniform(-0.1, 0.2), chest_multipath_m=uniform(0, 0.006), eye_bias_m=uniform(0, 0.009),
+                glint_m=uniform(0, 0.012),
             )  # fmt: skip
         else:
             focal = uniform(425, 640)
@@ -88,6 +92,10 @@ class SimulatedSensor:
         right, bottom = int(np.clip(column + half, left + 8, columns)), int(np.clip(row + half, top + 8, rows))
         cropped = replace(camera, cx=camera.cx - left, cy=camera.cy - top)
         return replace(self, camera=cropped, shape=(bottom - top, right - left))
+
+    def distorted(self, focal: float, depth: float) -> "SimulatedSensor":
+        """The same sensor, with its errors of scale multiplied by these."""
+        return replace(self, focal_error=self.focal_error * focal, depth_error=self.depth_error * depth)
 
     def apparent(self, point: F64x1) -> F64x1:
         """Where this sensor's frames put a point, given its calibration."""
@@ -122,7 +130,10 @@ class SimulatedSensor:
         else:
             wide = 0.012 * self.camera.fx / max(float(np.median(depth[~lost])) if not lost.all() else 1.0, 0.5)
             hollow = depth - _smooth(_smooth(depth, wide).T.copy(), wide).T
-            depth += self.multipath * hollow + self.slope_bias_m * (1 - facing)
+            downward = np.clip(np.gradient(depth, axis=0) * self.camera.fy * facing / np.maximum(depth, 0.1), 0, 1)
+            eyes = (materials == Material.EYE) * (self.eye_bias_m - self.glint_m * facing**12)
+            depth += self.multipath * hollow + self.slope_bias_m * (1 - facing) + self.chest_multipath_m * downward
+            depth += ndimage.gaussian_filter(eyes, self.blur_px)
             depth += self.noise * np.maximum(depth, 0.7) * noise / np.sqrt(np.maximum(facing, 0.1))
             flying = (facing < 0.15) & (patches > 0)
             depth[flying] += 0.1 * rng.random(int(flying.sum()), np.float32)
