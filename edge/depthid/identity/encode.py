@@ -1,5 +1,6 @@
 """Stage 6: each region's descriptor becomes 32 bytes, along the axes that best tell people apart."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -52,6 +53,7 @@ class Probe:
     codes: I8x2
     cohort: F32x1  # in each region, the squared distance at which the cohort of strangers votes
     conditions: F32x2  # of each region, for the weighting network
+    rescaled: Iterable["Probe"] = ()  # the same face at other sizes
 
 
 class CodeModels(Protocol):

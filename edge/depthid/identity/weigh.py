@@ -31,6 +31,9 @@ _KINDS = np.unique(np.abs(KEYPOINTS[:, 0]).round(3) + 1j * KEYPOINTS[:, 1], retu
 PLACES = np.eye(_KINDS.max() + 1, dtype=np.float32)[_KINDS]
 INPUTS = FACTS + PLACES.shape[1]
 _ZONES = np.digitize(KEYPOINTS[:, 1], [-0.05, -0.01, 0.01]).astype(np.int32)  # forehead, eyes, nose, mouth
+# Other sizes are tried for a face that is a little like someone, but not plainly them. Size tells people apart, and
+# each try is one more chance for a stranger, hence the penalty.
+_RESCALE_FROM, _RESCALE_UNTIL, _RESCALE_PENALTY = 0.0, 20.0, 1.5
 _SHRINK = 0.9  # people's true codes lie a little nearer the population's mean than their views do
 
 
@@ -39,6 +42,14 @@ def score(weighting: Network, probe: Probe, code_index: CodeIndex, weighed: int 
 
     Beyond the `weighed` closest, scores only keep people in order.
     """
+    scores = _score_at_one_size(weighting, probe, code_index, weighed)
+    if probe.rescaled and len(scores) and _RESCALE_FROM < scores.max() < _RESCALE_UNTIL:
+        for other in probe.rescaled:
+            np.maximum(scores, _score_at_one_size(weighting, other, code_index, weighed) - _RESCALE_PENALTY, out=scores)
+    return scores
+
+
+def _score_at_one_size(weighting: Network, probe: Probe, code_index: CodeIndex, weighed: int) -> F32x1:
     distances = code_index.nearest(probe.codes)
     scores = np.empty(len(distances), np.float32)
     if not len(scores):

@@ -27,7 +27,7 @@ _MOST_FAILURES = 3  # of fits in one search, which takes the likeliest first; on
 _SAME_PLACE_M, _REJECTED_MEMORY = 0.02, 4  # beside a followed face, what has just failed is not fitted again
 _NOWHERE = Pose(np.eye(3), np.zeros(3))
 _NEWCOMER_FRAMES = 8  # between searches while a face is followed
-_NEWCOMER_ODDS_MARGIN = 3.0  # such a search soon comes again, so it passes over doubtful candidates
+_NEWCOMER_ODDS_MARGIN = 5.0  # such a search soon comes again, so it passes over doubtful candidates
 _IDLE_FRAMES = 64  # searches of an unchanged scene back off to this
 
 

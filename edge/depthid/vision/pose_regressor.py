@@ -19,7 +19,7 @@ SHIFT_UNIT, ANGLE_UNIT = 0.015, 20.0
 
 _DEPTH_UNIT, _DEPTH_LIMIT = 0.04, 0.08
 _BUMP_LIMIT = 0.004  # so that a small nose counts as much as the outline of the head
-_LEAST_ODDS = (-4.0, -2.0)  # in the first pass, and in the second, which starts where the first pointed
+_LEAST_ODDS = (-6.0, -4.0)  # in the first pass, and in the second, which starts where the first pointed
 
 
 def regress_poses(network: Network, frame: Frame, places: F64x2, strictness: float = 0.0) -> list[Pose]:

@@ -36,6 +36,8 @@ def draw_scenes(model: HeadModel, rng: Generator) -> list[Scene]:
     for _ in range(40):
         body = Body.draw(model, rng)
         appearance = replace(body.appearance, cap=rng.random() < 0.06, mask=rng.random() < 0.03)
+        if rng.random() < 0.2:
+            appearance = replace(appearance, hair_opening_m=body.anatomy.size * rng.uniform(0.048, 0.068))
         body = replace(body, anatomy=body.anatomy.flattened(1.3 * draw_flatness(rng)), appearance=appearance)
         scenes += [_person(body, rng, away=index == 0) for index in range(5)] + [_non_face(rng), _non_face(rng)]
     return scenes

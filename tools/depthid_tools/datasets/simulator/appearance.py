@@ -28,6 +28,7 @@ class Appearance:
     headscarf: bool = False
     cap: bool = False
     mask: bool = False
+    hair_opening_m: float = 0.0  # if set, hair lies over the cheeks and leaves this much bare on each side of the nose
 
     @classmethod
     def draw(cls, rng: Generator) -> "Appearance":
@@ -75,6 +76,8 @@ class Appearance:
             extras.append(_curtain(width + 0.008, 0.2, rng))
         elif self.hair_length_m and self.hair_m:
             extras.append(_curtain(width + 0.005 + self.hair_m, self.hair_length_m, rng).made_of(Material.HAIR))
+        if self.hair_opening_m:
+            extras += [_side_hair(side * self.hair_opening_m * rng.uniform(0.9, 1.15), rng) for side in (-1, 1)]
         if self.cap:
             extras.append(_cap(width + self.hair_m / 2, rng))
         if self.mask:
@@ -134,6 +137,16 @@ def _glasses(bare: F32x2, rng: Generator) -> Mesh:
         parts.append(capsule(ring[0], [side * 0.08, _EYES_Y, 0.13], rim, 4))
         parts.append(sheet([ring, np.broadcast_to(ring[:-1].mean(0), ring.shape)]).made_of(Material.LENS))
     return joined(parts)
+
+
+def _side_hair(edge_x: float, rng: Generator) -> Mesh:
+    """From the parting down past the jaw, almost flush with the cheek, so that it seems to widen the face."""
+    y, out = np.meshgrid(np.linspace(-0.12, rng.uniform(0.04, 0.2), 24), np.linspace(0, 1, 10), indexing="ij")
+    opening = np.sqrt(np.clip(1 - (np.minimum(y + 0.01, 0) / rng.uniform(0.085, 0.11)) ** 2, 0, 1))
+    x = edge_x * opening + np.sign(edge_x) * out * rng.uniform(0.03, 0.05)
+    z = rng.uniform(0.02, 0.05) + rng.uniform(0.03, 0.09) * out**2 + rng.uniform(0, 0.4) * np.maximum(y - 0.03, 0)
+    hair = sheet(np.stack([x, y, z + rng.normal(0, 0.0015, 10)], -1))
+    return hair.made_of(Material.HAIR) if rng.random() < 0.5 else hair  # smooth hair is measured as well as skin
 
 
 def _cap(half_width: float, rng: Generator) -> Mesh:
