@@ -55,6 +55,11 @@ def test_a_members_frame_in_the_fused_surface_names_nobody_else():
     assert set(states(frame(22), frame(7, 17, continuity=6), *[frame(7, 14)] * 8)) == {UNDECIDED}
 
 
+def test_what_fusion_gained_for_a_member_does_not_pass_to_the_next_face():
+    after = states(*[frame(22, 33)] * 12, *[frame(6, 33, continuity=8)] * 3)[12:]
+    assert set(after) == {UNDECIDED}
+
+
 def test_two_members_who_score_alike_name_neither():
     assert states(*[frame(30, other=23.5)] * 4)[-1] is LOOK_ALIKES
     assert states(*[frame(30, other=20)] * 4)[-1] is NAMED

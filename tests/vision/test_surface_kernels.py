@@ -132,7 +132,9 @@ def test_height_map_and_verifier_inputs(face, models):
 
 def test_descriptors(face):
     height_map = height_map_of(face.surface, face.fitted)
-    z, (y, x) = height_map[0], grid.cell_centres(coarse=True)
+    own, mirrored = 0.65 * (height_map[1] + 0.01), 0.35 * (height_map[1, :, ::-1] + 0.01)
+    z = (own * height_map[0] + mirrored * height_map[0, :, ::-1]) / (own + mirrored)
+    y, x = grid.cell_centres(coarse=True)
     cosine = 1 / np.hypot(1, np.hypot(*np.gradient(z, grid.COARSE_SPACING)))
     descriptors, qualities = describe.describe(height_map)
 
@@ -147,7 +149,7 @@ def test_descriptors(face):
         histogram = np.einsum("na,nb,nc,nd->abcd", sectors[:, :8], shells, elevations, tent(cosine[near] * 9.999, 11))
         shot, heights = np.split(descriptors[region], [describe.SHOT_LENGTH])
         assert shot == pytest.approx(np.sqrt(histogram.ravel() / near.sum()), abs=1e-3)
-        assert np.sort(heights) == pytest.approx(np.sort(z[near]) / 0.05, abs=1e-5)
-        departure = 1000 * np.abs(z - height_map[2]) * cosine
+        assert np.sort(heights) == pytest.approx(np.sort(z[near] - z[near].mean()) / 0.1, abs=1e-5)
+        departure = 1000 * np.abs(height_map[0] - height_map[2]) * cosine
         expected = height_map[1][near].mean(), departure[near].sum() / (height_map[1][near].sum() + 1)
         assert qualities[region, :2] == pytest.approx(expected, rel=1e-3)

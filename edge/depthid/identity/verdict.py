@@ -100,8 +100,9 @@ class TrackEvidence:
 
     def _evidence(self, single: F32x1, fused: F32x1) -> F32x1:
         if self._mixed_frames and self._mixed_peak is not None:
-            # Whatever earlier frames scored above this one may be another person's doing, and is taken off.
-            fused = np.minimum(fused, np.maximum(single, fused - (self._mixed_peak - single)))
+            # Earlier frames may be another person's, so the fused score counts only as far as this frame equals them.
+            share = np.clip(single / np.maximum(self._mixed_peak, _SUPPORT), 0, 1)
+            fused = np.minimum(fused, np.maximum(single, share * fused))
             self._mixed_frames -= 1
         self._peak = single if self._peak is None else np.maximum(self._peak - _PEAK_DECAY, single)
         self._recent.append(single)

@@ -112,7 +112,12 @@ def test_real_faces_are_named_again_and_no_stranger_is(old, meshes, models):
 
     path = old / "refilmed.gallery"
     people = read_gallery(path, models).people
-    assert tally(Roster.of(people)).ever_named.value <= 0.6  # as they are stored
+    frames = [each.single for _, visit in visits for _, observations in visit for each in observations]
+    as_stored, at_true_size = (
+        np.median([matcher.match(frame).scores.max() for frame in frames])
+        for matcher in (Matcher(models, Roster.of(people)), Matcher(models, read_roster(path, models)))
+    )
+    assert as_stored < 0.7 * at_true_size
     corrected = tally(read_roster(path, models))
     assert (corrected.ever_named.value, corrected.wrong.count) == (1, 0)
     for person in people:  # alone, so that the others are strangers
