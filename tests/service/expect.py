@@ -3,15 +3,16 @@
 EVENT, MISSED, STATE, STATUS, HEALTH = (
     f"depthid/hall/{kind}" for kind in ("event", "missed", "state", "status", "health")
 )
-NOBODY = {"people": [], "unknown": 0}
+NOBODY = {"people": [], "unknown": 0, "occupancy": 0}
 
 
 def event(heard, event_type, person, **options):
     return heard.wait(EVENT, lambda message: story([message]) == [(event_type, person)], **options)
 
 
-def state(heard, *people, unknown=0, **options):
-    return heard.wait(STATE, lambda message: message.json == {"people": list(people), "unknown": unknown}, **options)
+def state(heard, *people, unknown=0, occupancy=None, **options):
+    wanted = {"people": list(people), "unknown": unknown} | ({} if occupancy is None else {"occupancy": occupancy})
+    return heard.wait(STATE, lambda message: message.json | wanted == message.json, **options)
 
 
 def status(heard, word, **options):

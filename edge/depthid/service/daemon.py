@@ -8,8 +8,10 @@ import msgspec
 
 from depthid import __version__
 from depthid.identity.models import Models
+from depthid.identity.occupant import Occupant
 from depthid.identity.people import Roster
 from depthid.identity.pipeline import Pipeline
+from depthid.identity.sighting import Sighting
 from depthid.sensors.clip import Clip
 from depthid.sensors.frame import Frame
 from depthid.sensors.sources import is_live
@@ -21,8 +23,9 @@ from depthid.service.home_assistant.publisher import HomeAssistantPublisher
 from depthid.service.memory import swap_problem
 from depthid.service.mqtt.client import ReconnectingClient
 from depthid.service.mqtt.outbox import Outbox
-from depthid.service.mqtt.payloads import GalleryState, Health, SensorState, VisitReport
+from depthid.service.mqtt.payloads import GalleryState, Health, SensorState
 from depthid.service.mqtt.topics import topic
+from depthid.service.mqtt.visit_publisher import VisitPublisher
 from depthid.service.pause import PauseSwitch
 from depthid.service.presence import Presence, PresenceChange
 from depthid.service.settings import Settings
@@ -34,7 +37,8 @@ HOUSEKEEPING_S = 0.2  # how soon a new connection, command or gallery is acted o
 SETTLING_S = 0.3  # so that the first `health` can usually name the gallery, and `online` follows at once
 BROKER_WAIT_S = 3.0  # the longest that the sensor waits for the broker, so that the first events are not missed
 RELOAD_TIMEOUT_S = 30.0  # far longer than any turn of the loop
-CLOSING_S = 0.5  # each for the last events and for the driver; with the `offline` message, within two seconds
+STALLED_S = 2.0  # without a frame for this long, nobody is known to be in view
+CLOSING_S = 0.5  # each for the last events, visits and the driver; with the `offline` message, within two seconds
 
 log = logging.getLogger(__name__)
 
@@ -60,17 +64,18 @@ class Daemon:
         self.subscribe, self.publish = self._client.subscribe, self._client.publish
         self.gallery_watcher = GalleryWatcher(settings.gallery, models)
         self._gallery = self.gallery_watcher.latest
-        self._pipeline = Pipeline(models, Roster.of(), rotation=settings.rotation)
+        self._pipeline = Pipeline(models, Roster.of(), settings.rotation, max_distance_m=settings.max_distance_m)
         self._presence = Presence(settings.hold_s, timings)
         self._visits, self._occupancy = OpenVisits(settings.hold_s, timings), 0
         self.outbox = Outbox(self._client, self.device, timings)
+        self._visit_publisher = VisitPublisher(self._client, self.device)
         self._pause = PauseSwitch(self._client, self.device, settings.pause_marker)
         enabled, prefix = settings.home_assistant, settings.discovery_prefix
         self._home_assistant = HomeAssistantPublisher(self._client, self.device, enabled, prefix, timings)
         self._health = HealthPublisher(self._client, self.device, timings)
-        self._live = is_live(settings.source)
+        self._live = is_live(settings.source) or any(clip.live for clip in clips)
         self._frame_problem: str | None = None
-        self._next_housekeeping = 0.0
+        self._next_housekeeping = self._frame_at = 0.0
         self._sensor_due: float | None = None
 
     def start(self) -> None:
@@ -91,12 +96,11 @@ class Daemon:
             self._observe(item, arrived)
         elif item is StreamMark.BREAK:
             self._pipeline.reset()
-            self._publish_changes(self._presence.end(), time.monotonic())
-            self._report_visits(self._visits.end(time.monotonic()))
-        else:
-            self._report_visits(self._visits.observe((), time.monotonic()))
-            if changes := self._presence.observe((), time.monotonic()):
-                self._publish_changes(changes, time.monotonic())
+            self._end_visits(time.monotonic())
+        elif (now := time.monotonic()) - self._frame_at > STALLED_S:
+            self._update_visits((), (), now)
+        elif changes := self._presence.observe((), now):
+            self._publish_changes(changes, now)
         if (now := time.monotonic()) >= self._next_housekeeping:
             self._housekeeping(now)
         return item is not StreamMark.END and self.capture.state() is not SensorState.HUNG
@@ -106,10 +110,11 @@ class Daemon:
         self.capture.close()
         self.gallery_watcher.close()
         now = time.monotonic()
-        self._publish_changes(self._presence.end(), now)
-        self._report_visits(self._visits.end(now))
+        self._end_visits(now)
         self._report_health(now)
         self.outbox.flush(CLOSING_S if quickly else self._timings.event_expiry_s)
+        if not self.outbox.busy:
+            self._visit_publisher.flush(CLOSING_S)
         for extension in self.extensions:
             extension.close()
         self._client.close()
@@ -139,15 +144,24 @@ class Daemon:
         except Exception as error:  # one frame that trips the pipeline must not stop recognition
             self._skip_frame(error)
             sightings = []
-        now = time.monotonic()
-        if self._gallery.trusted and (changes := self._presence.observe(sightings, now)):
-            self._publish_changes(changes, now)
-        self._occupancy = len(sightings)
+        self._frame_at = now = time.monotonic()
         if self._gallery.trusted:
-            self._report_visits(self._visits.observe(sightings, now))
+            self._update_visits(sightings, self._pipeline.occupants, now)
         self._health.count_frame(arrived, now)
         for extension in self.extensions:
             extension.observe(frame, sightings)
+
+    def _update_visits(self, sightings: Sequence[Sighting], occupants: Sequence[Occupant], now: float) -> None:
+        changes = self._presence.observe(sightings, now, occupants)
+        if changes or len(occupants) != self._occupancy:
+            self._occupancy = len(occupants)
+            self._publish_changes(changes, now)
+        self._report_visits(self._visits.observe(occupants, now))
+
+    def _end_visits(self, now: float) -> None:
+        self._occupancy = 0
+        self._publish_changes(self._presence.end(), now)
+        self._report_visits(self._visits.end(now))
 
     def _skip_frame(self, error: Exception) -> None:
         if self._frame_problem is None:
@@ -158,13 +172,13 @@ class Daemon:
     def _publish_changes(self, changes: Sequence[PresenceChange], now: float) -> None:
         for change in changes:
             self.outbox.send(change, now)
-        state = msgspec.json.encode(self._presence.state())
+        state = msgspec.json.encode(self._presence.state(self._occupancy))
         self._client.publish_retained(topic(self.device, "state"), state, expires=True)
         self._home_assistant.show(self._presence.members(), changes, now)
 
     def _report_visits(self, visits: Sequence[Visit]) -> None:
         for visit in visits:
-            self._client.publish(topic(self.device, "visit"), msgspec.json.encode(VisitReport.of(visit)))
+            self._visit_publisher.add(visit)
             for extension in self.extensions:
                 if isinstance(extension, VisitExtension):
                     extension.visit_ended(visit)
@@ -178,6 +192,7 @@ class Daemon:
         self._report_health(now)
         self._home_assistant.poll(now, reconnected=self._client.poll(now))
         self.outbox.poll(now)
+        self._visit_publisher.poll(events_pending=self.outbox.busy)
         self._gallery.in_use.set()
         if self._sensor_due and self._ready_for_frames(now >= self._sensor_due):
             self._sensor_due = None
@@ -193,9 +208,13 @@ class Daemon:
         if gallery.trusted:
             self._home_assistant.use(members)
             self._publish_changes(self._presence.keep(set(members)), now)
-            self.outbox.keep({member.id for member in members})
+            self._visits.keep(members)
+            for queue in (self.outbox, self._visit_publisher):
+                queue.keep({member.id for member in members})
         else:
             self._presence.end()  # unpublished, because a damaged gallery gives no events at all
+            self._visits.end(now)
+            self._occupancy = 0
             self._publish_changes([], now)
 
     def _report_health(self, now: float) -> None:
@@ -206,6 +225,7 @@ class Daemon:
             self._frame_problem,
             *self._client.problems(now),
             self.outbox.problem,
+            self._visit_publisher.problem,
             self._home_assistant.problem,
             self._pause.problem,
             swap_problem() if self._live else None,  # a recording is on disk anyway

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from depthid.identity.occupant import Occupant
 from depthid.identity.people import Member
 from depthid.identity.sighting import Sighting
 from depthid.service.mqtt.payloads import EventType, State
@@ -32,7 +33,7 @@ class PresenceChange:
 class Presence:
     """Tracks who is in view, as visits that begin and end.
 
-    Only a sighting that names a member prolongs their visit, so it outlives a track and never rests on an old name.
+    Only a sighting that names a member begins their visit. Such sightings prolong it, as does a head that carries one.
     Strangers cannot be told apart, so one who appears while another is out of sight counts as the same.
     """
 
@@ -42,11 +43,17 @@ class Presence:
         self._strangers: dict[int, LastSeen] = {}  # by track
         self._unannounced: dict[int, LastSeen] = {}  # by track: the first verdict on a stranger not yet announced
 
-    def observe(self, sightings: Sequence[Sighting], now: float) -> list[PresenceChange]:
-        """Take one frame's faces; with none, just let time pass."""
+    def observe(
+        self, sightings: Sequence[Sighting], now: float, occupants: Sequence[Occupant] = ()
+    ) -> list[PresenceChange]:
+        """Take one frame's faces and people; with none, just let time pass."""
         if not (sightings or self._members or self._strangers or self._unannounced):
             return []
         visible = {sighting.track for sighting in sightings}
+        for occupant in occupants:
+            if occupant.carried:
+                visible.add(occupant.carried.track)
+                self._prolong(occupant.carried, occupant.distance_m, now - occupant.unseen_s)
         changes: list[PresenceChange] = []
         for sighting in sightings:
             if sighting.person:
@@ -74,8 +81,14 @@ class Presence:
     def members(self) -> list[Member]:
         return [seen.member for seen in self._members.values() if seen.member]
 
-    def state(self) -> State:
-        return State(tuple(sorted(member.name for member in self.members())), len(self._strangers))
+    def state(self, occupancy: int = 0) -> State:
+        return State(tuple(sorted(member.name for member in self.members())), len(self._strangers), occupancy)
+
+    def _prolong(self, verdict: Sighting, distance_m: float, time: float) -> None:
+        if verdict.person and (seen := self._members.get(verdict.person.id)) and time > seen.time:
+            self._members[verdict.person.id] = replace(seen, distance_m=distance_m, time=time)
+        elif verdict.stranger and (seen := self._strangers.get(verdict.track)) and time > seen.time:
+            self._strangers[verdict.track] = replace(seen, distance_m=distance_m, time=time)
 
     def _see_member(self, member: Member, seen: LastSeen, visible: set[int]) -> list[PresenceChange]:
         changes = []

@@ -12,7 +12,7 @@ from depthid_tools.reporting.report import Report
 
 DRAWS = 60  # with 11 people that is every household of 1 and of 2
 PROTOCOLS = ("sets", "household", "thousand", "walk", "changes", "linger", "decoys", "sensors")
-LEARNING_PROTOCOLS = ("learning", "year")  # slow, so they run only when they are named
+SLOW_PROTOCOLS = ("learning", "year", "following")  # slow, so they run only when they are named
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     folder.add_argument("--growth", action="store_true", help="add the slow trial of learning faces that grow")
 
     simulated = parser.add_argument_group("with --simulated")
-    choices = PROTOCOLS + LEARNING_PROTOCOLS
+    choices = PROTOCOLS + SLOW_PROTOCOLS
     simulated.add_argument(
         "--only", nargs="*", choices=choices, default=PROTOCOLS, help="default: all but the last two"
     )
@@ -62,6 +62,7 @@ def run(args: argparse.Namespace) -> None:
 def _recorded(args: argparse.Namespace, variants: list[Variant]) -> Report:
     from depthid_tools.datasets.labelled_folder import read_folder
     from depthid_tools.datasets.plan import comparable
+    from depthid_tools.evaluate.following import add_real_following
     from depthid_tools.evaluate.growth import add_growth
     from depthid_tools.evaluate.recorded import evaluate_folder
     from depthid_tools.evaluate.scenes import add_scenes
@@ -74,11 +75,14 @@ def _recorded(args: argparse.Namespace, variants: list[Variant]) -> Report:
         add_growth(report, comparable(read_folder(folder, args.camera))[0], report.results["plan"], variants[0])
     if data:
         add_scenes(report, data, models_of(variants[0]))
+        add_real_following(report, data, models_of(variants[0]))
     return report
 
 
 def _simulated(args: argparse.Namespace, variants: list[Variant]) -> Report:
+    from depthid.vision.heads import MODEL_FILES, HeadModels
     from depthid_tools.evaluate.simulated.dataset import SimulatedDataset
+    from depthid_tools.evaluate.simulated.following import add_following
     from depthid_tools.evaluate.simulated.learning import add_learned_changes, add_year
     from depthid_tools.evaluate.simulated.protocols import evaluate_simulated
 
@@ -88,4 +92,7 @@ def _simulated(args: argparse.Namespace, variants: list[Variant]) -> Report:
         add_learned_changes(report, dataset)
     if "year" in args.only:
         add_year(report, dataset)
+    if "following" in args.only:
+        heads = HeadModels.load(args.models if args.models and (args.models / MODEL_FILES[0]).exists() else None)
+        add_following(report, args.simulated, heads, args.seed, args.size)
     return report

@@ -13,6 +13,7 @@ from depthid_tools.datasets.simulator.head_model import load_head_model
 from depthid_tools.reporting.report import markdown
 from depthid_tools.train.adapt import adapt
 from depthid_tools.train.detector import train_detector
+from depthid_tools.train.heads import train_heads
 from depthid_tools.train.identity import IdentityTrainer
 from depthid_tools.train.shape import train_shape
 from depthid_tools.train.training_run import TrainingRun
@@ -29,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     rebuild.add_argument("--size", type=float, default=1.0, help="a share of the full amount of data, as 0.1")
     rebuild.add_argument("--jobs", type=int, default=-1, metavar="N", help="processes (default: all cores)")
     rebuild.add_argument("--ablations", type=Path, metavar="DIR", help="also write models that each lack one part")
+    rebuild.add_argument("--only", choices=["faces", "heads"], help="the models for faces, or those that find heads")
     adapting = parser.add_argument_group("with --data")
     adapting.add_argument("--gallery", type=Path, metavar="FILE", help="the gallery that will carry the result")
     add_source_options(parser)
@@ -43,6 +45,14 @@ def run(args: argparse.Namespace) -> None:
 def _rebuild(args: argparse.Namespace) -> None:
     load_head_model(args.head_model)  # a bad one fails here, and not in every worker
     training = TrainingRun(args.head_model, args.cache, args.seed, args.size, args.jobs)
+    if args.only != "heads":
+        _rebuild_faces(args, training)
+    if args.only != "faces":
+        train_heads(training).save(args.out)
+        print(f"Wrote the head models to {args.out}")
+
+
+def _rebuild_faces(args: argparse.Namespace, training: TrainingRun) -> None:
     trainer = IdentityTrainer(training, train_detector(training, train_shape(training)))
     models = trainer.models()
     models.save(args.out)

@@ -93,6 +93,14 @@ def _device_components(device: str) -> dict[str, Component]:
             "state_topic": topic(device, "state"),
             "value_template": _on_off_template("value_json.unknown > 0"),
         },
+        "occupancy": {
+            "platform": "sensor",
+            "name": "People in view",
+            "icon": "mdi:account-group",
+            "state_class": "measurement",
+            "state_topic": topic(device, "state"),
+            "value_template": "{{ value_json.occupancy }}",
+        },
         "pause": {
             "platform": "switch",
             "name": "Pause",

@@ -65,6 +65,11 @@ class Outbox:
         self._sent.append(_PendingEvent(event, now, receipt, connection=connection, echo=echo))
         log.info("%s: %s on track %d.", change.type, f"person {member_id}" if member else "a stranger", seen.track)
 
+    @property
+    def busy(self) -> bool:
+        """An event is on its way to the broker."""
+        return bool(self._sent)
+
     def poll(self, now: float) -> None:
         self._settle_sent(now)
         self._report_missed()

@@ -5,8 +5,6 @@ from enum import StrEnum
 
 import msgspec
 
-from depthid.service.visit import Visit
-
 
 class EventType(StrEnum):
     """What an event reports."""
@@ -59,6 +57,7 @@ class State(msgspec.Struct, frozen=True):
 
     people: tuple[str, ...] = ()
     unknown: int = 0
+    occupancy: int = 0  # everyone in view now, judged or not; a 0.1.0 board leaves it out
 
 
 class VisitReport(msgspec.Struct, frozen=True):
@@ -74,12 +73,6 @@ class VisitReport(msgspec.Struct, frozen=True):
     nearest_m: float
     came_from: str | None
     went_to: str | None
-
-    @classmethod
-    def of(cls, visit: Visit) -> "VisitReport":
-        name, member_id = (visit.member.name, visit.member.id) if visit.member else (None, None)
-        times, ways = (timestamp(visit.start), timestamp(visit.end)), (visit.came_from, visit.went_to)
-        return cls(visit.id, *times, visit.outcome, name, member_id, visit.reason, round(visit.nearest_m, 2), *ways)
 
 
 class Health(msgspec.Struct, frozen=True):

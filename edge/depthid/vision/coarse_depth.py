@@ -1,0 +1,76 @@
+"""A frame at the low resolution at which people are sought."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from depthid.kernels.arrays import F32x2
+from depthid.sensors.frame import Camera, Frame
+
+FOCAL_PX = 110  # a head at 4 m is still four samples wide
+_SAME_DEPTH_M = 0.2
+_EDGE_M = 0.3  # a head this near the side of the view can be out of it at the next look
+
+Point = tuple[float, float, float]  # metres in the upright camera's frame
+
+
+class Sight(Enum):
+    """What the sensor sees in the direction of a point."""
+
+    OCCUPIED = auto()  # something is at the point
+    HIDDEN = auto()  # something is before it
+    EMPTY = auto()  # or out of view
+
+
+@dataclass(frozen=True, slots=True)
+class CoarseDepth:
+    """An upright depth image in metres, with a focal length near `FOCAL_PX`."""
+
+    metres: F32x2
+    intrinsics: tuple[float, float, float, float]  # fx, fy, cx, cy
+
+    @classmethod
+    def of(cls, frame: Frame, rotation: int = 0) -> "CoarseDepth":
+        step, full = sample_step(frame), frame.camera
+        camera = Camera(full.fx / step, full.fy / step, full.cx / step, full.cy / step)
+        small = Frame(frame.values[::step, ::step], frame.metres, camera).turned(rotation)
+        camera = small.camera
+        return cls(np.take(small.metres, small.values), (camera.fx, camera.fy, camera.cx, camera.cy))
+
+    def pixel(self, point: Point) -> tuple[int, int]:
+        """Row and column."""
+        (fx, fy, cx, cy), z = self.intrinsics, max(point[2], 0.1)
+        return round(cy + fy * point[1] / z), round(cx + fx * point[0] / z)
+
+    def on_surface(self, point: Point, reach_m: float) -> Point | None:
+        """The point, moved along its ray onto what was measured there, if that is within reach."""
+        x, y, z = point
+        near = sorted(depth for depth in self._around(point) if depth and abs(depth - z) < reach_m)
+        if len(near) < 2 or z <= 0:
+            return None
+        depth = near[len(near) // 2]
+        return x * depth / z, y * depth / z, depth
+
+    def sight(self, point: Point) -> Sight:
+        around = self._around(point)
+        if sum(0 < z < point[2] - _SAME_DEPTH_M for z in around) >= 3:
+            return Sight.HIDDEN
+        return Sight.OCCUPIED if sum(abs(z - point[2]) <= _SAME_DEPTH_M for z in around) >= 3 else Sight.EMPTY
+
+    def side(self, point: Point) -> int:
+        """-1 at the left edge of the view, 1 at the right edge, and otherwise 0."""
+        x, y, z = point
+        left, right = self.pixel((x - _EDGE_M, y, z))[1], self.pixel((x + _EDGE_M, y, z))[1]
+        return int(right >= self.metres.shape[1]) - int(left < 0)
+
+    def _around(self, point: Point) -> list[float]:
+        row, column = self.pixel(point)
+        if not (0 <= row < self.metres.shape[0] and 0 <= column < self.metres.shape[1]):
+            return []
+        depths: list[float] = self.metres[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2].ravel().tolist()
+        return depths
+
+
+def sample_step(frame: Frame) -> int:
+    return max(1, round(frame.camera.fx / FOCAL_PX))

@@ -1,0 +1,133 @@
+"""The follower's rules, with heads that are placed by hand and found without fail unless they are hidden."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from depthid.identity.follow import PersonFollower
+from depthid.sensors.frame import Camera, Frame
+from depthid.vision import head_search
+from depthid.vision.face import Pose, Reason
+from depthid.vision.heads import Head
+from tests.service.sightings import ADA, seen
+
+CAMERA = Camera(110, 110, 64, 48)
+ROWS, COLUMNS = np.indices((96, 128))
+
+
+class Stage:
+    def __init__(self, patch, score=9.0, **options):
+        self.follower, self.time, self.searches = PersonFollower(None, **options), 0.0, 0
+        self._heads, self._score = [], score
+        patch.setattr(head_search, "find_heads", self._find)
+
+    def _find(self, _network, depth, _expected):
+        self.searches += 1
+        rows, columns = depth.metres.shape
+        inside = [(head, *depth.pixel(head)) for head in self._heads]
+        visible = [h for h, r, c in inside if 0 <= r < rows and 0 <= c < columns and depth.metres[r, c] > h[2] - 0.01]
+        return [Head(head, self._score, 1.0) for head in visible]
+
+    def show(self, *spots, ada_at=None, findable=True):
+        """One look at people who stand at these x and z."""
+        depth = np.full(ROWS.shape, 5.0)
+        for x, z in sorted(spots, key=lambda spot: -spot[1]):
+            depth[(abs((COLUMNS - 64) * z / 110 - x) < 0.15) & ((ROWS - 48) * z / 110 > -0.15)] = z
+        self._heads, self.time = [(x, 0.0, z) for x, z in spots if findable], self.time + 0.2
+        faces = []
+        if ada_at:
+            face = seen(1, ADA)
+            faces.append(replace(face, face=replace(face.face, pose=Pose(np.eye(3), np.insert(ada_at, 1, 0)))))
+        return self.follower.observe(replace(Frame.of_depth(depth, CAMERA), time=self.time), faces)
+
+    def named(self, spot, *others):
+        for _ in range(3):
+            self.show(spot, *others, ada_at=spot)
+        return self
+
+
+def carriers(occupants):
+    return [occupant for occupant in occupants if occupant.carried]
+
+
+def test_a_name_goes_with_its_head_across_the_room(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.0))
+    for z in np.arange(1.0, 3.9, 0.2):
+        [occupant] = stage.show((0, z))
+        assert occupant.carried.person == ADA
+    assert occupant.reason is Reason.TOO_FAR
+
+
+@pytest.mark.parametrize("other", [(0.4, 1.6), (0, 0.9)], ids=["close", "in front"])
+def test_a_name_does_not_come_back_after_a_doubt(monkeypatch, other):
+    stage = Stage(monkeypatch).named((0, 1.6))
+    assert carriers(stage.show((0, 1.6)))
+    stage.show((0, 1.6), other)
+    assert not any(carriers(stage.show((0, 1.6))) for _ in range(10))
+    assert carriers(stage.named((0, 1.6)).show((0, 1.6)))
+
+
+def test_a_face_with_no_head_is_a_person_whose_name_nothing_prolongs(monkeypatch):
+    stage = Stage(monkeypatch)
+    [occupant] = stage.show((0, 1.0), ada_at=(0, 1.0), findable=False)
+    assert occupant.sighting.person == ADA
+    later = [occupant for _ in range(60) for occupant in stage.show((0, 1.0), findable=False)]
+    assert all(occupant.unseen_s > 0.1 for occupant in later)
+    assert not stage.show((0, 1.0), findable=False)
+
+
+steps = st.tuples(*[st.floats(-0.2, 0.2)] * 4)
+
+
+@given(st.lists(st.tuples(steps, st.integers(1, 8)), min_size=1, max_size=6))
+def test_however_two_people_move_the_name_is_never_on_the_other(moves):
+    with pytest.MonkeyPatch.context() as patch:
+        spots = np.array([[-0.3, 1.2], [0.4, 1.8]])
+        stage = Stage(patch).named(*map(tuple, spots))
+        for step, looks in moves:
+            for _ in range(looks):
+                spots = np.clip(spots + np.reshape(step, (2, 2)), [-2, 0.6], [2, 3.8])
+                if math.dist(*spots) < 0.3:
+                    return  # bodies do not pass through one another
+                for occupant in carriers(stage.show(*spots.tolist())):
+                    assert occupant.unseen_s or math.dist(occupant.place.position[::2], spots[0]) < 0.01
+
+
+def test_an_unchanged_empty_room_is_never_searched(monkeypatch):
+    stage = Stage(monkeypatch)
+    assert not any(stage.show() for _ in range(30))
+    assert stage.searches == 0
+    stage.show((0, 3.9))
+    assert stage.searches == 1
+
+
+def test_people_beyond_the_limit_do_not_count_and_nobody_flickers_at_it(monkeypatch):
+    stage = Stage(monkeypatch, max_distance_m=2.0)
+    assert [len(stage.show((0, z))) for z in (2.3, 2.2, 2.1, 1.95, 2.1, 1.95, 2.15, 2.3, 2.1)] == [
+        0,
+        0,
+        0,
+        1,
+        1,
+        1,
+        1,
+        0,
+        0,
+    ]
+
+
+def test_what_was_always_there_is_no_visitor_when_it_comes_to_look_like_one(monkeypatch):
+    stage = Stage(monkeypatch)
+    for n in range(20):
+        assert not stage.show((0, 2.0), (1.0, 2.5 + n % 2 / 2), findable=False)
+    assert not any(stage.show((0, 2.0)) for _ in range(20))
+
+
+def test_what_never_moves_stops_counting(monkeypatch):
+    stage = Stage(monkeypatch)
+    counts = [len(stage.show((0, 2.0))) for _ in range(330)]
+    assert (counts[5], counts[-20:]) == (1, [0] * 20)

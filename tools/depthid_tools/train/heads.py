@@ -1,0 +1,113 @@
+"""Trains the networks that find heads, on simulated rooms."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+from rich.progress import track
+from scipy import ndimage
+from scipy.special import expit
+
+from depthid.kernels.arrays import F32x2
+from depthid.vision import heads
+from depthid.vision.coarse_depth import CoarseDepth, Sight
+from depthid.vision.heads import FACING, INPUTS, OFFSET, OFFSET_UNIT_M, OUTPUTS, SCORE, HeadModels
+from depthid.vision.network import Network
+from depthid_tools.datasets.rooms.room import visible_share
+from depthid_tools.datasets.rooms.stills import Still, still_batch
+from depthid_tools.harness.code_digest import TOOLS, code_digest
+from depthid_tools.train.head_convnet import HeadConvnet
+from depthid_tools.train.perceptron import Gradient, Perceptron
+from depthid_tools.train.training_run import TrainingRun, stacked
+
+BATCHES = 31  # of 720 stills
+_HIDDEN = (48, 32)
+_STEPS, _BATCH = ((2000, 0), (4000, 5000), (4000, 13_000)), 128  # of the proposer and the verifier, in each round
+_EASY_NEGATIVES, _HARD_NEGATIVES = 2, 3  # of a still, in each round
+_LIKED = 20  # candidates of a still, among which the hard ones are sought
+_ON_HEAD_M, _OFF_HEAD_M = 0.1, 0.18  # places in between are not trained on
+_FACING_DEGREES, _FACING_RANGE_M = 50.0, 1.8  # further away, nothing asks which way a head faces
+_QUANTUM = 127  # inputs are kept as bytes
+
+
+def train_heads(run: TrainingRun) -> HeadModels:
+    """Each round sees the stills anew, and adds what the networks so far most readily take for a head."""
+    batches = run.batches("rooms", BATCHES, still_batch, code_digest(TOOLS / "datasets/rooms"))
+    stills, rng = [still for batch in batches for still in batch], run.rng("heads")
+    proposer, verifier = Perceptron.random([INPUTS, *_HIDDEN, OUTPUTS], rng), HeadConvnet.untrained(rng)
+    inputs, targets = np.empty((0, INPUTS), np.int8), np.empty((0, OUTPUTS), np.float32)
+    miners: list[Network] = []
+    for done, steps in enumerate(_STEPS):
+        shown = track(stills if miners else stills[::4], "Examples")
+        inputs, targets = stacked([(inputs, targets), *(_labelled(_varied(s, rng), miners, rng) for s in shown)])
+        batch, miners = partial(_batch, inputs, targets, rng), []
+        for network, count in zip((proposer, verifier), steps, strict=True):
+            if count:
+                network.fit("Heads", batch, max(150, round(count * run.scale)), rate=3e-3 / (1 + done / 2), decay=0.15)
+                miners.append(Network(network.to_onnx()))
+    return HeadModels(*miners)
+
+
+def _batch(inputs: np.ndarray, targets: F32x2, rng: Generator) -> tuple[F32x2, Gradient]:
+    chosen = rng.integers(len(inputs), size=_BATCH)
+    return inputs[chosen] * np.float32(1 / _QUANTUM), partial(_gradient, targets=targets[chosen])
+
+
+def _gradient(outputs: F32x2, targets: F32x2) -> F32x2:
+    """Of the cross-entropy of score and facing, and of a Huber loss on the offset. Only heads have the last two."""
+    gradient = 0.3 * np.clip(outputs - targets, -1, 1)
+    gradient[:, : OFFSET.start] = expit(outputs[:, : OFFSET.start]) - targets[:, : OFFSET.start]
+    gradient[:, FACING] = np.nan_to_num(gradient[:, FACING])
+    gradient[:, FACING:] *= targets[:, SCORE, None]
+    return np.asarray(gradient / len(outputs), np.float32)
+
+
+def _varied(still: Still, rng: Generator) -> Still:
+    """Stretched, mirrored, blurred, blind to far walls, or cut to a window round a head as some recordings are."""
+    metres, (fx, fy, cx, cy), truth = still.depth.metres.astype(np.float32), still.depth.intrinsics, still.heads
+    if rng.random() < 0.5:
+        metres, cx, truth = metres[:, ::-1], metres.shape[1] - 1 - cx, [(-x, y, z) for x, y, z in truth]
+    wider, taller = (rng.uniform(0.93, 1.07) * rng.uniform(0.95, 1.05, 2)).tolist()
+    fx, fy, truth = fx / wider, fy / taller, [(wider * x, taller * y, z) for x, y, z in truth]
+    if rng.random() < 0.2:
+        total, weight = ndimage.gaussian_filter([metres, metres > 0], rng.uniform(0.5, 1.2), axes=(1, 2), truncate=2)
+        metres = np.divide(total, weight, out=np.zeros_like(total), where=weight > 0.6)
+    if rng.random() < 0.15:
+        metres = metres * (metres < max([1.0, *(head[2] for head in truth)]) + rng.uniform(0.4, 2))
+    depth, near = CoarseDepth(metres, (fx, fy, cx, cy)), [head for head in truth if 0.4 < head[2] < 1.4]
+    if near and rng.random() < 0.25:
+        (x, y, z), (left, up, right, down) = near[0], rng.uniform(0.11, 0.25, 4)
+        top, first = np.maximum(depth.pixel((x - left, y - up, z)), 0).tolist()
+        bottom, last = np.maximum(depth.pixel((x + right, y + down + 0.03, z)), 0).tolist()
+        if (window := metres[top:bottom, first:last]).size:
+            metres, cx, cy = window, cx - first, cy - top
+    return Still(CoarseDepth(np.ascontiguousarray(metres), (fx, fy, cx, cy)), truth, still.turns)
+
+
+def _labelled(still: Still, miners: Sequence[Network], rng: Generator) -> tuple[np.ndarray, ...]:
+    """The detector's own candidates, and places as following gives them: near heads, and where heads no longer are."""
+    depth, truth = still.depth, np.array([*still.heads, (0, 0, -9)])
+    found = heads.candidates(depth)
+    liked = found if miners else found[:0]
+    for network in miners if len(found) else ():
+        outputs = network(heads.patches(depth, liked))
+        liked = (liked + OFFSET_UNIT_M * outputs[:, OFFSET])[np.argsort(-outputs[:, SCORE])][:_LIKED]
+    moved = [truth[:-1] + rng.normal(0, spread, truth[:-1].shape) for spread in (0.012, 0.03, 0.2)]
+    places = np.concatenate([liked, found, *moved]).astype(np.float32)
+    offsets = truth - places[:, None]
+    gaps = np.linalg.norm(offsets * [1, 1, 0.6], axis=2)
+    owner, gap, index = gaps.argmin(1), gaps.min(1), np.arange(len(places))
+    visible = np.array([*(visible_share(depth, head) for head in still.heads), 0])[owner]
+    measured = np.array([*(depth.sight(head) is not Sight.EMPTY for head in still.heads), False])[owner]
+    positive = (gap < _ON_HEAD_M) & (visible > 0.6) & measured & (index >= len(liked))
+    positive &= (index >= len(liked) + len(found)) | (rng.random(len(places)) < 0.4)
+    negatives = np.flatnonzero(((gap > _OFF_HEAD_M) | (visible == 0)) & (places[:, 2] > 0.3))
+    hard = negatives[negatives < len(liked)][: 2 * _HARD_NEGATIVES : 2]
+    easy = rng.permutation(negatives)[: _EASY_NEGATIVES if miners else 4 * _EASY_NEGATIVES]
+    vacated = negatives[negatives >= len(liked) + len(found)][:1]
+    chosen = np.concatenate([np.flatnonzero(positive), hard, easy, vacated])
+    facing = np.where(places[:, 2] < _FACING_RANGE_M, np.array([*still.turns, 180])[owner] < _FACING_DEGREES, np.nan)
+    targets = np.column_stack([positive, facing, offsets[index, owner] / OFFSET_UNIT_M])
+    inputs = np.rint(heads.patches(depth, places[chosen]) * _QUANTUM).astype(np.int8)
+    return inputs, targets[chosen].astype(np.float32)
