@@ -1,7 +1,7 @@
 """Stages 7 and 8 together: how well one probe matches each enrolled person."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from depthid.identity.weigh import adapted_weighting, score
 from depthid.kernels.arrays import F32x1, I8x3
 
 # Learned views share the probe's sensor and place, and give a stranger more tries. Both count as likeness.
-LEARNED_PENALTY = 1.5
+LEARNED_PENALTY = 1.0
 # A face that scores this much against one member's enrolled views gains nothing from another's learned ones. So
 # learning never settles which of two look-alikes it is, in favour of the one who happens to pass more often.
 RIVAL_SCORE = 6.0
@@ -58,7 +58,8 @@ class Matcher:
             return
         if self._learned_index is None or self._learned_index[0] is not learned:
             self._learned_index = learned, CodeIndex.of([list(codes) for codes in learned.values()])
-        own = score(self._weighting, probe, self._learned_index[1], weighed=1)
+        # These codes are at the size last seen already. Trying others too would give a stranger yet more chances.
+        own = score(self._weighting, replace(probe, rescaled=()), self._learned_index[1], weighed=1)
         best = int(own.argmax())
         if (place := list(learned)[best]) in rivals or not len(rivals):
             scores[place] = max(scores[place], own[best] - LEARNED_PENALTY)

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from depthid.identity.encode import Encoder
 from depthid.identity.learning import learner as learner_module
+from depthid.identity.learning.anchor import Anchor, AnchoredVisit
 from depthid.identity.learning.store import MAX_LEARNED_VIEWS
 from depthid.identity.match import Matcher
 from depthid.identity.people import Member, Person, Roster
@@ -31,7 +32,7 @@ def test_views_come_from_the_second_visit_on_and_stay_bounded(models, people, fa
     assert daily(learner, [visit_of(faces["ada"])] * 7) == [0, 2, 2, 2, 2, 2, 2]
     assert len(learner.records["aa"].views) == MAX_LEARNED_VIEWS
     assert np.array_equal(roster.codes, codes)
-    assert daily(learner, [visit_of(faces["ada"], margin=12)] * 7, first=7) == [0] * 6 + [2]  # ample, so weekly
+    assert daily(learner, [visit_of(faces["ada"], margin=25)] * 7, first=7) == [0] * 6 + [2]  # ample, so weekly
 
 
 def test_tracks_within_a_minute_are_one_visit(models, people, faces):
@@ -51,9 +52,18 @@ def test_learned_views_do_not_vouch_for_a_face(models, people, faces, taught):
     assert daily(learner, [visit_of(faces["ben"], margin=25)] * 3) == [0, 0, 0]
 
 
-def test_a_visit_far_weaker_than_the_last_few_is_not_learned(models, people, faces):
-    learner, _ = learner_of(models, people)
-    assert daily(learner, [visit_of(faces["ada"], margin=margin) for margin in (16, 16, 3, 16)]) == [0, 2, 0, 2]
+@pytest.mark.parametrize(
+    ("margins", "learned"),
+    [
+        ([30, 30, 8, 30], [0, 2, 0, 2]),  # a look-alike between a member's visits
+        ([3, 3, 30, 3, 30], [0, 0, 0, 0, 2]),
+        ([30, 8, 8, 8, 8, 8, 8], [0, 0, 0, 0, 0, 0, 2]),  # a change that lasts
+    ],
+)
+def test_a_margin_must_be_wide_and_near_the_best_of_late(models, people, faces, monkeypatch, margins, learned):
+    matches = (AnchoredVisit(0, margin, (margin,) * 5) for margin in margins)
+    monkeypatch.setattr(Anchor, "match", lambda *_: next(matches))
+    assert daily(learner_of(models, people)[0], [visit_of(faces["ada"])] * len(margins)) == learned
 
 
 def test_look_alikes_neither_learn_nor_gain_from_what_was_learned(models, people, faces, taught):

@@ -25,9 +25,9 @@ TODAY = date(2027, 3, 1)
         ([9, 0, 8], 30, Strength.STRONG),
         ([9, 0, 8], 31, Strength.LAPSED),
         ([1, 1.5, 9], 0, Strength.WEAK),
-        ([10] * 20 + [4] * 10, 0, Strength.WEAKENING),
-        ([20] * 20 + [10] * 10, 0, Strength.STRONG),
-        ([4] * 30, 0, Strength.STRONG),
+        ([20] * 20 + [8] * 10, 0, Strength.WEAKENING),
+        ([28] * 20 + [12] * 10, 0, Strength.STRONG),
+        ([8] * 30, 0, Strength.STRONG),
     ],
 )
 def test_strength(margins, days_ago, strength):

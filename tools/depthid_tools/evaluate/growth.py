@@ -82,7 +82,8 @@ def add_growth(report: Report, clips: Sequence[LabelledClip], plan: Plan, varian
     def frames(clip: LabelledClip) -> Iterator[Frame]:
         return (frame.turned(plan.rotation) for frame in clip.source.frames())
 
-    views, visits = {}, {}
+    views: dict[str, Views] = {}
+    visits = {}
     for person, own in by_person(clips).items():
         others = [clip for clip in own if clip.condition not in plan.enrol][:_MOST_CLIPS]
         if len(views) < MOST_PEOPLE and 0 < len(others) < len(own):

@@ -1,10 +1,10 @@
 """Decides which visits add views. A visit is learned from only if all of these hold:
 
 1. It was named on one unbroken track, with nobody else in view.
-2. Its match is not far below the person's last few, as that of a look-alike who comes between them would be.
-3. It matches the *enrolled* views by a wide margin, at a size close to the last one learned, and nobody else's.
+2. It matches the *enrolled* views by a wide margin, at a size close to the last one learned, and nobody else's.
    Learned views never vouch for one another, so they cannot lead away to another face.
-4. Another of the person's last few visits passed these tests too.
+3. So did another of the person's last few visits.
+4. Its margin is not far below the best of those, as that of a look-alike who comes between them would be.
 """
 
 import math
@@ -22,18 +22,18 @@ from depthid.identity.gallery.model import stored
 from depthid.identity.learning.anchor import Anchor, AnchoredVisit, EnrolledViews, without_codes
 from depthid.identity.learning.sample import LEAST_FACES, NamedVisit
 from depthid.identity.learning.store import MAX_LEARNED_VIEWS, PersonRecord, Records
-from depthid.identity.learning.strength import AMPLE_MARGIN, KEPT_MARGINS
+from depthid.identity.learning.strength import KEPT_MARGINS
 from depthid.identity.models import Models
 from depthid.identity.people import Roster, View
 from depthid.vision.face import Face
 
-WIDE_MARGIN = 2.0  # log odds beyond those that a name needs
+WIDE_MARGIN = 4.0  # log odds beyond those that a name needs
 VISIT_GAP_S = 60.0  # tracks closer together than this are one visit
 MAX_PEOPLE_LEARNED = 32  # keeps all that is learned within 3 MB
-_VIEW_SLACK = 4.0  # one frame is noisier than the fused faces, and may score this much less than they must
-_LAST_VISITS, _MOST_SHORTFALL = 5, 8.0  # of rules 2 and 4; the shortfall is from the median of those visits' margins
+_VIEW_SLACK = 6.0  # one frame is noisier than the fused faces, and may score this much less than they must
+_LAST_VISITS, _LEAST_SHARE = 5, 0.3  # of rules 3 and 4
 _VIEWS_PER_VISIT = 2
-_REST_DAYS = 7  # between additions to a full set, while matches are ample
+_REST_DAYS, _REST_MARGIN = 7, 20.0  # between additions to a full set, while visits are named with this margin
 _SAME_TURN, _SAME_RANGE = 12.0, 0.2  # degrees, and the log of a ratio of distances, within which views are alike
 
 
@@ -42,7 +42,7 @@ class _Recent:
     """What is remembered of a person's last visits until the roster changes."""
 
     time: float = -math.inf
-    passed: deque[bool] = field(default_factory=lambda: deque(maxlen=_LAST_VISITS))
+    margins: deque[float] = field(default_factory=lambda: deque(maxlen=_LAST_VISITS))
 
 
 class Learner:
@@ -103,23 +103,19 @@ class Learner:
         self.records[key] = replace(record, margins=margins, last_day=day)
         if not self._learn or len(visit.faces) < LEAST_FACES or _resting(record, visit, day):
             return 0
-        anchored, confirmed = self._anchored(visit, record), any(recent.passed)
-        recent.passed.append(anchored is not None)
-        if not (anchored and confirmed):
+        anchored, best = self._anchored(visit, record.growth), max(recent.margins, default=0.0)
+        recent.margins.append(anchored.margin if anchored else 0.0)
+        if not anchored or min(anchored.margin, best) < WIDE_MARGIN or anchored.margin < _LEAST_SHARE * best:
             return 0
         ranked = sorted(zip(anchored.face_margins, visit.faces, strict=True), key=lambda pair: -pair[0])
         faces = [face for margin, face in ranked if margin > WIDE_MARGIN - _VIEW_SLACK]
         return self._add(key, faces, anchored.growth, day) if faces else 0
 
-    def _anchored(self, visit: NamedVisit, record: PersonRecord) -> AnchoredVisit | None:
-        """None unless the visit passes rules 2 and 3."""
-        if record.margins and visit.margin < np.median(record.margins[-_LAST_VISITS:]) - _MOST_SHORTFALL:
-            return None
+    def _anchored(self, visit: NamedVisit, growth: int) -> AnchoredVisit | None:
         try:
-            anchored = self._anchor.match(visit.faces, self._places[visit.member.id], record.growth)
+            return self._anchor.match(visit.faces, self._places[visit.member.id], growth)
         except DepthidError:  # the gallery has just changed, and a new roster is on its way
             return None
-        return anchored if anchored and anchored.margin >= WIDE_MARGIN else None
 
     def _add(self, key: str, faces: Sequence[Face], growth: int, day: int) -> int:
         """Of `faces`, best first, takes the best and those seen from furthest away from it. The oldest views go."""
@@ -155,7 +151,7 @@ def _continues(before: Sequence[tuple[int, int]], now: Sequence[tuple[int, int]]
 
 def _resting(record: PersonRecord, visit: NamedVisit, day: int) -> bool:
     full = len(record.views) == MAX_LEARNED_VIEWS
-    return full and visit.margin >= AMPLE_MARGIN and 0 <= day - record.learned_day < _REST_DAYS
+    return full and visit.margin >= _REST_MARGIN and 0 <= day - record.learned_day < _REST_DAYS
 
 
 def _gap(first: Face, second: Face) -> float:

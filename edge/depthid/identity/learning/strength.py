@@ -13,8 +13,8 @@ from depthid.identity.gallery.manifest import Token
 
 KEPT_MARGINS = 30  # visits
 _RECENT, _LEAST_VISITS = 10, 3
-_WEAK_MARGIN = 2.0  # visits differ by more than this, so at such a median many go unnamed
-_WEAKENED_SHARE, AMPLE_MARGIN = (
+_WEAK_MARGIN = 4.0  # visits differ by more than this, so at such a median many go unnamed
+_WEAKENED_SHARE, _AMPLE_MARGIN = (
     0.6,
     8.0,
 )  # a fall to this share of the earlier margin matters, unless still ample
@@ -65,5 +65,5 @@ class RecentMatches(Struct, frozen=True):
             return Strength.TOO_FEW
         if self.margin < _WEAK_MARGIN:
             return Strength.WEAK
-        fallen = self.margin < min(_WEAKENED_SHARE * (self.earlier_margin or 0), AMPLE_MARGIN)
+        fallen = self.margin < min(_WEAKENED_SHARE * (self.earlier_margin or 0), _AMPLE_MARGIN)
         return Strength.WEAKENING if fallen else Strength.STRONG
