@@ -32,10 +32,10 @@ class Stage:
         visible = [h for h, r, c in inside if 0 <= r < rows and 0 <= c < columns and depth.metres[r, c] > h[2] - 0.01]
         return [Head(head, self._score, 1.0) for head in visible]
 
-    def show(self, *spots, ada_at=None, findable=True):
+    def show(self, *spots, ada_at=None, findable=True, unfound=()):
         """One look at people who stand at these x and z."""
         depth = np.full(ROWS.shape, 5.0)
-        for x, z in sorted(spots, key=lambda spot: -spot[1]):
+        for x, z in sorted([*spots, *unfound], key=lambda spot: -spot[1]):
             depth[(abs((COLUMNS - 64) * z / 110 - x) < 0.15) & ((ROWS - 48) * z / 110 > -0.15)] = z
         self._heads, self.time = [(x, 0.0, z) for x, z in spots if findable], self.time + 0.2
         faces = []
@@ -69,6 +69,11 @@ def test_a_name_does_not_come_back_after_a_doubt(monkeypatch, other):
     stage.show((0, 1.6), other)
     assert not any(carriers(stage.show((0, 1.6))) for _ in range(10))
     assert carriers(stage.named((0, 1.6)).show((0, 1.6)))
+
+
+def test_a_head_that_is_not_found_raises_doubt_too(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.6))
+    assert not carriers(stage.show((0, 1.6), unfound=[(0.3, 1.7)]))
 
 
 def test_a_face_with_no_head_is_a_person_whose_name_nothing_prolongs(monkeypatch):

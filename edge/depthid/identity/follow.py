@@ -18,6 +18,7 @@ _CLOSE_M = 0.6  # two heads this close could change places between two looks
 _ONE_HEAD_M = 0.25
 _REACH_M, _SPEED, _MOST_REACH_M = 0.3, 1.5, 1.3  # how far from its expected place a head is sought
 _NEWCOMER_HANDICAP_M = 0.2  # a known person has the first claim to a head
+_WEAK_HANDICAP_M = 0.4  # else a track could stay on a shoulder while its head moves off
 _MOST_HURRIED_LOOKS = 6
 _MIDDLE_BEHIND_NOSE_M = 0.11
 
@@ -73,7 +74,7 @@ class PersonFollower:
         taken = [track.place.position for track in self._tracks if track.face]
         unseen = [track for track in self._tracks if not track.face]
         pairs = [
-            (gap + _NEWCOMER_HANDICAP_M * (not track.confirmed), track.id, index, track)
+            (gap + _handicap_m(track, head), track.id, index, track)
             for track in unseen
             for index, head in enumerate(heads)
             if (gap := track.gap_m(head.position, time))
@@ -82,6 +83,10 @@ class PersonFollower:
         for _, _, index, track in sorted(pairs):
             if track in unseen and _apart(position := heads[index].position, taken):
                 track.see_head(heads[index], Place(position, depth.side(position)), time)
+                track.doubt |= any(
+                    h.score > 0 and _CLOSE_M > math.dist(h.position, position) > _ONE_HEAD_M for h in heads
+                )
+                track.doubt |= track.carrier.verdict is not None and not depth.stands_free(position)
                 unseen.remove(track)
                 taken.append(position)
         lost = [
@@ -136,6 +141,10 @@ class PersonFollower:
 
 def _reach(track: HeadTrack, time: float) -> float:
     return min(_REACH_M + _SPEED * (time - track.seen_at), _MOST_REACH_M)
+
+
+def _handicap_m(track: HeadTrack, head: Head) -> float:
+    return _NEWCOMER_HANDICAP_M * (not track.confirmed) + _WEAK_HANDICAP_M * (head.score < FIRM_SCORE)
 
 
 def _crowded(place: Place, others: Sequence[Point]) -> bool:

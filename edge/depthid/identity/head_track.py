@@ -25,6 +25,7 @@ _STOPPING_M = 0.1  # of two people who cross, each more likely walked on
 _WALKING_SPEED = 0.35
 # How long an unseen person still counts, by what is seen in their place.
 _KEPT_S = {Sight.EMPTY: 1.1, Sight.HIDDEN: 1.5, Sight.OCCUPIED: 3.0}
+_KEPT_MID_ROOM_S, _MID_ROOM_M = 3.0, 3.8  # nobody vanishes there, but a small or bowed head is easily missed
 _KEPT_IN_CROWD_S = 4.0
 _KEPT_AT_REST_S = 10.0  # whoever was not walking is most likely still there
 
@@ -103,7 +104,8 @@ class HeadTrack:
         self.score, self.firm_looks = 0.0, 0
         if not self.confirmed:
             return time - self.seen_at < _COASTING_S / 2
-        if crowded and time - self.seen_at < _KEPT_IN_CROWD_S:
+        mid_room = not self.place.side and FARTHEST_JUDGED < self.place.position[2] < _MID_ROOM_M
+        if time - self.seen_at < max(_KEPT_IN_CROWD_S * crowded, _KEPT_MID_ROOM_S * mid_room):
             return True
         at_rest = sight is not Sight.EMPTY and math.hypot(*self.velocity) < _WALKING_SPEED
         return time - self.seen_at < (_KEPT_AT_REST_S if at_rest else _KEPT_S[sight])

@@ -10,6 +10,8 @@ from depthid.sensors.frame import Camera, Frame
 
 FOCAL_PX = 110  # a head at 4 m is still four samples wide
 _SAME_DEPTH_M = 0.2
+_BESIDE_M, _BEFORE_M, _BEHIND_M = (-0.5, -0.15, 0.15, 0.5), 0.5, 0.35  # where a second head is dangerously close
+_PART_OF_HEAD_M = 0.09  # wider than a raised forearm
 _EDGE_M = 0.3  # a head this near the side of the view can be out of it at the next look
 
 Point = tuple[float, float, float]  # metres in the upright camera's frame
@@ -57,6 +59,18 @@ class CoarseDepth:
         if sum(0 < z < point[2] - _SAME_DEPTH_M for z in around) >= 3:
             return Sight.HIDDEN
         return Sight.OCCUPIED if sum(abs(z - point[2]) <= _SAME_DEPTH_M for z in around) >= 3 else Sight.EMPTY
+
+    def stands_free(self, head: Point) -> bool:
+        """Whether nothing that could be another head, found or not, is beside this one."""
+        x, y, z = head
+        row = self.pixel(head)[0]
+        if not 0 <= row < self.metres.shape[0]:
+            return False
+        columns = [max(self.pixel((x + offset, y, z))[1], 0) for offset in _BESIDE_M]
+        depths, pixel_m = self.metres[row].tolist(), z / self.intrinsics[0]
+        beside = depths[columns[0] : columns[1]], depths[columns[2] : columns[3]]
+        nearest, farthest = max(z - _BEFORE_M, 0), z + _BEHIND_M
+        return all(pixel_m * sum(nearest < depth < farthest for depth in side) < _PART_OF_HEAD_M for side in beside)
 
     def side(self, point: Point) -> int:
         """-1 at the left edge of the view, 1 at the right edge, and otherwise 0."""

@@ -28,7 +28,7 @@ class HeadSearch:
         self.depth: CoarseDepth | None = None  # of the last search
         self._due = self._remembered_at = -np.inf
         self._reference: F32x2 = np.zeros((0, 0), np.float32)
-        self._latest = self._reference
+        self._latest: F32x2 = self._reference
         self._earlier: deque[CoarseDepth] = deque(maxlen=2)
         self._first: CoarseDepth | None = None
         self._began = self._time = 0.0
@@ -80,7 +80,8 @@ class HeadSearch:
     def _changed(self, frame: Frame) -> bool:
         """Since the last search."""
         step = 2 * sample_step(frame)
-        shape = frame.values[::step, ::step].shape
+        rows, columns = frame.values[::step, ::step].shape
+        shape = rows, columns
         if self._reference.shape != shape:
             self._reference, self._latest = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
         blocks = changed_blocks(frame.values, frame.metres, step, FARTHEST_M, self._reference, self._latest)

@@ -37,8 +37,8 @@ _SPACING_M = 0.075  # the most between candidates, so that every head gets a few
 _MOST_CANDIDATES = 256  # bounds the time and memory that any scene can take
 _OWN_DEPTH_M = 0.12  # what lies further behind a head is background
 _MOST_HEADS = 8
-_WORTH_CENTRING, _LEAST_SCORE = -2.5, -2.0
-_ONE_HEAD_M = 0.17
+_WORTH_CENTRING, _LEAST_SCORE = -1.5, -2.0
+_ONE_HEAD_M, _SAME_PLACE_M = 0.17, 0.06
 _RANGE_ERROR_M = 0.4  # of an expected place, when someone turns back
 
 
@@ -75,8 +75,10 @@ class HeadModels:
 def find_heads(models: HeadModels, depth: CoarseDepth, expected: Sequence[Point] = ()) -> list[Head]:
     """The likeliest first. Each is judged again from its own middle, and so is each `expected` place."""
     rough = _distinct(_judge(models.proposer, depth, candidates(depth), _WORTH_CENTRING))
+    proposed = [head.position for head in rough]
+    proposed += [place for place in expected if all(math.dist(place, other) > _SAME_PLACE_M for other in proposed)]
     # The networks tolerate a wrong range and hardly correct it, so a followed head would drift off into the air.
-    measured = (depth.on_surface(place, _RANGE_ERROR_M) for place in (*(head.position for head in rough), *expected))
+    measured = (depth.on_surface(place, _RANGE_ERROR_M) for place in proposed)
     places = np.array([place for place in measured if place], np.float32).reshape(-1, 3)
     return _distinct(_judge(models.verifier, depth, places, _LEAST_SCORE))
 

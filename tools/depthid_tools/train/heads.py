@@ -21,7 +21,7 @@ from depthid_tools.train.head_convnet import HeadConvnet
 from depthid_tools.train.perceptron import Gradient, Perceptron
 from depthid_tools.train.training_run import TrainingRun, stacked
 
-BATCHES = 31  # of 720 stills
+BATCHES, _ROOMS = 31, 80  # in each batch
 _HIDDEN = (48, 32)
 _STEPS, _BATCH = ((2000, 0), (4000, 5000), (4000, 13_000)), 128  # of the proposer and the verifier, in each round
 _EASY_NEGATIVES, _HARD_NEGATIVES = 2, 3  # of a still, in each round
@@ -33,7 +33,8 @@ _QUANTUM = 127  # inputs are kept as bytes
 
 def train_heads(run: TrainingRun) -> HeadModels:
     """Each round sees the stills anew, and adds what the networks so far most readily take for a head."""
-    batches = run.batches("rooms", BATCHES, still_batch, code_digest(TOOLS / "datasets/rooms"))
+    rooms = max(2, min(_ROOMS, round(_ROOMS * BATCHES * run.scale / 16)))  # a trial run has small batches too
+    batches = run.batches("rooms", BATCHES, still_batch, rooms, code_digest(TOOLS / "datasets/rooms"))
     stills, rng = [still for batch in batches for still in batch], run.rng("heads")
     proposer, verifier = Perceptron.random([INPUTS, *_HIDDEN, OUTPUTS], rng), HeadConvnet.untrained(rng)
     inputs, targets = np.empty((0, INPUTS), np.int8), np.empty((0, OUTPUTS), np.float32)
@@ -44,7 +45,7 @@ def train_heads(run: TrainingRun) -> HeadModels:
         batch, miners = partial(_batch, inputs, targets, rng), []
         for network, count in zip((proposer, verifier), steps, strict=True):
             if count:
-                network.fit("Heads", batch, max(150, round(count * run.scale)), rate=3e-3 / (1 + done / 2), decay=0.15)
+                network.fit("Heads", batch, max(20, round(count * run.scale)), rate=3e-3 / (1 + done / 2), decay=0.15)
                 miners.append(Network(network.to_onnx()))
     return HeadModels(*miners)
 

@@ -14,7 +14,7 @@ from depthid_tools.datasets.rooms.solids import box, heading, panel
 from depthid_tools.datasets.simulator.head_model import HeadModel
 from depthid_tools.datasets.simulator.mesh import Mesh
 
-_ROOMS, _STILLS, _FIGURES = 80, 8, 30  # rooms in a batch, stills of each, and the people who appear in them
+_STILLS, _FIGURES = 8, 30  # of each room, and the people who appear in a batch
 _CLEARANCE_M = 0.45  # between a person and the middle of a piece of furniture
 
 
@@ -27,11 +27,11 @@ class Still:
     turns: list[float]  # degrees between where each looks and the sensor
 
 
-def still_batch(model: HeadModel, rng: Generator, _code: str) -> list[Still]:
+def still_batch(model: HeadModel, rng: Generator, rooms: int, _code: str) -> list[Still]:
     """In half precision, to keep many. `_code` only keys a cache."""
     figures = [Figure.draw(model, rng) for _ in range(_FIGURES)]
     stills = []
-    for _ in range(_ROOMS):
+    for _ in range(rooms):
         room = Room.draw(rng)
         for still in (*(room_still(room, figures, rng) for _ in range(_STILLS)), tabletop_still(rng)):
             stills.append(replace(still, depth=replace(still.depth, metres=still.depth.metres.astype(np.float16))))
