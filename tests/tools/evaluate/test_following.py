@@ -1,8 +1,10 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from depthid.cli.main import main
 from depthid.identity.people import Roster
 from depthid.identity.pipeline import Pipeline
 from depthid.sensors.frame import Frame
@@ -58,3 +60,9 @@ def test_no_name_outstays_its_owner_in_simulated_scenes(shared):
 
 def test_pets_coats_and_doors_make_no_visit():
     assert [false_visits(HeadModels.load(), 0, number, seconds=12).later for number in range(3)] == [0, 0, 0]
+
+
+def test_identify_lists_people_whose_faces_it_does_not_find(shared, capsys):
+    assert main(["identify", str(shared / "data/room"), "--no-gallery", "--json"]) == 0
+    last = json.loads(capsys.readouterr().out.splitlines()[-1])
+    assert (last["faces"], [person["reason"] for person in last["people"]]) == ([], ["too far", "too far"])

@@ -20,6 +20,7 @@ from depthid.identity.gallery.store import read_roster
 from depthid.identity.learning.anchor import views_in
 from depthid.identity.learning.replay import ClipLearner
 from depthid.identity.models import Models
+from depthid.identity.occupant import Occupant
 from depthid.identity.people import Member, Roster
 from depthid.identity.pipeline import Pipeline
 from depthid.identity.sighting import Sighting
@@ -63,7 +64,8 @@ def run(args: argparse.Namespace) -> int:
             for frame in clip.frames():
                 start = time.perf_counter()
                 sightings = pipeline.observe(frame)
-                printer.show(frame.name, 1000 * (time.perf_counter() - start), sightings, flush=clip.live)
+                ms = 1000 * (time.perf_counter() - start)
+                printer.show(frame.name, ms, sightings, pipeline.occupants, flush=clip.live)
                 if learner:
                     learner.observe(sightings, frame.time)
                 check.add(frame, [sighting.face for sighting in sightings])
@@ -109,15 +111,18 @@ class _Printer:
         self._clip_names, self._as_json = clip_names, as_json
         self._widths: list[int] = []
 
-    def show(self, frame_name: str, ms: float, sightings: Sequence[Sighting], *, flush: bool) -> None:
+    def show(
+        self, frame_name: str, ms: float, sightings: Sequence[Sighting], people: Sequence[Occupant], *, flush: bool
+    ) -> None:
         if self._as_json:
             line = {"frame": frame_name, "ms": round(ms, 3), "faces": [asdict(FaceResult.of(s)) for s in sightings]}
-            print(json.dumps(line), flush=flush)
+            print(json.dumps(line | {"people": [_person_fields(person) for person in people]}), flush=flush)
             return
         if not self._widths:
             self._widths = [max(len(frame_name) + 2, *map(len, self._clip_names)), *WIDTHS]
             print(format_row(COLUMNS, self._widths))
-        for cells in [_cells(sighting) for sighting in sightings] or [("",) * 6 + ("(no face)",)]:
+        rows = [*map(_cells, sightings), *(_faceless_cells(person) for person in people if not person.sighting)]
+        for cells in rows or [("",) * 6 + ("(no face)",)]:
             print(format_row((frame_name, f"{ms:.1f}", *cells), self._widths), flush=flush)
 
 
@@ -127,6 +132,15 @@ def _cells(sighting: Sighting) -> tuple[str, ...]:
     decision = _name(sighting.person) or f"({sighting.reason or ('unknown' if sighting.stranger else 'undecided')})"
     measures = f"{pose.distance:.2f}", f"{yaw:.0f}", f"{pitch:.0f}", f"{sighting.confidence:.4f}"
     return str(sighting.track), *measures, _name(sighting.best) or "", decision
+
+
+def _faceless_cells(person: Occupant) -> tuple[str, ...]:
+    return "", f"{person.distance_m:.2f}", "", "", "", "", f"(someone, {person.reason})"
+
+
+def _person_fields(person: Occupant) -> dict[str, object]:
+    head, track = [round(value, 3) for value in person.place.position], person.sighting and person.sighting.track
+    return {"id": person.id, "head": head, "track": track, "reason": person.reason}
 
 
 def _name(member: Member | None) -> str | None:
