@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -64,6 +65,15 @@ def test_the_command_writes_a_report_with_every_part_and_counts_a_missed_face_as
     assert "Time to name" in page
     assert "李明, later, frame 0: no face found" in page
     assert "<b>" not in page
+    assert results["pairs"]["worst_person"] == {"name": "李明", "value": 0, "count": 0, "total": 16}
+    accepted = results["pairs"]["accepted_at_1_in_10000"]["rate"]
+    assert (accepted["count"], accepted["total"]) == (32, 48)
+    for error in ("Focal length x0.92", "Focal length x1.08"):
+        assert list(results["safety"]["camera_errors"][error]) == ["visit"]
+        assert f"{error} at the visit only: members named at the end" in page
+    opening = page[: page.index("<nav>")]
+    for sentence in ("named in 66.7% (2 of 3)", "None of the 21 visits showed a wrong name", "No. With 3 people"):
+        assert sentence in opening
 
 
 def test_a_mislabelled_clip_shows_as_a_wrong_name(folder):
@@ -71,6 +81,11 @@ def test_a_mislabelled_clip_shows_as_a_wrong_name(folder):
     report = evaluate_folder(folder, draws=5)
     assert report.results["household"][3].wrong.count == 1
     assert "wrongly named 李明" in report.sections[-1].blocks[0].pictures[0][0]
+    assert re.match(r"\d+ of the \d+ visits showed a wrong name", report.findings.failed[0])
+    (visits,) = (section for section in report.sections if section.title == "Visits")
+    endings = {ending: share.wrong for _, ending, share in visits.blocks[-1].rows}
+    assert endings["wrong name"]
+    assert "named" not in endings
 
 
 def test_a_member_who_cannot_be_enrolled_counts_as_never_named(folder):
@@ -149,8 +164,22 @@ def test_a_nose_is_found_within_15_mm_of_its_landmark(tmp_path, column, found):
     assert is_found(still, read_noses(tmp_path)) is found
 
 
-@pytest.mark.parametrize("text", ["file,nose\n0.png,1\n", "file,nose_x,nose_y\ngone.png,1,2\n"])
+def test_landmarks_of_people_who_are_not_in_the_folder_are_passed_over(tmp_path):
+    (tmp_path / "ada").mkdir()
+    (tmp_path / "ada/0.png").touch()
+    (tmp_path / "landmarks.csv").write_text("file,nose_x,nose_y\nben/day/0.png,3,4\nada/0.png,1,2\n")
+    assert read_noses(tmp_path) == {tmp_path / "ada/0.png": (1, 2)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,nose\n0.png,1\n",
+        *(f"file,nose_x,nose_y\n{file},1,2\n" for file in ("gone.png", "ada/1.png", "Ada/0.png", "people/ada/0.png")),
+    ],
+)
 def test_unusable_landmarks_are_refused(tmp_path, text):
+    (tmp_path / "ada").mkdir()
     (tmp_path / "landmarks.csv").write_text(text)
     with pytest.raises(DepthidError, match=r"landmarks\.csv"):
         read_noses(tmp_path)

@@ -18,7 +18,7 @@ def test_the_page_is_self_contained_and_names_stay_text(tmp_path):
         Figures(dict.fromkeys(NAMES, Rate.of(3, 4))),
         Table(NAMES[0], NAMES, [NAMES, [1.5, Share(0.5), None]]),
         Matrix.of_confusion(NAMES[0], NAMES, confusion([0, 1, 2], [0, 2, -1], 3)),
-        Chart("chart", "x", "y", dict.fromkeys(NAMES, Series([1, 2], [0, 0.1])), log="y"),
+        Chart("chart", "x", "y", dict.fromkeys(NAMES, Series([1, 2], [0, 0.1])), log="y", good=NAMES[0]),
         Pictures("pictures", [(NAMES[0], np.zeros((4, 4), np.uint8))]),
     )
     page = report.write(tmp_path / "new").read_text(encoding="utf-8")

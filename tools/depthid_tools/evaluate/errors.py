@@ -21,6 +21,7 @@ from depthid_tools.reporting.shading import lit, smoothed
 MOST_PICTURES = 24
 PICTURE_PX = 160
 HALF_SIDE_M = 0.13
+WRONG_NAME = "wrong name"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,13 @@ def worst_errors(
     """The worst of each kind first, so that a common kind cannot hide a grave one."""
     kinds = (_wrong_names(stills, outcomes), _mix_ups(pairs), _misses(stills, noses), _unnamed(stills, outcomes))
     return [error for row in zip_longest(*kinds) for error in row if error][:MOST_PICTURES]
+
+
+def ending_of(outcome: VisitOutcome) -> str:
+    """The state of the visit's last frame, in words that tell a wrong name from the right one."""
+    if outcome.ending == "named" and not outcome.named_at_end:
+        return WRONG_NAME
+    return outcome.ending.replace("_", " ")
 
 
 def pictures_of(errors: Sequence[ErrorCase], rotation: int) -> Pictures:
@@ -61,7 +69,7 @@ def _wrong_names(stills: Sequence[Still], outcomes: Sequence[VisitOutcome]) -> l
 def _unnamed(stills: Sequence[Still], outcomes: Sequence[VisitOutcome]) -> list[ErrorCase]:
     last = {still.clip.source.name: still for still in stills}
     failed = [outcome for outcome in outcomes if outcome.member and not outcome.named_at_end]
-    endings = {outcome.clip: outcome.ending for outcome in failed}
+    endings = {outcome.clip: ending_of(outcome) for outcome in failed}
     return [
         ErrorCase(last[clip], f'visit ends "{endings[clip]}" in {count} of their households')
         for clip, count in Counter(outcome.clip for outcome in failed).most_common()

@@ -1,6 +1,7 @@
 """Was the face found, and in the right place?"""
 
 import math
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -15,11 +16,16 @@ Noses = Mapping[Path, tuple[float, float]]  # column and row, by the frame's fil
 
 
 def read_noses(folder: Path) -> Noses:
-    """Empty if the folder has no landmarks."""
+    """Empty if the folder has no landmarks. Rows about people who are not in the folder are passed over."""
     path = folder / LANDMARKS_FILE
+    people = {_folded(person.name) for person in folder.iterdir() if person.is_dir()}
     noses = {}
     for where, (file, x, y) in read_landmark_table(path, ("file", "nose_x", "nose_y")) if path.exists() else ():
-        frame = folder / file.replace("\\", "/")
+        within = Path(file.replace("\\", "/"))
+        # A person's name anywhere in the path, or in another case, shows a mistyped path and not someone absent.
+        if within.parent.parts and people.isdisjoint(map(_folded, within.parent.parts)):
+            continue
+        frame = folder / within
         if not frame.is_file():
             raise DepthidError(f"{where}: {frame} does not exist. Give each frame's path within the folder.")
         noses[frame] = pixels(x, "nose_x", where), pixels(y, "nose_y", where)
@@ -36,3 +42,7 @@ def is_found(still: Still, noses: Noses) -> bool:
 
 def found_rate(stills: Sequence[Still], noses: Noses) -> Rate:
     return Rate.over_people([is_found(still, noses) for still in stills], [still.clip.person for still in stills])
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

@@ -17,7 +17,7 @@ from depthid_tools.evaluate.sections import add_pairs, add_visits
 from depthid_tools.harness.subjects import observe
 from depthid_tools.harness.variant import SHIPPED, Variant
 from depthid_tools.harness.visits import Tally
-from depthid_tools.reporting.report import Cell, Figures, Report, Share
+from depthid_tools.reporting.report import Cell, Figures, Report, Share, all_expected, none_expected
 
 
 def evaluate_folder(
@@ -53,12 +53,14 @@ def evaluate_folder(
         text += f" Could not be enrolled, so never named: {', '.join(unenrolled)}."
     report = Report(f"Recognition on {folder.resolve().name}", text.strip())
     figures: dict[str, Cell] = {
-        "Found": found,
+        "Found": all_expected(found),
         f"Pairs, mean of {len(pairs.pair_rates())}": Share(pairs.mean_of_pairs()),
-        "One shot": shots.rate(),
+        "One shot": all_expected(shots.rate()),
     }
-    figures |= {f"Household of {size}: members named": tally.named for size, tally in tallies.items()}
-    figures |= {f"Household of {size}: wrong names": tally.wrong for size, tally in tallies.items()}
+    figures |= {
+        f"Household of {size}: members named at the end": all_expected(tally.named) for size, tally in tallies.items()
+    }
+    figures |= {f"Household of {size}: wrong names": none_expected(tally.wrong) for size, tally in tallies.items()}
     meaning = "the nose lies within 15 mm of its landmark" if noses else "a face is reported"
     one_frame = f"{plan.shot}/{plan.shot_frame}" if plan.shot_frame else f"the middle frame of {plan.shot}"
     report.add("Summary", f"Found: {meaning}. One shot: everyone is enrolled from {one_frame}.", Figures(figures))
@@ -72,6 +74,8 @@ def evaluate_folder(
         "stranger. Each clip of another condition is a visit, at default settings.",
         {f"Household of {size}": outcomes for size, outcomes in households.items()},
     )
+    if missed := found.total - found.count:
+        report.findings.failed.append(f"The face was missed in {missed:,} of {found.total:,} frames.")
     if safety:
         add_safety(report, clips, subjects, plan, variant)
     outcomes = [outcome for outcomes in households.values() for outcome in outcomes]

@@ -33,6 +33,7 @@ class Miscalibration:
 
     focal: float = 1.0
     unit: float = 1.0
+    visit_only: bool = False  # otherwise it is also tried at enrolment, and at both
 
     def __str__(self) -> str:
         return f"Focal length x{self.focal}" if self.unit == 1 else f"Depth unit x{self.unit}"
@@ -46,7 +47,13 @@ class Miscalibration:
 
 
 _FACTORS = (0.7, 0.75, 0.8, 0.9, 1.1, 1.2, 1.3)
-MISCALIBRATIONS = (*(Miscalibration(focal=f) for f in _FACTORS), *(Miscalibration(unit=f) for f in _FACTORS))
+# Members should still be named with these, where the larger errors need only give no wrong name.
+SMALL_ERRORS = tuple(Miscalibration(focal=f, visit_only=True) for f in (0.92, 1.08))
+MISCALIBRATIONS = (
+    *SMALL_ERRORS,
+    *(Miscalibration(focal=f) for f in _FACTORS),
+    *(Miscalibration(unit=f) for f in _FACTORS),
+)
 
 
 @dataclass(frozen=True)
@@ -97,13 +104,11 @@ def safety_trials(
     camera_errors = {}
     true_visits = {name: own.traces for name, own in recordings.items()}
     for number, error in enumerate(errors):
-        wrong_homes = _homes({name: own.distorted[number][0] for name, own in recordings.items()}, variant)
         wrong_visits = {name: own.distorted[number][1] for name, own in recordings.items()}
-        camera_errors[str(error)] = {
-            "enrolment": _tally(wrong_homes, true_visits),
-            "visit": _tally(homes, wrong_visits),
-            "both": _tally(wrong_homes, wrong_visits),
-        }
+        camera_errors[str(error)] = by_place = {"visit": _tally(homes, wrong_visits)}
+        if not error.visit_only:
+            wrong_homes = _homes({name: own.distorted[number][0] for name, own in recordings.items()}, variant)
+            by_place |= {"enrolment": _tally(wrong_homes, true_visits), "both": _tally(wrong_homes, wrong_visits)}
     swaps = _swaps({name: own.faces for name, own in recordings.items()}, homes, models)
     still_rate, thin_rate, stranger_rate = (rate_of(outcomes, "unknown") for outcomes in (held, held_thin, strangers))
     return Safety(still_rate, thin_rate, stranger_rate, swaps, camera_errors)
@@ -122,7 +127,10 @@ def _record(
     detector = FaceDetector(models.vision)
     faces = [[face for frame in visit for face in detector.search(frame)[:1]] for visit in visits]
     distorted = [
-        (enrolled(map(error.applied, enrolment), models), [trace(error.applied(visit), models) for visit in visits])
+        (
+            enrolled(map(error.applied, [] if error.visit_only else enrolment), models),
+            [trace(error.applied(visit), models) for visit in visits],
+        )
         for error in errors
     ]
     return _Recordings([own for own in faces if own], [trace(visit, models) for visit in visits], distorted)

@@ -12,7 +12,7 @@ from depthid_tools.datasets.plan import by_person
 from depthid_tools.datasets.reference import Reference
 from depthid_tools.harness.subjects import enrolled, roster_of
 from depthid_tools.reporting.metrics import Rate
-from depthid_tools.reporting.report import Report, Table
+from depthid_tools.reporting.report import Cell, Flagged, Report, Table
 
 AT_THE_DESK = "the person at the desk"
 CHECKS = {  # key: what is counted, and how many it should be
@@ -54,12 +54,18 @@ def check_scenes(data: Reference, models: Models) -> dict[str, Rate]:
 
 def add_scenes(report: Report, data: Reference, models: Models) -> None:
     report.results["scenes"] = rates = check_scenes(data, models)
-    rows = [(text, f"{rates[key].count} of {rates[key].total}", aim) for key, (text, aim) in CHECKS.items()]
+    rows = [(text, _result(rates[key], aim), aim) for key, (text, aim) in CHECKS.items()]
     text = (
         f"Full frames, searched one by one unless said otherwise. For names, the first {reference.DESK_ENROLMENT} "
         "frames of desk are enrolled beside everyone in faces. Which frames show a face is model-labelled."
     )
     report.add("Whole scenes", text, Table("Whole scenes", ["Check", "Result", "Should be"], rows))
+
+
+def _result(rate: Rate, aim: str) -> Cell:
+    met = {"none": rate.count == 0, "some": rate.count > 0, "all": rate.count == rate.total}[aim]
+    text = f"{rate.count} of {rate.total}"
+    return text if met else Flagged(text, wrong=aim == "none")
 
 
 def _rate(hits: Sequence[bool]) -> Rate:

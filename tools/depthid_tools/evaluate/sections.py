@@ -6,17 +6,31 @@ from typing import Any
 
 import numpy as np
 
+from depthid_tools.evaluate.errors import WRONG_NAME, ending_of
+from depthid_tools.evaluate.findings import describe_pairs, describe_visits
 from depthid_tools.evaluate.pairs import PairResults
 from depthid_tools.harness.visits import Tally, VisitOutcome
 from depthid_tools.reporting.chart import Chart, Series
-from depthid_tools.reporting.metrics import Rate, binned, calibration, cmc, confusion, det, f1_scores
-from depthid_tools.reporting.report import Cell, Figures, Matrix, Report, ReportBlock, Share, Table
+from depthid_tools.reporting.metrics import Rate, binned, calibration, cmc, confusion, det, f1_scores, threshold_at
+from depthid_tools.reporting.report import (
+    Cell,
+    Figures,
+    Flagged,
+    Matrix,
+    Report,
+    ReportBlock,
+    Share,
+    Table,
+    all_expected,
+    none_expected,
+)
 
 DEEPEST_RANK = 15
 LARGEST_MATRIX = 40  # people; beyond that a confusion matrix is unreadable, and stands in the JSON alone
 RANGE_EDGES_M = np.arange(0.4, 2.01, 0.1).tolist()
 ANGLE_EDGES = list(range(0, 80, 10))
 LONGEST_WAIT = 90  # frames
+ONE_STRANGER_IN = 10_000
 
 
 def add_pairs(report: Report, pairs: PairResults, conditions: Sequence[str]) -> dict[str, Any]:
@@ -25,41 +39,72 @@ def add_pairs(report: Report, pairs: PairResults, conditions: Sequence[str]) -> 
     counts = confusion(pairs.truth, pairs.answers, len(pairs.people))
     micro, macro = f1_scores(counts)
     curve = cmc(pairs.places, min(len(pairs.people), DEEPEST_RANK))
-    cells = [[rates.get((enrolled, tested)) for tested in conditions] for enrolled in conditions]
-    figures: dict[str, Cell] = {"Mean of the pairs": Share(pairs.mean_of_pairs()), "All frames": pairs.rate()}
+    cells = [[all_expected(rates[a, b]) if (a, b) in rates else None for b in conditions] for a in conditions]
+    figures: dict[str, Cell] = {
+        "Mean of the pairs": Share(pairs.mean_of_pairs()),
+        "All frames": all_expected(pairs.rate()),
+    }
     figures |= {"Micro F1": Share(micro), "Macro F1": Share(macro)}
     results: dict[str, Any] = {"mean": pairs.mean_of_pairs(), "pooled": pairs.rate(), "pairs": len(rates)}
     results |= {"micro_f1": micro, "macro_f1": macro, "cmc": curve, "confusion": counts}
     blocks: list[ReportBlock] = [
         Matrix("Pair table", conditions, conditions, cells, "enrolled \N{RIGHTWARDS ARROW} tested"),
-        Chart("CMC", "rank", "right person within that rank", {"": Series(np.arange(len(curve)) + 1, curve)}),
+        Chart(
+            "How often the right person is among the closest (CMC)",
+            "rank",
+            "right person within that rank",
+            {"all frames": Series(np.arange(len(curve)) + 1, curve)},
+            good="The line starts near 100%. What it never reaches are frames with no face, or people not enrolled.",
+        ),
     ]
+    by_person = {pairs.people[person]: pairs.rate(pairs.truth == person) for person in np.unique(pairs.truth)}
+    if by_person:
+        name, worst = min(by_person.items(), key=lambda item: item[1].value)
+        results["worst_person"] = {"name": name, "value": worst.value, "count": worst.count, "total": worst.total}
+        share = Share(worst.value)
+        figures[f"Worst person: {name}"] = Flagged(share, wrong=False) if share < 1 else share
+        describe_pairs(report.findings, pairs.rate(), name, worst)
+    text = (
+        "Everyone is enrolled from one condition, and each frame of every other is searched and matched alone. "
+        "It is right if its own person is closest. A frame in which no face is found is an error."
+    )
     own = np.arange(len(pairs.people)) == pairs.truth[:, None]
     genuine, impostor = (pairs.scores[chosen & ~np.isnan(pairs.scores)] for chosen in (own, ~own))
     if len(genuine) and len(impostor):
         errors = det(genuine, impostor)
         results["equal_error"] = figures["Equal error rate"] = Share(errors.equal_error)
         line = Series(errors.false_accept, errors.false_reject)
-        blocks += [Chart("DET, of faces found", "other people accepted", "own person refused", {"": line}, "xy", "xy")]
+        title, axes = "Strangers accepted against members refused (DET)", ("strangers accepted", "members refused")
+        good = "The line stays close to the bottom left corner, where both errors are rare."
+        blocks.append(Chart(title, *axes, {"frames with a face": line}, "xy", "xy", good=good))
+        threshold = threshold_at(impostor, ONE_STRANGER_IN)
+        accepted = Rate.over_people(pairs.scores[own] > threshold, pairs.truth)  # NaN, a missed face, is not above
+        results["accepted_at_1_in_10000"] = {"rate": accepted, "threshold": threshold, "stranger_scores": len(impostor)}
+        enough = len(impostor) >= ONE_STRANGER_IN
+        bar = f"at 1 in {ONE_STRANGER_IN:,} strangers' frames" if enough else "above every stranger's frame"
+        figures[f"Members' frames accepted {bar}"] = accepted
+        text += (
+            f" Against anyone else a frame is a stranger's, which gives {len(impostor):,} scores. A member's frame is "
+            f"accepted if it scores above {threshold:.1f}, "
+            + (f"as 1 in {ONE_STRANGER_IN:,} of those do." if enough else "the highest of those.")
+        )
     blocks += _against_pose(pairs)
     if len(pairs.people) <= LARGEST_MATRIX:
         blocks.append(Matrix.of_confusion("Confusion matrix", pairs.people, counts))
-    text = (
-        "Everyone is enrolled from one condition, and each frame of every other is searched and matched alone. "
-        "A frame in which no face is found is an error."
-    )
     report.add("Single frames", text, Figures(figures), *blocks)
     return results
 
 
 def add_visits(report: Report, text: str, groups: Mapping[str, Sequence[VisitOutcome]]) -> dict[str, Any]:
     """Adds the section on visits, and returns the results of calibration over all the groups."""
-    columns = ["Visits", "Members named at the end", "Named at any time", "Wrong names", "Strangers named"]
+    columns = ["Visits", "Members named at the end", "Named at any time", "Wrong names", "Strangers given a name"]
+    tallies = {label: Tally.of(outcomes) for label, outcomes in groups.items()}
+    describe_visits(report.findings, tallies)
     rows, unknowns = [], []
-    for label, outcomes in groups.items():
-        tally = Tally.of(outcomes)
-        unknowns.append((label, tally.members_unknown, tally.strangers_unknown))
-        rows.append((label, tally.named, tally.ever_named, tally.wrong, tally.strangers_named, tally.median_frames))
+    for label, tally in tallies.items():
+        unknowns.append((label, none_expected(tally.members_unknown), tally.strangers_unknown))
+        right, wrong = map(all_expected, (tally.named, tally.ever_named)), (tally.wrong, tally.strangers_named)
+        rows.append((label, *right, *map(none_expected, wrong), tally.median_frames))
     everything = [outcome for outcomes in groups.values() for outcome in outcomes]
     claims = np.concatenate([outcome.claims for outcome in everything])
     _, owners = np.unique([outcome.person for outcome in everything], return_inverse=True)
@@ -70,9 +115,16 @@ def add_visits(report: Report, text: str, groups: Mapping[str, Sequence[VisitOut
         "Visits",
         text,
         Table("Names", [*columns, "Median frames to a name"], rows),
-        Table("Visits that gave an unknown event", ["Visits", "Members", "Strangers"], unknowns),
-        Chart("Time to name", "frames", "members' visits named by then", waits),
-        Chart("Calibration", "confidence", "was that person", lines, "xy"),
+        Table("Visits that gave an unknown event", ["Visits", "Members (false alarms)", "Strangers"], unknowns),
+        Chart("Time to name", "frames", "members' visits named by then", waits, good="Lines rise early to 100%."),
+        Chart(
+            "Calibration",
+            "confidence",
+            "was that person",
+            lines,
+            "xy",
+            good="The measured line follows the ideal one. Below it, depthid is too sure; above it, too cautious.",
+        ),
         Table(
             f"Confidence in every frame of every visit (expected calibration error {error:.3f})",
             ["Mean confidence", "Was that person"],
@@ -92,7 +144,8 @@ def _against_pose(pairs: PairResults) -> list[ReportBlock]:
         ("angle", "degrees from facing the sensor", [pose.turn for pose in poses], ANGLE_EDGES),
     ):
         line = Series.of_rates(binned(values, pairs.right[rows], pairs.truth[rows], edges))
-        charts.append(Chart(f"Accuracy against {title}, of faces found", label, "right person closest", {"": line}))
+        lines, good = {"frames with a face": line}, "The line stays flat, near 100%."
+        charts.append(Chart(f"Accuracy against {title}", label, "right person closest", lines, good=good))
     return charts
 
 
@@ -106,6 +159,9 @@ def _endings(groups: Mapping[str, Sequence[VisitOutcome]]) -> Table:
     rows = []
     for label, outcomes in groups.items():
         members = [outcome for outcome in outcomes if outcome.member]
-        endings = Counter(outcome.ending for outcome in members if not outcome.named_at_end)
-        rows += [(label, ending, Rate.of(count, len(members))) for ending, count in endings.most_common()]
+        endings = Counter(ending_of(outcome) for outcome in members if not outcome.named_at_end)
+        for ending, _ in endings.most_common():
+            ended = [not outcome.named_at_end and ending_of(outcome) == ending for outcome in members]
+            rate = Rate.over_people(ended, [outcome.person for outcome in members])
+            rows.append((label, ending, Flagged(rate, wrong=ending == WRONG_NAME)))
     return Table("How members' visits end without their name", ["Visits", "Last frame", "Share"], rows)

@@ -1,27 +1,33 @@
 """Line charts for the report."""
 
-import base64
 import io
-import warnings
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from depthid_tools.reporting.metrics import Rate
 
-COLOURS = ["#0b6e99", "#d1600f", "#2c8c5a", "#a8438f", "#6b6f76", "#b89a00", "#5646c0", "#b3261e"]
+# Each shows on both a light and a dark page.
+COLOURS = ["#2b87b8", "#d1600f", "#2c9660", "#b85aa2", "#80858d", "#a88c00", "#8072dc", "#d9463e"]
+DASHES = [(1, 0), (4, 2), (1, 2)]  # so that colour alone never tells neighbours apart
+SIZE_INCHES = (4.2, 2.8)  # in a window of 380 px, a point is then just over a pixel
+MOST_TICKS = 5
 STYLE = {
-    "svg.fonttype": "none",  # the browser draws the text, so that every script shows
+    "svg.fonttype": "none",  # the browser draws the text, in the page's colour
     "svg.hashsalt": "depthid",  # the same results give the same page
-    "text.parse_math": False,
-    "font.size": 9,
+    "font.size": 11,
+    "axes.edgecolor": "#80858d",
+    "xtick.color": "#80858d",
+    "ytick.color": "#80858d",
+    "axes.formatter.useoffset": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
-    "grid.color": "#e6e8eb",
-    "legend.frameon": False,
+    "grid.color": "#80858d",
+    "grid.alpha": 0.25,
 }
 MARKED_POINTS = 30  # a longer line is drawn without markers
 
@@ -51,35 +57,50 @@ class Chart:
     lines: Mapping[str, Series]
     shares: str = "y"  # the axes that hold shares, labelled in percent: "", "x", "y" or "xy"
     log: str = ""  # the axes that are logarithmic away from zero
+    good: str = field(kw_only=True)  # a sentence that says what a good result looks like
+
+    @property
+    def has_band(self) -> bool:
+        return any(line.low is not None for line in self.lines.values())
+
+    def legend(self) -> list[tuple[str, str, tuple[int, int]]]:
+        """Each line's label, colour and dashes."""
+        return [(label, COLOURS[n % len(COLOURS)], DASHES[n % len(DASHES)]) for n, label in enumerate(self.lines)]
 
     def svg(self) -> str:
-        """As a data address."""
+        """The lines and the axes' numbers. All words are left to the page, where they wrap and are escaped."""
         import matplotlib
         from matplotlib.figure import Figure
         from matplotlib.ticker import MaxNLocator
 
-        with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure = Figure(figsize=(5.2, 3.3))
-            axes = figure.add_axes((0.14, 0.15, 0.82, 0.81))
-            for index, (label, line) in enumerate(self.lines.items()):
-                colour, marker = COLOURS[index % len(COLOURS)], "o" if np.size(line.x) <= MARKED_POINTS else ""
-                axes.plot(line.x, line.y, label=label, color=colour, marker=marker, markersize=3.5)
+        with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+            figure = Figure(figsize=SIZE_INCHES, layout="constrained")
+            axes = figure.add_subplot()
+            for label, colour, dashes in self.legend():
+                line = self.lines[label]
+                marker = "o" if np.size(line.x) <= MARKED_POINTS else ""
+                axes.plot(line.x, line.y, color=colour, dashes=dashes, marker=marker, markersize=3.5)
                 if line.low is not None and line.high is not None:
-                    axes.fill_between(line.x, line.low, line.high, color=colour, alpha=0.13, linewidth=0)
+                    axes.fill_between(line.x, line.low, line.high, color=colour, alpha=0.18, linewidth=0)
             for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
                 values = np.concatenate([[], *(np.ravel(getattr(line, name)) for line in self.lines.values())])
                 if name in self.log:
-                    smallest = 10 ** np.floor(np.log10(values[values > 0].min(initial=0.1)))
-                    getattr(axes, f"set_{name}scale")("symlog", linthresh=smallest, linscale=1)
-                    getattr(axes, f"set_{name}lim")(-smallest / 5, values.max(initial=1))
-                elif name == "x" and np.all(values % 1 == 0):
-                    axis.set_major_locator(MaxNLocator(integer=True))
-                if name in self.shares:
-                    axis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}%")
-            axes.set(xlabel=self.x_label, ylabel=self.y_label)
-            if len(self.lines) > 1:
-                axes.legend()
-            file = io.BytesIO()
-            figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
-        return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
+                    smallest = int(np.floor(np.log10(values[values > 0].min(initial=0.1))))
+                    largest = int(np.ceil(np.log10(values.max(initial=1))))
+                    getattr(axes, f"set_{name}scale")("symlog", linthresh=10.0**smallest, linscale=1)
+                    getattr(axes, f"set_{name}lim")(-(10.0**smallest) / 5, 10.0**largest)
+                    step = 1 + (largest - smallest + 1) // MOST_TICKS
+                    axis.set_ticks([0, *10.0 ** np.arange(largest, smallest + step - 2, -step)])
+                else:
+                    whole = name not in self.shares and bool(np.all(values % 1 == 0))
+                    axis.set_major_locator(MaxNLocator(MOST_TICKS, steps=[1, 2, 5, 10], integer=whole))
+                axis.set_major_formatter(_percent if name in self.shares else "{x:g}")
+            file = io.StringIO()
+            no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+            figure.savefig(file, format="svg", transparent=True, metadata=no_metadata)
+        drawing = file.getvalue()
+        return re.sub(r'<g id="[^"]*"', "<g", drawing[drawing.index("<svg") :])  # every chart has the same ids
+
+
+def _percent(share: float, _position: float) -> str:
+    return f"{round(100 * share, 6):g}%" if share <= 1 + 1e-9 else ""

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Z_95 = 1.959964  # every interval is two-sided, at 95%
+TAIL = 0.025  # the chance left on each side
+BOOTSTRAP_DRAWS, MANY_PEOPLE = 20_000, 100  # for more people the bounds vary less, and a tenth of the draws will do
 NO_ANSWER = -1  # the label given to a frame in which no face was found
 CONFIDENCE_EDGES = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999, 1.0)  # finer near 1, where names are given
 
@@ -38,17 +40,21 @@ class Rate:
     def from_counts(cls, counts: ArrayLike, totals: ArrayLike) -> "Rate":
         """From each person's count and total.
 
-        The interval is Wilson's for the number of independent trials that would vary as much as the people do. With
-        no variation to go by, as when nothing failed, each person counts as one trial.
+        The interval is Gaffke's: a Bayesian bootstrap over the people and one more, all of whose trials count for the
+        upper bound and none for the lower. So a further hit never lowers a bound, as it can where the width is
+        estimated from the people's variance. With one trial each, it is Clopper and Pearson's interval.
         """
         hits, trials = np.asarray(counts, float), np.asarray(totals, float)
         hits, trials = hits[trials > 0], trials[trials > 0]
-        people, count, total = len(trials), round(hits.sum()), round(trials.sum())
-        share, effective = count / max(total, 1), float(people)
-        if people > 1 and 0 < count < total:
-            variance = people / (people - 1) * np.sum((hits - share * trials) ** 2) / total**2
-            effective = float(np.clip(share * (1 - share) / variance, people, total)) if variance else total
-        return cls(count, total, *_wilson(share, effective), people)
+        if not len(trials):
+            return cls(0, 0, 0.0, 1.0, 0)
+        draws = BOOTSTRAP_DRAWS // (10 if len(trials) > MANY_PEOPLE else 1)
+        weights = np.random.default_rng(0).standard_exponential((len(trials), draws))
+        # The added person's weight decides the bound when errors are rare, so it takes even quantiles, not draws.
+        added = -np.log((np.arange(draws) + 0.5) / draws) * trials.max()
+        whole = trials @ weights + added
+        low, misses = (float(np.quantile(part @ weights / whole, TAIL)) for part in (hits, trials - hits))
+        return cls(round(hits.sum()), round(trials.sum()), low, 1 - misses, len(trials))
 
     @property
     def value(self) -> float:
@@ -120,6 +126,12 @@ def det(genuine: ArrayLike, impostor: ArrayLike, points: int = 200) -> Det:
     thresholds = np.unique(np.concatenate([lowest, highest, [np.inf]]))
     accepted = len(others) - np.searchsorted(others, thresholds)
     return Det(thresholds, accepted / len(others), np.searchsorted(own, thresholds) / len(own))
+
+
+def threshold_at(impostor: ArrayLike, one_in: int) -> float:
+    """The lowest score that at most one in `one_in` of these lie above. With fewer, that is the highest of them."""
+    scores = np.sort(np.ravel(impostor))
+    return float(scores[-1 - len(scores) // one_in])
 
 
 def binned(values: ArrayLike, hits: ArrayLike, people: ArrayLike, edges: Sequence[float]) -> list[tuple[float, Rate]]:

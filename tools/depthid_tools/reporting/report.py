@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from importlib.resources import files
@@ -18,8 +19,30 @@ from depthid import __version__
 from depthid.cli.table import format_table
 from depthid_tools.reporting.chart import Chart
 from depthid_tools.reporting.metrics import Rate, percent
+from depthid_tools.reporting.terms import terms_in
 
-Cell = str | int | float | Rate | None
+Value = str | int | float | Rate | None
+
+
+@dataclass(frozen=True)
+class Flagged:
+    """A value that shows an error, and stands out on the page: a wrong answer, or else a missing one."""
+
+    value: Value
+    wrong: bool
+
+
+Cell = Value | Flagged
+
+
+def none_expected(rate: Rate) -> Cell:
+    """For a rate of wrong answers."""
+    return Flagged(rate, wrong=True) if rate.count else rate
+
+
+def all_expected(rate: Rate) -> Cell:
+    """For a rate of right answers."""
+    return Flagged(rate, wrong=False) if rate.count < rate.total else rate
 
 
 class Share(float):
@@ -54,7 +77,11 @@ class Matrix:
 
     @classmethod
     def of_confusion(cls, title: str, people: Sequence[str], counts: NDArray[np.int64]) -> "Matrix":
-        return cls(title, people, [*people, "no face"], counts.tolist(), "true \N{RIGHTWARDS ARROW} answer")
+        cells = [
+            [Flagged(n, wrong=answer < len(people)) if n and answer != truth else n for answer, n in enumerate(row)]
+            for truth, row in enumerate(counts.tolist())
+        ]
+        return cls(title, people, [*people, "no face"], cells, "true \N{RIGHTWARDS ARROW} answer")
 
 
 @dataclass(frozen=True)
@@ -78,6 +105,24 @@ class ReportSection:
 
 
 @dataclass
+class Findings:
+    """The plain sentences that open a report."""
+
+    works: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+    enough: str = ""
+
+    def paragraphs(self) -> dict[str, str]:
+        """By the question that each answers."""
+        answers = {
+            "How well does it work?": " ".join(self.works),
+            "What failed?": " ".join(self.failed),
+            "Were there enough people to tell?": self.enough,
+        }
+        return {question: answer for question, answer in answers.items() if answer}
+
+
+@dataclass
 class Report:
     """A command's sections for people to read, and its `results`, nested freely, for scripts to look up by key."""
 
@@ -85,6 +130,7 @@ class Report:
     text: str = ""
     results: dict[str, Any] = field(default_factory=dict)
     sections: list[ReportSection] = field(default_factory=list)
+    findings: Findings = field(default_factory=Findings)
 
     def add(self, title: str, text: str, *blocks: ReportBlock) -> None:
         self.sections.append(ReportSection(title, text, blocks))
@@ -92,14 +138,15 @@ class Report:
     def write(self, folder: Path) -> Path:
         """Writes `report.html` and `results.json`, and returns the page's path."""
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # the page may show faces
-        content = {"title": self.title, "version": __version__, **self.results, "sections": self.sections}
+        content = {"title": self.title, "version": __version__, **self.results}
+        content |= {"findings": self.findings, "sections": self.sections}
         (folder / "results.json").write_bytes(msgspec.json.format(msgspec.json.encode(_plain(content)), indent=1))
         page = folder / "report.html"
         page.write_text(self._html(), encoding="utf-8")
         return page
 
     def summary(self) -> str:
-        """For the terminal: the first section, and each table that bears its section's title."""
+        """For the terminal: the findings, the first section, and each table that bears its section's title."""
         tables = []
         for section in self.sections:
             for block in section.blocks:
@@ -107,13 +154,15 @@ class Report:
                     tables.append(Table(section.title, ["Measure", "Result"], list(block.values.items())))
                 elif isinstance(block, Table) and block.title == section.title:
                     tables.append(block)
-        return "\n".join([f"{self.title}. {self.text}\n", *map(markdown, tables)])
+        findings = [f"{question} {answer}\n" for question, answer in self.findings.paragraphs().items()]
+        return "\n".join([f"{self.title}. {self.text}\n", *findings, *map(markdown, tables)])
 
     def _html(self) -> str:
         import jinja2  # here, since `depthid bench` prints tables on boards that have no "tools" extra
 
         pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         pages.filters |= {"shown": shown, "png": _png, "shades": _shades, "kind": lambda block: type(block).__name__}
+        pages.filters |= {"unflagged": _unflagged, "terms": lambda html: terms_in(re.sub("<[^>]*>", " ", html))}
         template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
         return pages.from_string(template).render(report=self, version=__version__)
 
@@ -121,6 +170,8 @@ class Report:
 def shown(cell: Cell) -> str:
     """A cell as text, without a rate's counts."""
     match cell:
+        case Flagged():
+            return shown(cell.value)
         case None:
             return ""
         case Rate():
@@ -136,11 +187,17 @@ def shown(cell: Cell) -> str:
 
 def markdown(table: Table) -> str:
     """A table that reads well in a terminal and can be pasted into a document."""
-    cells = [[str(cell) if isinstance(cell, Rate) else shown(cell) for cell in row] for row in table.rows]
+    rows = [map(_unflagged, row) for row in table.rows]
+    cells = [[str(cell) if isinstance(cell, Rate) else shown(cell) for cell in row] for row in rows]
     return f"{table.title}\n\n{format_table([table.columns, *cells], markdown=True)}\n"
 
 
-def _shades(row: Sequence[Cell]) -> list[float]:
+def _unflagged(cell: Cell) -> Value:
+    return cell.value if isinstance(cell, Flagged) else cell
+
+
+def _shades(cells: Sequence[Cell]) -> list[float]:
+    row = [_unflagged(cell) for cell in cells]
     total = sum(cell for cell in row if isinstance(cell, int)) or 1
     shares = [cell.value if isinstance(cell, Rate) else cell / total if isinstance(cell, int) else cell for cell in row]
     return [round(share, 2) if isinstance(share, float) and share > 0 else 0.0 for share in shares]
@@ -154,6 +211,8 @@ def _png(image: NDArray[np.uint8]) -> str:
 
 def _plain(value: Any) -> Any:
     match value:
+        case Flagged():
+            return _plain(value.value)
         case Rate():
             return {"value": value.value, **asdict(value)}
         case Pictures():

@@ -97,9 +97,27 @@ def _add_rates(report: Report, rates: Floats, counts: list[int]) -> None:
         f"them all. Adding v changes rank 1 by {gain.mean():+.2f} points on average, from {gain.min():+.1f} to "
         f"{gain.max():+.1f} over the splits; the thesis found +0.4, and +2.2 at most, on other data.",
         Table("Rank 1", ["Method", "Mean", "Worst split", "Best split", "Components", "Thesis, on FERET"], rows),
-        Chart("Rate against components (figure 5.3)", "Components", "Rank 1", _lines(counts, mean[..., 0])),
-        Chart("The split where v helped most (figure 5.4)", "Components", "Rank 1", _lines(counts, most_helped)),
-        Chart("Cumulative match (figure 5.5)", "Rank", "Found", _lines(range(1, RANKS + 1), at_peak.mean(axis=0))),
+        Chart(
+            "Rate against components (figure 5.3)",
+            "Components",
+            "Rank 1",
+            _lines(counts, mean[..., 0]),
+            good="Higher is better, and so is a line that rises with few components.",
+        ),
+        Chart(
+            "The split where v helped most (figure 5.4)",
+            "Components",
+            "Rank 1",
+            _lines(counts, most_helped),
+            good="Higher is better.",
+        ),
+        Chart(
+            "Cumulative match (figure 5.5)",
+            "Rank",
+            "Found",
+            _lines(range(1, RANKS + 1), at_peak.mean(axis=0)),
+            good="A line starts high, and soon reaches 100%.",
+        ),
     )
 
 

@@ -74,7 +74,7 @@ def add_patches(report: Report, corpus: Corpus, cache: Cache, seed: int) -> None
         f"Macro F1 on {len(frames)} frames of {sets}, averaged over K = 1, 3, 5, 7 and three counts of regions. In the "
         "thesis SHOT led at every size and peaked at 3 cm, and one KNN beat the experts.",
         Table("Descriptor and grid", ["Descriptor", "Patch", *ARCHITECTURES], rows),
-        Chart("One KNN (figure 3.10)", "Patch, cm", "Macro F1", lines),
+        Chart("One KNN (figure 3.10)", "Patch, cm", "Macro F1", lines, good="Higher is better; 100% means no error."),
         Table(
             "Treating the histograms, with K-means experts (table 3.4)",
             ["Features", *(f"K = {count}" for count in MORE_NEIGHBOUR_COUNTS)],
