@@ -5,7 +5,18 @@ import numpy as np
 
 from depthid_tools.reporting.chart import Chart, Series
 from depthid_tools.reporting.metrics import Rate, confusion
-from depthid_tools.reporting.report import Figures, Matrix, Pictures, Report, Share, Table, markdown
+from depthid_tools.reporting.report import (
+    Figures,
+    Flagged,
+    Matrix,
+    Pictures,
+    Report,
+    Share,
+    Table,
+    mark_errors,
+    mark_unless,
+    markdown,
+)
 
 NAMES = ['<script>"x"</script>', "{{ 7 * 7 }}", "李明 $a^$"]
 
@@ -30,6 +41,13 @@ def test_the_page_is_self_contained_and_names_stay_text(tmp_path):
     assert (results["found"]["value"], results["found"]["total"], results["none"]["value"]) == (0.75, 4, None)
     assert results["curve"] == [0, 1]
     assert results["sections"][0]["blocks"][2]["cells"][2] == [0, 0, 0, 1]
+
+
+def test_a_rate_is_flagged_only_where_it_shows_an_error():
+    none, some = Rate.of(0, 2), Rate.of(1, 2)
+    assert [mark_errors("wrong_names", cell) for cell in (none, some, 3)] == [none, Flagged(some, wrong=True), 3]
+    assert mark_errors("named", some) == mark_unless("90%", some) == some
+    assert [mark_unless(aim, none) for aim in ("none", "all")] == [none, Flagged(none, wrong=False)]
 
 
 def test_a_printed_table_is_aligned_markdown():

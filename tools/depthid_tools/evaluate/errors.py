@@ -42,9 +42,7 @@ def worst_errors(
 
 def ending_of(outcome: VisitOutcome) -> str:
     """The state of the visit's last frame, in words that tell a wrong name from the right one."""
-    if outcome.ending == "named" and not outcome.named_at_end:
-        return WRONG_NAME
-    return outcome.ending.replace("_", " ")
+    return WRONG_NAME if outcome.ending == "named" and not outcome.named_at_end else outcome.ending
 
 
 def pictures_of(errors: Sequence[ErrorCase], rotation: int) -> Pictures:

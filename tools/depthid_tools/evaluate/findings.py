@@ -53,7 +53,7 @@ def describe_pairs(findings: Findings, rate: Rate, worst_person: str, worst: Rat
 def _enough(rate: Rate, bound: str) -> str:
     people = f"{rate.people:,} {'person' if rate.people == 1 else 'people'}"
     if not _is_small(rate):
-        return f"Yes. With {people}, the result is that {bound}."
+        return f"Yes, with {people}: {bound}."
     return (
         f"No. With {people}, this can show a common fault but cannot rule out a rare one: {bound}. "
         f"Showing that an error is under {RARE:.0%} takes about {round(ENOUGH_PEOPLE, -1)} people."

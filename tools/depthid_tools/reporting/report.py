@@ -45,6 +45,18 @@ def all_expected(rate: Rate) -> Cell:
     return Flagged(rate, wrong=False) if rate.count < rate.total else rate
 
 
+def mark_errors(measure: str, cell: Cell) -> Cell:
+    """For a table of mixed measures: flags a rate above zero whose name says that it counts wrong answers."""
+    return none_expected(cell) if "wrong" in measure and isinstance(cell, Rate) else cell
+
+
+def mark_unless(aim: str, cell: Cell) -> Cell:
+    """Flags a rate that misses an aim of "none" or "all"."""
+    if isinstance(cell, Rate) and aim in ("none", "all"):
+        return none_expected(cell) if aim == "none" else all_expected(cell)
+    return cell
+
+
 class Share(float):
     """A number from 0 to 1 that has no count behind it, shown as a percentage."""
 
