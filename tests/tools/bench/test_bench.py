@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from depthid.cli.main import main
 from depthid.errors import DepthidError
 from depthid.vision.face_detector import FaceDetector
-from depthid_tools.bench import commands, daemon, frame_times, scaling
+from depthid_tools.bench import commands, daemon, frame_times, png_import, scaling
 from depthid_tools.bench.fixtures import BenchFixtures
 from depthid_tools.bench.footage import Footage, to_and_fro, widened, with_noise
 from depthid_tools.bench.search import search_times
@@ -53,7 +54,7 @@ def test_the_ratio_is_to_the_five_shared_stages_of_pcl(fixtures, tmp_path, monke
     (tmp_path / "build-pcl-peer").write_text('install "$(dirname "$0")/peer" "$1/pcl_peer"')
     *ours, peer = frame_times.frame_times(fixtures, Pcl.build(tmp_path)).rows
     assert 0 < peer[2] <= 15
-    assert [row[4] for row in ours] == pytest.approx([peer[2] / row[2] for row in ours])
+    assert [row[5] for row in ours] == pytest.approx([peer[2] / row[2] for row in ours])
 
 
 def test_a_folder_without_the_peer_is_refused(tmp_path):
@@ -86,8 +87,26 @@ def test_memory_does_not_grow_with_a_clips_length_and_a_person_fits_their_budget
     assert 16 < figures["A person on disk"] <= 100
 
 
-def test_the_real_daemon_is_measured(fixtures, few_people, monkeypatch):
-    monkeypatch.setattr(daemon, "SETTLING_S", 0.2)
+def test_the_real_daemon_is_measured(fixtures, few_people):
     rows = daemon.daemon_figures(fixtures).rows
-    assert [unit for _, _, unit in rows] == ["s", "s", "MB", "s", "MB", "% of a core", "% of a core"]
-    assert all(value > (30 if unit == "MB" else 0) for _, value, unit in rows[:5])
+    assert [unit for _, _, unit in rows] == ["s", "s", "MB", "MB", "s", "MB"]
+    assert all(value > (30 if unit == "MB" else 0) for _, value, unit in rows)
+    assert rows[3][1] > rows[2][1]  # the push and the pictures reached it
+
+
+def test_the_other_installation_is_the_one_that_runs(fixtures, tmp_path, monkeypatch):
+    monkeypatch.setattr(png_import, "IMPORTED_FRAMES", 3)
+    other = tmp_path / "python"
+    other.write_text(f'#!/bin/sh\necho "$3" >> {tmp_path}/ran\nexec {sys.executable} "$@"')
+    other.chmod(0o755)
+    both = replace(fixtures, beside=str(other))
+    for _, own, others, ratio in [*png_import.import_rates(both).rows, *daemon.idle_loads(both).rows]:
+        assert ratio == pytest.approx(own / others)
+    assert (tmp_path / "ran").read_text().split() == ["gallery", "gallery", "gallery", "enroll", "run"]
+
+
+def test_a_rare_slow_frame_shows_in_the_percentile(fixtures, monkeypatch):
+    steps = np.tile([0.001] * 19 + [0.021], 6)
+    monkeypatch.setattr(frame_times.time, "process_time", iter([0, *np.cumsum(steps)]).__next__)
+    timed = frame_times.clip_time(fixtures, fixtures.footage.person, [])
+    assert (timed.mean_ms, timed.p99_ms) == pytest.approx((2, 21))

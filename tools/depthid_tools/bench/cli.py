@@ -14,21 +14,25 @@ from depthid.errors import DepthidError
 from depthid.identity.models import Models
 from depthid.kernels.kernel import ahead_of_time_build
 from depthid.vision.face_detector import FaceDetector
-from depthid_tools.bench import commands, daemon, frame_times, scaling, search, stages
+from depthid_tools.bench import commands, daemon, frame_times, png_import, scaling, search, stages
 from depthid_tools.bench.fixtures import BenchFixtures
 from depthid_tools.bench.footage import Footage
 from depthid_tools.bench.push import push_figures
 from depthid_tools.bench.soak import FRAMES, soak
 from depthid_tools.harness.pcl import Pcl
+from depthid_tools.harness.processes import command_seconds
 from depthid_tools.reporting.report import Table, markdown
 
-PARTS = ("frames", "stages", "search", "daemon", "commands", "growth")
+PARTS = ("frames", "stages", "search", "daemon", "idle", "import", "commands", "growth")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Prints Markdown tables. It uses no broker but its own, and leaves galleries and settings alone."
     parser.add_argument("source", nargs="?", metavar="SOURCE", help=f"{SOURCE_HELP} (default: simulated frames)")
     parser.add_argument("--peers", type=Path, metavar="DIR", help="holds the PCL peer's source and clouds")
+    parser.add_argument(
+        "--beside", metavar="PYTHON", help="the Python of another installation, which also runs idle and import"
+    )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the tables to make")
     parser.add_argument("--repeats", type=int, default=10, metavar="N", help="runs of each timing (default: 10)")
     add_source_options(parser)
@@ -55,6 +59,8 @@ def _long(args: argparse.Namespace) -> Iterator[Table]:
 
 
 def _tables(args: argparse.Namespace) -> Iterator[Table]:
+    if args.beside:
+        command_seconds("--version", python=args.beside)  # better to fail before the slow parts
     models = Models.load()
     footage = Footage.open(args.source, args.camera, args.rotation, FaceDetector(models.vision))
     pcl = Pcl.build(args.peers) if args.peers else None
@@ -63,6 +69,8 @@ def _tables(args: argparse.Namespace) -> Iterator[Table]:
         "stages": stages.stage_times,
         "search": search.search_times,
         "daemon": daemon.daemon_figures,
+        "idle": daemon.idle_loads,
+        "import": png_import.import_rates,
         "commands": commands.command_times,
         "growth": scaling.scaling,
     }
@@ -72,12 +80,12 @@ def _tables(args: argparse.Namespace) -> Iterator[Table]:
     print(f"depthid {__version__} on {_processor()}, Python {platform.python_version()}, one thread.")
     print(f"Kernels {build}; {footage.origin}, {columns}x{rows}.\n", flush=True)
     with tempfile.TemporaryDirectory(prefix="depthid-bench-") as scratch:
-        fixtures = BenchFixtures(models, footage, Path(scratch), args.repeats)
+        fixtures = BenchFixtures(models, footage, Path(scratch), args.repeats, args.beside)
         for part in dict.fromkeys(args.only):
             try:
                 yield parts[part](fixtures)
             except DepthidError as error:
-                if part != "daemon" or args.only is not PARTS:
+                if part not in ("daemon", "idle") or args.only is not PARTS:
                     raise
                 print(f"{error}\n", file=sys.stderr)  # many boards have no broker of their own
 

@@ -14,15 +14,11 @@ from depthid.identity.enrolment.enrol import EnrolmentRequest, enrol_all
 from depthid.identity.gallery.model import Gallery
 from depthid.identity.gallery.store import write_gallery
 from depthid.identity.models import Models
-from depthid.identity.people import MAX_VIEWS, Person, Roster, View
-from depthid.identity.pipeline import Pipeline
-from depthid.identity.sighting import Sighting
+from depthid.identity.people import MAX_VIEWS, Person, View
 from depthid.sensors.frame import Frame
-from depthid.service.presence import Presence
 from depthid.vision.face import Face
 from depthid.vision.face_detector import FaceDetector
-from depthid_tools.bench.footage import Footage, to_and_fro
-from depthid_tools.bench.timing import median_ms
+from depthid_tools.bench.footage import Footage
 
 PEOPLE, MANY_PEOPLE = 20, 1000
 STRETCH = 60  # frames timed together, so that the periodic searches are averaged in
@@ -42,6 +38,7 @@ class BenchFixtures:
     footage: Footage
     scratch: Path
     repeats: int
+    beside: str | None = None  # the Python of another installation of depthid, to compare with
 
     @cached_property
     def face(self) -> Face:
@@ -75,20 +72,3 @@ class BenchFixtures:
         if not path.exists():
             write_gallery(path, Gallery(self.models.fingerprint).with_people(self.people(count, known=True)))
         return path
-
-    def frame_ms(
-        self, frames: Sequence[Frame], people: Sequence[Person], stretch: int = STRETCH
-    ) -> tuple[float, int, int]:
-        """From raw values to events, once under way. Also the faces seen and named in the last frame."""
-        pipeline, presence = Pipeline(self.models, Roster.of(people)), Presence()
-        clip = list(to_and_fro(frames, stretch * (self.repeats + 1)))
-        stretches = (clip[start : start + stretch] for start in range(0, len(clip), stretch))
-        last: list[Sighting] = []
-
-        def play() -> None:
-            for frame in next(stretches):
-                sightings = pipeline.observe(frame)
-                presence.observe(sightings, frame.time)
-            last[:] = sightings
-
-        return median_ms(play, self.repeats) / stretch, len(last), sum(bool(seen.person) for seen in last)

@@ -1,14 +1,18 @@
 """Whole frames, from raw sensor values to events, beside PCL."""
 
 import statistics
+import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
-from depthid.identity.people import Roster
-from depthid.identity.pipeline import Pipeline
+import numpy as np
+
+from depthid.identity.people import Person
 from depthid.sensors.frame import Frame
-from depthid_tools.bench.fixtures import PEOPLE, BenchFixtures
-from depthid_tools.bench.footage import three_abreast, with_noise
+from depthid_tools.bench.fixtures import PEOPLE, STRETCH, BenchFixtures
+from depthid_tools.bench.footage import three_abreast, to_and_fro, with_noise
+from depthid_tools.bench.frame_loop import FrameLoop
 from depthid_tools.bench.timing import median_ms
 from depthid_tools.harness.pcl import Pcl
 from depthid_tools.reporting.report import Cell, Table
@@ -17,35 +21,58 @@ NOISY_FRAMES = 12
 IDLE_STRETCH = 600  # frames, so that the rare searches of an unchanged room are averaged in
 
 
+@dataclass(frozen=True)
+class FrameTime:
+    """How long the frames of one scene take."""
+
+    mean_ms: float
+    p99_ms: float | None = None
+    faces: str = ""  # in the last frame
+
+
 def frame_times(fixtures: BenchFixtures, pcl: Pcl | None) -> Table:
     before = pcl.face_ms() if pcl else None
     person, unknown, known = fixtures.footage.person, fixtures.people(), fixtures.people(known=True)
     room = with_noise(fixtures.footage.room, NOISY_FRAMES)
-    clips = {
-        "A tracked face, not enrolled, so fully described and matched": fixtures.frame_ms(person, unknown),
-        "A tracked face, named": fixtures.frame_ms(person, known),
-        "Three faces at once": fixtures.frame_ms(three_abreast(person, fixtures.face), unknown),
-        "An empty, unchanged room with noise": fixtures.frame_ms(room, known, IDLE_STRETCH),
+    times = {
+        "A tracked face, not enrolled": clip_time(fixtures, person, unknown),
+        "A tracked face, named": clip_time(fixtures, person, known),
+        "Three faces, not enrolled": clip_time(fixtures, three_abreast(person, fixtures.face), unknown),
+        "An empty room": clip_time(fixtures, room, known, IDLE_STRETCH),
     }
-    rows = [(label, f"{seen} seen, {named} named", ms) for label, (ms, seen, named) in clips.items()]
-    pipeline = Pipeline(fixtures.models, Roster.of(known))
+    loop = FrameLoop(fixtures.models, known)
     for name, frames in fixtures.footage.scenes.items():
-        times = first_frames_ms(pipeline, frames, fixtures.repeats)
-        rows.append((f"A first frame: {name}, median of {len(times)}", "", statistics.median(times)))
-        rows.append((f"A first frame: {name}, slowest", "", max(times)))
-    columns = ["Frame", "Faces", "ms", "Frames/s"]
-    cells: list[list[Cell]] = [[*row, 1000 / row[2]] for row in rows]
+        firsts = first_frames_ms(loop, frames, fixtures.repeats)
+        label = f"A first frame of {name}"
+        times[f"{label}, mean of {len(firsts)}"] = FrameTime(statistics.mean(firsts), float(np.percentile(firsts, 99)))
+        times[f"{label}, the slowest"] = FrameTime(max(firsts))
+    columns = ["Frame", "Faces", "Mean ms", "99th percentile, ms", "Frames/s"]
+    rows: list[list[Cell]] = [[label, t.faces, t.mean_ms, t.p99_ms, 1000 / t.mean_ms] for label, t in times.items()]
     if pcl and before:
         peer = min(before, pcl.face_ms())  # in its favour, should the machine have been busy
-        cells = [[*own, peer / row[2]] for own, row in zip(cells, rows, strict=True)]
-        cells.append(["PCL, on one cropped face", "", peer, 1000 / peer, 1.0])
+        rows = [[*row, peer / own.mean_ms] for row, own in zip(rows, times.values(), strict=True)]
+        rows.append(["PCL, on one cropped face", "", peer, None, 1000 / peer, 1.0])
         columns.append("Times PCL")
-    return Table(f"Whole frames, {PEOPLE} people enrolled", columns, cells)
+    return Table(f"Whole frames, {PEOPLE} people enrolled", columns, rows)
 
 
-def first_frames_ms(pipeline: Pipeline, frames: Sequence[Frame], repeats: int) -> list[float]:
+def clip_time(
+    fixtures: BenchFixtures, frames: Sequence[Frame], people: Sequence[Person], stretch: int = STRETCH
+) -> FrameTime:
+    """Once under way: the first stretch is not counted. The mean is that of the median stretch."""
+    loop, clip = FrameLoop(fixtures.models, people), list(to_and_fro(frames, stretch * (fixtures.repeats + 1)))
+    clock = [time.process_time()]
+    for frame in clip:
+        last = loop.observe(frame)
+        clock.append(time.process_time())
+    ms = 1000 * np.diff(clock).reshape(-1, stretch)[1:]
+    faces = f"{len(last)} seen, {sum(bool(seen.person) for seen in last)} named"
+    return FrameTime(float(np.median(ms.mean(1))), float(np.percentile(ms, 99)), faces)
+
+
+def first_frames_ms(loop: FrameLoop, frames: Sequence[Frame], repeats: int) -> list[float]:
     def first(frame: Frame) -> None:
-        pipeline.reset()
-        pipeline.observe(frame)
+        loop.reset()
+        loop.observe(frame)
 
     return [median_ms(partial(first, frame), min(repeats, 3)) for frame in frames]

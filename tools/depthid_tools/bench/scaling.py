@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from depthid.identity.gallery.store import read_roster
-from depthid.identity.people import MAX_VIEWS, Person, Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.people import MAX_VIEWS, Person
 from depthid.sensors.frame import Frame
-from depthid.service.presence import Presence
 from depthid_tools.bench.fixtures import MANY_PEOPLE, PEOPLE, STRETCH, BenchFixtures
 from depthid_tools.bench.footage import to_and_fro, widened
+from depthid_tools.bench.frame_loop import FrameLoop
 from depthid_tools.bench.timing import allocated_mb, median_ms
 from depthid_tools.reporting.report import Cell, Table
 
@@ -23,9 +22,9 @@ def scaling(fixtures: BenchFixtures) -> Table:
 
     def watch(frames: Sequence[Frame], enrolled: Sequence[Person], length: int = STRETCH) -> Work:
         def work() -> None:
-            pipeline, presence = Pipeline(fixtures.models, Roster.of(enrolled)), Presence()
+            loop = FrameLoop(fixtures.models, enrolled)
             for frame in to_and_fro(frames, length):
-                presence.observe(pipeline.observe(frame), frame.time)
+                loop.observe(frame)
 
         return work
 

@@ -62,10 +62,15 @@ class DaemonProcess:
     """A running `depthid run ARGUMENTS`, which keeps its state and its log in a new sub-folder of `folder`."""
 
     def __init__(
-        self, folder: Path, *arguments: object, env: Mapping[str, str] | None = None, program: Sequence[str] = DEPTHID
+        self,
+        folder: Path,
+        *arguments: object,
+        env: Mapping[str, str] | None = None,
+        program: Sequence[str] = DEPTHID,
+        python: str = sys.executable,
     ) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="daemon", dir=folder))
-        command = [sys.executable, *program, "run", *map(str, arguments)]
+        command = [python, *program, "run", *map(str, arguments)]
         environment = {**os.environ, "XDG_STATE_HOME": str(self.folder), **(env or {})}
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
@@ -91,10 +96,10 @@ class DaemonProcess:
         self.process.wait()
 
 
-def command_seconds(*words: str | Path, **environment: str) -> float:
+def command_seconds(*words: str | Path, python: str = sys.executable, **environment: str) -> float:
     """Runs `depthid WORDS`, and returns how long it took."""
     began = time.perf_counter()
-    ended = subprocess.run([sys.executable, *DEPTHID, *words], env=os.environ | environment, capture_output=True)
+    ended = subprocess.run([python, *DEPTHID, *words], env=os.environ | environment, capture_output=True)
     if ended.returncode:
         raise DepthidError(f'The benchmark ran "depthid {words[0]}", which failed: {ended.stderr.decode().strip()}')
     return time.perf_counter() - began
