@@ -57,7 +57,8 @@ def test_learned_views_do_not_vouch_for_a_face(models, people, faces, taught):
     [
         ([30, 30, 8, 30], [0, 2, 0, 2]),  # a look-alike between a member's visits
         ([3, 3, 30, 3, 30], [0, 0, 0, 0, 2]),
-        ([30, 8, 8, 8, 8, 8, 8], [0, 0, 0, 0, 0, 0, 2]),  # a change that lasts
+        ([30, *[8] * 21], [0] * 22),  # the look-alike comes alone for three weeks
+        ([30, *[8] * 57], [0] * 56 + [2, 2]),  # a change that lasts
     ],
 )
 def test_a_margin_must_be_wide_and_near_the_best_of_late(models, people, faces, monkeypatch, margins, learned):

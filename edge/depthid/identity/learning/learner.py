@@ -4,7 +4,7 @@
 2. It matches the *enrolled* views by a wide margin, at a size close to the last one learned, and nobody else's.
    Learned views never vouch for one another, so they cannot lead away to another face.
 3. So did another of the person's last few visits.
-4. Its margin is not far below the best of those, as that of a look-alike who comes between them would be.
+4. Its margin is not far below the person's best of the last months, as a look-alike's would be.
 """
 
 import math
@@ -31,7 +31,8 @@ WIDE_MARGIN = 4.0  # log odds beyond those that a name needs
 VISIT_GAP_S = 60.0  # tracks closer together than this are one visit
 MAX_PEOPLE_LEARNED = 32  # keeps all that is learned within 3 MB
 _VIEW_SLACK = 6.0  # one frame is noisier than the fused faces, and may score this much less than they must
-_LAST_VISITS, _LEAST_SHARE = 5, 0.3  # of rules 3 and 4
+_LAST_VISITS = 5  # of rule 3
+_LEAST_SHARE, _DAILY_DECAY = 0.35, 0.995  # of rule 4; the best margin must outlast a holiday, but not a lasting change
 _VIEWS_PER_VISIT = 2
 _REST_DAYS, _REST_MARGIN = 7, 20.0  # between additions to a full set, while visits are named with this margin
 _SAME_TURN, _SAME_RANGE = 12.0, 0.2  # degrees, and the log of a ratio of distances, within which views are alike
@@ -42,7 +43,7 @@ class _Recent:
     """What is remembered of a person's last visits until the roster changes."""
 
     time: float = -math.inf
-    margins: deque[float] = field(default_factory=lambda: deque(maxlen=_LAST_VISITS))
+    passed: deque[bool] = field(default_factory=lambda: deque(maxlen=_LAST_VISITS))
 
 
 class Learner:
@@ -100,12 +101,16 @@ class Learner:
             return 0
         record = self.records.get(key) or PersonRecord(self._keys(key))
         margins = (*record.margins, round(visit.margin, 1))[-KEPT_MARGINS:]
-        self.records[key] = replace(record, margins=margins, last_day=day)
+        best = record.best_margin * _DAILY_DECAY ** max(0, day - record.last_day)
+        self.records[key] = replace(record, margins=margins, last_day=day, best_margin=best)
         if not self._learn or len(visit.faces) < LEAST_FACES or _resting(record, visit, day):
             return 0
-        anchored, best = self._anchored(visit, record.growth), max(recent.margins, default=0.0)
-        recent.margins.append(anchored.margin if anchored else 0.0)
-        if not anchored or min(anchored.margin, best) < WIDE_MARGIN or anchored.margin < _LEAST_SHARE * best:
+        anchored, confirmed = self._anchored(visit, record.growth), any(recent.passed)
+        recent.passed.append(anchored is not None and anchored.margin >= max(WIDE_MARGIN, _LEAST_SHARE * best))
+        if not (anchored and recent.passed[-1]):
+            return 0
+        self.records[key] = replace(self.records[key], best_margin=max(best, anchored.margin))
+        if not confirmed:
             return 0
         ranked = sorted(zip(anchored.face_margins, visit.faces, strict=True), key=lambda pair: -pair[0])
         faces = [face for margin, face in ranked if margin > WIDE_MARGIN - _VIEW_SLACK]

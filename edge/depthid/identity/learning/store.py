@@ -34,6 +34,7 @@ class PersonRecord(Struct, frozen=True):
     views: Annotated[tuple[StoredView, ...], Meta(max_length=MAX_LEARNED_VIEWS)] = ()  # oldest first
     growth: Annotated[int, Meta(ge=-50, le=50)] = 0  # percent by which the newest of them exceed the enrolled size
     learned_day: Day = 0
+    best_margin: Annotated[float, Meta(ge=0)] = 0.0  # against the enrolled views; it fades from day to day
 
 
 Records = Mapping[str, PersonRecord]  # by the person's id
