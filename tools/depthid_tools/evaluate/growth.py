@@ -12,7 +12,7 @@ from depthid_tools.harness.learning import LearningHousehold, LearningOutcome, T
 from depthid_tools.harness.subjects import Views, enrolled
 from depthid_tools.harness.variant import SHIPPED, Variant, models_of
 from depthid_tools.reporting.metrics import Rate
-from depthid_tools.reporting.report import Report, Table
+from depthid_tools.reporting.report import Report, Table, mark_errors
 
 PERCENTS = range(16)
 SIZES = (1, 5)
@@ -90,7 +90,11 @@ def add_growth(report: Report, clips: Sequence[LabelledClip], plan: Plan, varian
             views[person] = enrolled((frames(clip) for clip in own if clip.condition in plan.enrol), models_of(variant))
             visits[person] = [list(islice(frames(clip), _VISIT_FRAMES)) for clip in others]
     without, learning = (results := growth_trial(views, visits, variant))[False], results[True]
-    rows = [(name.replace("_", " ").capitalize(), vars(without)[name], cell) for name, cell in vars(learning).items()]
+    labels = {"wrong": "wrong_names", "strangers_named": "strangers_wrongly_named"}
+    rows = []
+    for name in vars(learning):
+        label = labels.get(name, name).replace("_", " ")
+        rows.append((label.capitalize(), *(mark_errors(label, vars(run)[name]) for run in (without, learning))))
     report.add(
         "Growth",
         f"Members' faces are scaled 1% more at each visit, up to {PERCENTS[-1]}%. Between two visits, everyone else "

@@ -14,7 +14,7 @@ from depthid_tools.evaluate.simulated.repeat_visits import VISIT_FRAMES, RepeatV
 from depthid_tools.harness.learning import LearningHousehold, LearningOutcome, share
 from depthid_tools.harness.parallel import run_parallel
 from depthid_tools.harness.variant import models_of
-from depthid_tools.reporting.report import Report, Table
+from depthid_tools.reporting.report import Report, Table, mark_errors
 
 # At full size.
 CHANGERS, HOUSEHOLDS = 50, 200
@@ -123,6 +123,10 @@ def _joined(parts: Sequence[Outcomes]) -> Outcomes:
 
 
 def _add(report: Report, key: str, title: str, text: str, results: dict[str, dict[str, Any]]) -> None:
-    rows = [(group, name.replace("_", " "), cell) for group, own in results.items() for name, cell in own.items()]
+    rows = [
+        (group, name.replace("_", " "), mark_errors(name, cell))
+        for group, own in results.items()
+        for name, cell in own.items()
+    ]
     report.add(title, text, Table(title, ["Group", "Measure", "Result"], rows))
     report.results[key] = results
