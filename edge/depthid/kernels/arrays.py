@@ -18,9 +18,11 @@ I16x3 = Annotated[NDArray[np.int16], "int16", 3]
 I32x1 = Annotated[NDArray[np.int32], "int32", 1]
 I32x2 = Annotated[NDArray[np.int32], "int32", 2]
 U8x1 = Annotated[NDArray[np.uint8], "uint8", 1]
+U8x2 = Annotated[NDArray[np.uint8], "uint8", 2]
 U16x2 = Annotated[NDArray[np.uint16], "uint16", 2]
 
 # Casts that keep a kernel in single precision, and spare it the test for negative indices.
 # To the type checker their results are plain numbers.
 f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 u32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
+i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # numba adds signed and unsigned as floats

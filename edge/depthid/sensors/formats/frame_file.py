@@ -20,6 +20,7 @@ from depthid.sensors.depth_array import array_frame
 from depthid.sensors.formats import images, intrinsics, numpy_files
 from depthid.sensors.formats.images import MAX_FILE_BYTES
 from depthid.sensors.formats.messages import reporting_damage
+from depthid.sensors.formats.png import decode_png
 from depthid.sensors.frame import Camera, Frame
 
 BIWI_ENDING, SNAPSHOT_ENDING, SNAPSHOT_METADATA = "_depth.bin", ".raw", "_metadata.csv"
@@ -37,7 +38,7 @@ class ImageFormat:
 
 _TIFF = ImageFormat(images.tiff_images, images.is_tiff_stack, images.kind_of_tiff)
 FORMATS = {
-    ".png": ImageFormat(lambda file: iter([images.decode_png(file.read())])),
+    ".png": ImageFormat(lambda file: iter([decode_png(file.read())])),
     ".pgm": ImageFormat(images.pgm_images, images.is_pgm_stack),
     ".tif": _TIFF,
     ".tiff": _TIFF,

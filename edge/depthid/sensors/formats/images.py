@@ -38,19 +38,6 @@ def kind_of_picture(header: bytes) -> str | None:
     return "an 8-bit array" if header.startswith(b"\x93NUMPY") and b"'|u1'" in header[:64] else None
 
 
-def decode_png(data: bytes) -> U16x2:
-    # The plug-in is named directly: Image.open would import every other format's too.
-    from PIL.PngImagePlugin import PngImageFile
-
-    try:
-        PngImageFile(io.BytesIO(data)).verify()  # decoding alone ignores the checksums
-        image = PngImageFile(io.BytesIO(data))
-        check_size(*image.size)
-        return np.array(image, dtype=np.uint16)
-    except (SyntaxError, OSError, IndexError) as error:
-        raise ValueError(error) from error
-
-
 def pgm_images(file: BinaryIO) -> Iterator[U16x2]:
     """One, or as many as follow each other, as in a saved stream. Not through Pillow, which stretches the values."""
     if not (header := _pgm_header(file)):

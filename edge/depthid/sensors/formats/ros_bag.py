@@ -18,6 +18,7 @@ from depthid.sensors.clip import Frames
 from depthid.sensors.formats import images, intrinsics
 from depthid.sensors.formats.frame_file import image_frame
 from depthid.sensors.formats.messages import as_value_error, optional_library, say_once
+from depthid.sensors.formats.png import decode_png
 from depthid.sensors.frame import FRAME_INTERVAL
 
 ROS2_METADATA = "metadata.yaml"
@@ -166,7 +167,7 @@ def _decompressed(message: Any, name: str) -> NDArray[Any]:
     if "rvl" in message.format:
         raise DepthidError(f"{name} is compressed with RVL. Republish the topic as raw or PNG, and record that.")
     start = 0 if data.startswith(images.PNG_SIGNATURE) else _COMPRESSED_HEADER.size
-    values = images.decode_png(data[start:])
+    values = decode_png(data[start:])
     if not message.format.startswith("32FC1"):
         return values
     _, gain, offset = _COMPRESSED_HEADER.unpack_from(data)
