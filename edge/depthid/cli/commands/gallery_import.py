@@ -37,7 +37,7 @@ def run(path: Path, args: argparse.Namespace) -> Manifest:
     replacing = args.replace and path.exists()
     if path.exists():
         read_manifest(path)  # better to learn of damage before the slow part
-    for count, _ in enumerate(folders.read(args.camera, args.rotation, mirrored=args.mirrored), 1):
+    for count, _ in enumerate(folders.read(args.camera, args.rotation, mirrored=args.mirrored, on_all_cores=True), 1):
         if sys.stderr.isatty():
             end = "\n" if count == len(folders.folders) else ""
             print(f"\rRead {count:,} of {len(folders.folders):,} folders", end=end, file=sys.stderr, flush=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from unicodedata import normalize
 
@@ -13,6 +14,7 @@ from depthid.identity.enrolment.same_face import FaceComparer
 from depthid.identity.gallery.manifest import MAX_PEOPLE, check_name
 from depthid.identity.models import Models
 from depthid.identity.people import Person
+from depthid.parallel import map_on_cores
 from depthid.sensors.formats.folder import natural_order, person_folders
 from depthid.sensors.sources import open_clips
 
@@ -45,18 +47,17 @@ class FolderImport:
         self._read: list[_ReadFolder] = []
         self._unread: dict[Path, DepthidError] = {}
 
-    def read(self, camera: str | None, rotation: int = 0, *, mirrored: bool = False) -> Iterator[Path]:
-        """Yields each sub-folder once it has been read."""
-        for folder in self.folders:
-            try:
-                name = check_name(folder.name)
-                clips = open_clips(folder, camera, mirrored)
-                collected = collect_views(self._models, {name: clips}, rotation)
-                self._read.append(_ReadFolder(folder, EnrolmentRequest(name, collected.views), collected.summary))
-            except DepthidError as error:
-                self._unread[folder] = error
-            except OSError as error:
-                self._unread[folder] = DepthidError(f"Cannot read {error.filename or folder}: {error.strerror}.")
+    def read(
+        self, camera: str | None, rotation: int = 0, *, mirrored: bool = False, on_all_cores: bool = False
+    ) -> Iterator[Path]:
+        """Yields each sub-folder once it has been read. `on_all_cores` is for a process with no other threads."""
+        work = partial(_read_folder, self._models, camera, rotation, mirrored)
+        outcomes = map_on_cores(work, self.folders) if on_all_cores else map(work, self.folders)
+        for folder, outcome in zip(self.folders, outcomes, strict=True):
+            if isinstance(outcome, DepthidError):
+                self._unread[folder] = outcome
+            else:
+                self._read.append(outcome)
             yield folder
 
     def absent(self, people: Sequence[Person]) -> list[Person]:
@@ -97,6 +98,19 @@ class FolderImport:
             return False
         paired = all(any(comparer.margin(one, other) > 0 for other in offers if other is not one) for one in offers)
         return paired and not comparer.several_faces([view for views in offers for view in views[:_SAMPLED_VIEWS]])
+
+
+def _read_folder(
+    models: Models, camera: str | None, rotation: int, mirrored: bool, folder: Path
+) -> _ReadFolder | DepthidError:
+    try:
+        name = check_name(folder.name)
+        collected = collect_views(models, {name: open_clips(folder, camera, mirrored)}, rotation)
+    except DepthidError as error:
+        return error
+    except OSError as error:
+        return DepthidError(f"Cannot read {error.filename or folder}: {error.strerror}.")
+    return _ReadFolder(folder, EnrolmentRequest(name, collected.views), collected.summary)
 
 
 def import_people(
