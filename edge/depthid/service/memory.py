@@ -2,11 +2,17 @@
 
 import ctypes
 import mmap
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 _MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4
+_M_ARENA_MAX = -8
+# In smaps: the span of a library's read-only part, and how much of it differs from the file, in memory or in swap.
+_READ_ONLY_LIBRARY = re.compile(
+    rb"^(\w+)-(\w+) r-.p .*\.so[.\d]*\n(?:.+\n)*?Anonymous: +(\d+) kB\n(?:.+\n)*?Swap: +(\d+) kB", re.MULTILINE
+)
 
 
 def resident_mb(process: int | str = "self") -> float | None:
@@ -16,20 +22,25 @@ def resident_mb(process: int | str = "self") -> float | None:
     return round(int(Path(f"/proc/{process}/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6, 1)
 
 
-def release_start_up_memory() -> None:
-    """Call once the models are loaded, and before `protect_memory`: locked pages cannot be given back.
+def share_one_heap() -> None:
+    """Call before any thread starts. glibc would give each a heap of its own, whose free space no other can use."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):  # glibc's alone
+        libc.mallopt(_M_ARENA_MAX, 1)
 
-    Building its sessions runs through some 10 MB of onnxruntime's code that inference never touches again. Code is
-    never written to, so whatever part is needed after all comes back from its file by itself.
+
+def release_start_up_memory() -> None:
+    """Call before `protect_memory`, since locked pages cannot be given back.
+
+    Starting runs through some 20 MB of libraries, onnxruntime's above all, that no frame touches again. Only what
+    was never written to is dropped, so whatever part is needed after all comes back from its file by itself.
     """
     if sys.platform != "linux":
         return
     libc = ctypes.CDLL(None)
-    for line in Path("/proc/self/maps").read_bytes().splitlines():
-        span, permissions, *_, file = line.split(maxsplit=5)
-        if permissions == b"r-xp" and b"onnxruntime" in file:
-            start, end = (int(address, 16) for address in span.split(b"-"))
-            libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+    for start, end, written_kb, swapped_kb in _READ_ONLY_LIBRARY.findall(Path("/proc/self/smaps").read_bytes()):
+        if not int(written_kb) + int(swapped_kb):  # the loader writes to some parts before it makes them read-only
+            address, size = int(start, 16), int(end, 16) - int(start, 16)
+            libc.madvise(ctypes.c_void_p(address), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
     if hasattr(libc, "malloc_trim"):  # glibc's alone
         libc.malloc_trim(0)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -59,6 +60,7 @@ class HeadModels:
     verifier: Network
 
     @classmethod
+    @cache
     def load(cls, folder: Traversable | None = None) -> "HeadModels":
         source = folder or files("depthid") / "models"
         try:

@@ -16,17 +16,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from depthid.identity.models import Models
     from depthid.kernels.kernel import require_kernels
-    from depthid.service.memory import protect_memory, release_start_up_memory
+    from depthid.service.memory import protect_memory, release_start_up_memory, share_one_heap
+    from depthid.vision.heads import HeadModels
 
+    share_one_heap()
     require_kernels()  # first: loading the models runs a kernel, and would blame its failure on them
-    # Loading the models is the peak of memory, so it comes before the rest is even imported.
+    release_start_up_memory()  # after each step, so that their needs do not add up to a peak
     models = Models.load()
+    HeadModels.load()  # kept for the pipeline
     release_start_up_memory()
-    protect_memory()
 
     from depthid.service.process import Process
     from depthid.service.systemd import start_logging
 
+    release_start_up_memory()
+    protect_memory()
     start_logging()
     warn_if_not_compiled()
     Process(lambda: load_settings(args.config, vars(args)), models, loop=args.loop).run()
