@@ -46,7 +46,8 @@ def test_the_page_is_self_contained_and_names_stay_text(tmp_path):
 def test_a_rate_is_flagged_only_where_it_shows_an_error():
     none, some = Rate.of(0, 2), Rate.of(1, 2)
     assert [mark_errors("wrong_names", cell) for cell in (none, some, 3)] == [none, Flagged(some, wrong=True), 3]
-    assert mark_errors("named", some) == mark_unless("90%", some) == some
+    assert mark_errors("named", some) == Flagged(some, wrong=False)
+    assert mark_errors("unknown", some) == mark_unless("90%", some) == some
     assert [mark_unless(aim, none) for aim in ("none", "all")] == [none, Flagged(none, wrong=False)]
 
 

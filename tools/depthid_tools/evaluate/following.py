@@ -14,7 +14,7 @@ from depthid.service.visits import OpenVisits
 from depthid_tools.datasets.reference import DESK_ENROLMENT, Reference, frames_in
 from depthid_tools.harness.subjects import enrolled, roster_of
 from depthid_tools.reporting.metrics import Rate
-from depthid_tools.reporting.report import Cell, Report, Table
+from depthid_tools.reporting.report import Cell, Report, Table, mark_unless
 
 TURN_S, TURN_ENROLMENT = 20.0, 11  # how long `turn` is played, and the first frames, in which the face shows
 STILL_FRAMES = 15  # for which each picture of `no-faces` is shown
@@ -74,4 +74,5 @@ def add_real_following(report: Report, data: Reference, models: Models) -> None:
     checks = check_following(data, models)
     report.results["following"] = {key: value for key, (_, value, _) in checks.items()}
     text = "Real recordings, at default settings. turn and desk are each enrolled from their own first frames."
-    report.add("Following", text, Table("Following", ["Check", "Result", "Should be"], list(checks.values())))
+    rows = [(label, mark_unless(aim, cell), aim) for label, cell, aim in checks.values()]
+    report.add("Following", text, Table("Following", ["Check", "Result", "Should be"], rows))

@@ -46,8 +46,10 @@ def all_expected(rate: Rate) -> Cell:
 
 
 def mark_errors(measure: str, cell: Cell) -> Cell:
-    """For a table of mixed measures: flags a rate above zero whose name says that it counts wrong answers."""
-    return none_expected(cell) if "wrong" in measure and isinstance(cell, Rate) else cell
+    """For a table of mixed measures: flags a rate by whether its name says that it counts wrong or right names."""
+    if not isinstance(cell, Rate):
+        return cell
+    return none_expected(cell) if "wrong" in measure else all_expected(cell) if "named" in measure else cell
 
 
 def mark_unless(aim: str, cell: Cell) -> Cell:

@@ -30,7 +30,7 @@ from depthid_tools.datasets.rooms.room import visible_share
 from depthid_tools.datasets.simulator.head_model import load_head_model
 from depthid_tools.harness.parallel import run_parallel
 from depthid_tools.reporting.metrics import Rate
-from depthid_tools.reporting.report import Cell, Report, Table
+from depthid_tools.reporting.report import Cell, Report, Table, mark_unless
 
 GROUP_SCENES, LONE_SCENES, EMPTY_ROOMS = 500, 200, 90
 EMPTY_ROOM_S = 120.0
@@ -88,7 +88,8 @@ def add_following(report: Report, head_model: Path, models: HeadModels, seed: in
         f"{len(groups)} scenes of two to four people who cross, hug, sit, swap places and leave, and {len(lone)} of "
         f"one person, with hold_s = {HOLD_S:g}. Faces are scripted and never mistaken, so only following is measured."
     )
-    report.add("Following", text, Table("Following", ["Measure", "Result", "Should be"], list(measures.values())))
+    rows = [(label, mark_unless(aim, cell), aim) for label, cell, aim in measures.values()]
+    report.add("Following", text, Table("Following", ["Measure", "Result", "Should be"], rows))
 
 
 def summarise(
