@@ -9,7 +9,7 @@ from depthid.identity.models import Models
 from depthid.identity.occupant import Occupant
 from depthid.identity.people import Roster
 from depthid.identity.sighting import Sighting
-from depthid.identity.track import Tracker
+from depthid.identity.track import FORGET_S, Tracker
 from depthid.sensors.frame import Frame
 from depthid.vision.face import Face
 from depthid.vision.face_detector import FaceDetector
@@ -37,16 +37,22 @@ class Pipeline:
         self._detector, self._tracker = FaceDetector(models.vision, rotation), Tracker(models)
         self._follower = PersonFollower(HeadModels.load(), rotation, max_distance_m)
         self.occupants: list[Occupant] = []  # everyone in the last frame that was observed
+        self._face_time, self._tracking = 0.0, False
         self.use(roster)
 
     def observe(self, frame: Frame) -> list[Sighting]:
         """The faces visible in the next frame."""
-        sightings = self.recognise(self._detector.find(frame), frame.time)
+        faces = self._detector.find(frame)
+        sightings = self.recognise(faces, frame.time) if faces or self._tracking else []
         self.occupants = self._follower.observe(frame, sightings)
+        if not sightings:
+            return sightings
         return [face for face in sightings if any(occupant.sighting is face for occupant in self.occupants)]
 
     def recognise(self, faces: Sequence[Face], time: float) -> list[Sighting]:
         """Stages 4 to 9, for faces that have been found already."""
+        self._face_time = time if faces else self._face_time
+        self._tracking = 0 <= time - self._face_time <= FORGET_S  # after that no track is left to keep up
         return self._decider.decide(self._tracker.observe(faces, time), time)
 
     def use(self, roster: Roster) -> None:

@@ -44,9 +44,9 @@ def thumbnail(frame: Frame) -> U16x2:
     return frame.values[::STRIDE, ::STRIDE].copy()
 
 
-def valid_share(frame: Frame) -> float:
-    """The share of pixels that have a reading."""
-    depths = frame.metres[frame.values[::STRIDE, ::STRIDE]]
+def valid_share(frame: Frame, sample: U16x2 | None = None) -> float:
+    """The share of pixels that have a reading. `sample` is the frame's thumbnail, if that is at hand."""
+    depths = frame.metres.take(thumbnail(frame) if sample is None else sample)
     return float(np.count_nonzero(depths) / depths.size)
 
 
@@ -107,10 +107,10 @@ class BlindnessDetector:
 
     def _sample(self, frame: Frame, now: float) -> None:
         before, self._thumbnail = self._thumbnail, thumbnail(frame)
-        self._sampled_at, self.valid_pixels = now, valid_share(frame)
+        self._sampled_at, self.valid_pixels = now, valid_share(frame, self._thumbnail)
         if self.valid_pixels >= MIN_VALID_SHARE:
             self._readings_at = now
-        if not self.valid_pixels or not np.array_equal(before, self._thumbnail):
+        if not self.valid_pixels or before.tobytes() != self._thumbnail.tobytes():
             self._changed_at = now
         if len(self._sizes) >= MIN_SIZES:
             share = sum(self._sizes) / len(self._sizes)
