@@ -56,14 +56,23 @@ def test_fit(cloud, face, models):
     model, start = models.vision.shape, Pose(face.pose.rotation @ rotation_of(6, -5, 4), face.pose.nose + 0.004)
     rotation, nose, fitted = start.rotation.copy(), start.nose.copy(), np.empty_like(model.mean)
     iterations = register.fit_face(
-        cloud.points, cloud.spacing, model.mean, model.modes, model.trust, 0, rotation, nose, fitted
+        cloud.points,
+        cloud.spacing,
+        model.mean,
+        model.modes,
+        model.trust,
+        0,
+        rotation,
+        nose,
+        np.zeros(register.MODES),
+        fitted,
     )
 
     modes = np.moveaxis(model.modes, 0, -1)
-    every = -(-len(cloud.points) // register._FIT_POINTS)
-    share = min(1, every * cloud.spacing**2 / register._INDEPENDENT_AREA)
     turn, origin, shape = start.rotation, start.nose, np.zeros(register.MODES)
     for iteration in range(iterations):
+        every = -(-len(cloud.points) // register._FIT_POINTS) * (2 if iteration < 3 else 1)
+        share = min(1, every * cloud.spacing**2 / register._INDEPENDENT_AREA)
         q = (cloud.points[::every] - origin) @ turn
         cells = np.floor((q[:, 1::-1] - [grid.COARSE_TOP, grid.COARSE_LEFT]) / grid.COARSE_SPACING + 0.5).astype(int)
         inside = ((cells >= 0) & (cells < model.mean.shape)).all(1)

@@ -77,12 +77,14 @@ class Encoder:
         yaw, pitch, _ = face.pose.angles()
         return self.probe(height_map_of(face.surface, face.fitted), yaw, pitch, face.pixel_m)
 
-    def probe(self, height_map: F32x3, yaw: float, pitch: float, pixel_m: float) -> Probe:
+    def probe(
+        self, height_map: F32x3, yaw: float, pitch: float, pixel_m: float, *, rescaled: Iterable[Probe] = ()
+    ) -> Probe:
         descriptors, qualities = describe(height_map)
         codes = self._projection(descriptors, qualities[:, MEASURED])
         level, conditions = np.empty(REGIONS, np.float32), np.empty((REGIONS, CONDITIONS), np.float32)
         fill_conditions(qualities, self._cohort.nearest(codes), _SIDES, yaw, pitch, pixel_m, level, conditions)
-        return Probe(codes, level, conditions)
+        return Probe(codes, level, conditions, rescaled)
 
     def view(self, face: Face) -> View:
         codes = codes_of(height_map_of(face.surface, face.fitted), self._projection)

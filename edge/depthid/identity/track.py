@@ -25,7 +25,7 @@ _MOST_MISSED = 2  # frames; after a longer gap anybody could be standing there
 _MAYBE_SAME = 0.0  # a frame that scores less against its track's fused surface starts the track afresh
 SURELY_SAME = 10.0  # hardly any one frame of a real look-alike scores this much
 PLAINLY_SAME = 1.5 * SURELY_SAME
-_EAGER_FRAMES, _REFRESH_FRAMES = 8, 4  # a fused surface is encoded on each of its first frames, then now and again
+_EAGER_FRAMES, _REFRESH_FRAMES, _SETTLED_FRAMES = 8, 4, 32
 _PROPORTIONS_FRAMES = 12
 _NO_SURFACE = Surface(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32))
 
@@ -141,14 +141,14 @@ class Tracker:
             return Observation(track.id, face, single, None, continuity)
         fusion = track.fusion
         fusion.add(height_map, yaw, pitch, face.pixel_m)
-        if track.fused is None or fusion.frames <= _EAGER_FRAMES or fusion.frames % _REFRESH_FRAMES == 0:
+        if track.fused is None or _refresh_is_due(fusion.frames):
             fused = self._fused_probe(fusion) if track.fused else single
             track.fused = fused, CodeIndex.of([[fused.codes]])
         return Observation(track.id, face, single, track.fused[0], continuity)
 
     def _fused_probe(self, fusion: Fusion) -> Probe:
         rescaled = RescaledProbes(self._encoder, fusion.height_map, fusion.conditions)
-        return replace(self._encoder.probe(fusion.height_map, *fusion.conditions), rescaled=rescaled)
+        return self._encoder.probe(fusion.height_map, *fusion.conditions, rescaled=rescaled)
 
     def _restart(self, track: _Track) -> None:
         track.fusion, track.fused, track.measured = Fusion(self._models.fusion_frames), None, 0
@@ -159,6 +159,11 @@ class Tracker:
         share = 1 / min(track.measured, _PROPORTIONS_FRAMES)
         mean = track.proportions = track.proportions.towards(face.proportions, share)
         return replace(face, proportions=mean, flaw=None if mean.plausible else Reason.WRONG_SIZE)
+
+
+def _refresh_is_due(frames: int) -> bool:
+    """A fused surface is encoded on each of its first frames, and then less often as it settles."""
+    return frames <= _EAGER_FRAMES or frames % (_REFRESH_FRAMES if frames < _SETTLED_FRAMES else _EAGER_FRAMES) == 0
 
 
 @Kernel

@@ -55,7 +55,7 @@ def _score_at_one_size(weighting: Network, probe: Probe, code_index: CodeIndex, 
     if not len(scores):
         return scores
     equal_votes(distances, probe.codes, probe.cohort, scores)
-    shortlist = np.argsort(-scores)[:weighed].astype(np.int32)
+    shortlist = (-scores).argsort()[:weighed].astype(np.int32)
     inputs = network_inputs(probe, code_index, distances, shortlist)
     sum_rule(inputs, weighting(inputs.reshape(-1, INPUTS)), shortlist, scores)
     return scores

@@ -11,7 +11,7 @@ from depthid.vision.face import Pose
 
 RADIUS = 0.112
 _CENTRE = np.array([0, -0.008, 0.035])  # in the face's frame
-_FINEST = 0.0019  # closer samples than this add time and no detail: every sensor blurs more
+_FINEST = 0.0022  # closer samples than this add time and no detail: every sensor blurs more
 _STEEPEST = 6.0  # a pixel that steps this many widths to its neighbour hangs between two surfaces
 _NOISE_M = 0.004
 

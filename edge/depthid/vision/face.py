@@ -34,11 +34,11 @@ class Pose:
 
     @property
     def distance(self) -> float:
-        return math.hypot(*self.nose)
+        return math.hypot(*self.nose.tolist())
 
     def angles(self) -> tuple[float, float, float]:
         """Yaw, pitch and roll in degrees from the line of sight: to the image's right, up, and clockwise."""
-        relative = (line_of_sight(self.nose).T @ self.rotation).tolist()
+        relative = np.dot(line_of_sight(self.nose).T, self.rotation).tolist()
         yaw = -math.atan2(relative[0][2], relative[2][2])
         pitch = math.asin(max(-1.0, min(1.0, relative[1][2])))
         return math.degrees(yaw), math.degrees(pitch), math.degrees(math.atan2(relative[1][0], relative[1][1]))
@@ -46,7 +46,9 @@ class Pose:
     @property
     def turn(self) -> float:
         """Degrees between where the face looks and the camera."""
-        return math.degrees(math.acos(max(-1.0, min(1.0, float(self.rotation[:, 2] @ self.nose) / self.distance))))
+        (x, y, z), (across, down, ahead) = self.nose.tolist(), self.rotation[:, 2].tolist()
+        cosine = (across * x + down * y + ahead * z) / math.hypot(x, y, z)
+        return math.degrees(math.acos(max(-1.0, min(1.0, cosine))))
 
     @classmethod
     def from_angles(cls, nose: F64x1, yaw: float, pitch: float, roll: float) -> "Pose":
@@ -74,6 +76,7 @@ class Face:
     flaw: Reason | None
     cover: float = 1.0  # the share of the face that was measured
     proportions: Proportions = field(default_factory=Proportions)
+    weights: F64x1 | None = None  # of the morphable face's modes
 
 
 def rotation_of(yaw: float, pitch: float, roll: float) -> F64x2:
@@ -87,7 +90,8 @@ def rotation_of(yaw: float, pitch: float, roll: float) -> F64x2:
 
 def line_of_sight(point: F64x1) -> F64x2:
     """The shortest rotation that takes the optical axis to `point`."""
-    length = math.hypot(*point)
-    x, y, z = (value / length for value in point.tolist())
+    x, y, z = point.tolist()
+    length = math.hypot(x, y, z)
+    x, y, z = x / length, y / length, z / length
     k = 1 / (1 + z)
     return np.array([[1 - k * x * x, -k * x * y, x], [-k * x * y, 1 - k * y * y, y], [-x, -y, z]])

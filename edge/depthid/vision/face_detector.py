@@ -3,11 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from depthid.kernels.arrays import U16x2
 from depthid.sensors.frame import Frame
 from depthid.vision.change import ChangeDetector
 from depthid.vision.crop import crop
@@ -17,7 +18,7 @@ from depthid.vision.network import Network
 from depthid.vision.nose_forest import NoseForest
 from depthid.vision.pose_regressor import regress_poses
 from depthid.vision.proportions import ProportionsEstimator
-from depthid.vision.register import MorphableFace
+from depthid.vision.register import MODES, MorphableFace
 from depthid.vision.verify import flaw_of, verifier_inputs
 
 LEAST_SCORE = 2.0  # the verifier's log odds
@@ -28,6 +29,7 @@ _SAME_PLACE_M, _REJECTED_MEMORY = 0.02, 4  # beside a followed face, what has ju
 _NOWHERE = Pose(np.eye(3), np.zeros(3))
 _NEWCOMER_FRAMES = 8  # between searches while a face is followed
 _NEWCOMER_ODDS_MARGIN = 5.0  # such a search soon comes again, so it passes over doubtful candidates
+_FULL_SEARCH_EVERY = 6  # of those searches; someone who came too slowly to count as movement is then found
 _IDLE_FRAMES = 64  # searches of an unchanged scene back off to this
 
 
@@ -55,9 +57,9 @@ class FaceDetector:
 
     def reset(self) -> None:
         self._change = ChangeDetector()
-        self._followed: list[tuple[Pose, np.ndarray]] = []  # each with its nose's last movement
+        self._followed: list[tuple[Face, np.ndarray]] = []  # each with its nose's last movement
         self._recently_rejected: deque[Pose] = deque(maxlen=_REJECTED_MEMORY)
-        self._waited = self._search_interval = 0
+        self._waited = self._search_interval = self._partial_searches = 0
 
     def find(self, frame: Frame) -> list[Face]:
         """The faces in the next frame of a clip."""
@@ -66,22 +68,23 @@ class FaceDetector:
         faces: list[Face] = []
         followed = []
         upright = frame.turned(self._rotation)
-        for pose, movement in self._followed:
-            face = self._follow(upright, Pose(pose.rotation, pose.nose + movement))
+        for last, movement in self._followed:
+            face = self._follow(upright, Pose(last.pose.rotation, last.pose.nose + movement), last)
             if face and _apart(face.pose, faces):
                 faces.append(face)
-                followed.append((face.pose, face.pose.nose - pose.nose))
+                followed.append((face, face.pose.nose - last.pose.nose))
         lost = len(faces) < len(self._followed)
         if not self._followed or self._search_is_due(frame, lost=lost, following=bool(faces)):
-            newcomers = self.search(upright, faces)
-            followed += [(face.pose, np.zeros(3)) for face in newcomers]
+            newcomers = self.search(upright, faces, self._where(frame) if faces and not lost else None)
+            self._change.settle()
+            followed += [(face, np.zeros(3)) for face in newcomers]
             faces += newcomers
         self._followed = followed
         return faces
 
-    def search(self, frame: Frame, known: Sequence[Face] = ()) -> list[Face]:
-        """Every face in this upright frame alone, other than those `known`."""
-        places = self._models.forest.candidates(frame)
+    def search(self, frame: Frame, known: Sequence[Face] = (), where: U16x2 | None = None) -> list[Face]:
+        """Every face in this upright frame alone, other than those `known`. `where` is a coarse mask of the frame."""
+        places = self._models.forest.candidates(frame, where)
         for face in known:
             places = places[np.linalg.norm(places - face.pose.nose, axis=1) > _ONE_HEAD_M]
         faces: list[Face] = []
@@ -101,24 +104,32 @@ class FaceDetector:
         self._recently_rejected.append(failed[0] if failed else _NOWHERE)
         return faces
 
-    def examine(self, frame: Frame, start: Pose, *, close: bool = False) -> Face:
-        """Registers whatever is at `start`; its `score` says whether it is a face."""
+    def examine(self, frame: Frame, start: Pose, *, last: Face | None = None) -> Face:
+        """Registers whatever is at `start`, where `last` was a frame ago. Its `score` says whether it is a face."""
         shape = self._models.shape
-        pose, fitted, surface = shape.register(crop(frame, start), start, close=close)
+        weights = np.zeros(MODES) if last is None or last.weights is None else last.weights.copy()
+        pose, fitted, surface = shape.register(crop(frame, start), start, close=last is not None, weights=weights)
         inputs, cover = verifier_inputs(height_map_of(surface, fitted), shape)
         score = float(self._models.verifier(inputs[None])[0, 0])
         pixel = float(pose.nose[2]) / frame.camera.fx
-        proportions = self._models.proportions.measure(fitted)
+        proportions = self._models.proportions.of_weights(weights)
         flaw = flaw_of(pose, cover, proportions)
-        return Face(pose, surface, fitted, pixel, frame.camera.sensor, score, flaw, cover, proportions)
+        return Face(pose, surface, fitted, pixel, frame.camera.sensor, score, flaw, cover, proportions, weights)
 
-    def _follow(self, frame: Frame, expected: Pose) -> Face | None:
-        face = self.examine(frame, expected, close=True)
+    def _follow(self, frame: Frame, expected: Pose, last: Face) -> Face | None:
+        face = self.examine(frame, expected, last=last)
         # The crop was made round the expected place, so after a long move a part of the face is missing from it.
         if face.score < SURE_SCORE or math.dist(face.pose.nose, expected.nose) > 0.015:
             for start in regress_poses(self._models.pose_regressor, frame, expected.nose[None]):
                 face = max(self.examine(frame, start), face, key=lambda tried: tried.score)
         return face if face.score > LEAST_SCORE else None
+
+    def _where(self, frame: Frame) -> U16x2 | None:
+        """Beside a followed face, a newcomer is sought only where something moved, and now and then everywhere."""
+        self._partial_searches = (self._partial_searches + 1) % _FULL_SEARCH_EVERY
+        if self._thorough or self._search_interval > 1 or not self._partial_searches:
+            return None
+        return replace(frame, values=self._change.surroundings()).turned(self._rotation).values
 
     def _search_is_due(self, frame: Frame, *, lost: bool, following: bool) -> bool:
         if self._thorough:
@@ -134,7 +145,6 @@ class FaceDetector:
             self._search_interval = min(2 * self._search_interval + 1, _IDLE_FRAMES)
         else:
             return False
-        self._change.settle()
         self._waited = 0
         return True
 

@@ -31,9 +31,12 @@ class NoseForest:
     roots: I32x1
     leaves: F32x2  # the probability of being near a nose, and the way from the seed to it
 
-    def candidates(self, frame: Frame) -> F64x2:
-        """Places that may be noses, likeliest first."""
+    def candidates(self, frame: Frame, where: U16x2 | None = None) -> F64x2:
+        """Places that may be noses, likeliest first. `where` is a coarse mask of the frame that limits the search."""
         seeds, camera = seed_pixels(frame), frame.camera
+        if where is not None:
+            rows, columns = (seeds * where.shape // frame.values.shape).T
+            seeds = seeds[where[rows, columns] > 0]
         votes = np.empty((len(seeds), 4), np.float32)
         count = forest_votes(
             frame.values, frame.metres, camera.fx, camera.fy, camera.cx, camera.cy,

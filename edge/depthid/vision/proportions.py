@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x2, F32x3
+from depthid.kernels.arrays import F32x1, F32x2, F32x3, F64x1
 from depthid.vision import grid
 
 # Sizes of a small child and of a large adult. A face beyond them is refused if its shape is unusual too, because size
@@ -65,7 +65,9 @@ class ProportionsEstimator:
         self._to_size = _left_inverse(directions[: len(modes)])[0].astype(np.float32)
 
     def measure(self, fitted: F32x2) -> Proportions:
-        weights = self._to_weights @ (fitted - self._mean).ravel()
+        return self.of_weights(self._to_weights @ (fitted - self._mean).ravel())
+
+    def of_weights(self, weights: F32x1 | F64x1) -> Proportions:
         return Proportions(float(self._to_size @ weights), float(weights @ weights) ** 0.5)
 
 

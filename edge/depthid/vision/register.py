@@ -17,7 +17,8 @@ _FIT_POINTS = 1200  # about half of them land on trusted cells
 _INDEPENDENT_AREA = 0.011**2  # errors are correlated over this much skin, however many points lie on it
 _TOLERANCES = (0.016, 0.010, 0.006, 0.004)  # of the robust weight; the last holds until the end
 _IN_FRONT = 0.75  # of the tolerance, for points in front of the face: that is where hair, glasses and hands are
-_MOST_ITERATIONS = 14
+_FOLLOWING_FROM = 2  # the first tolerance for a face whose shape is known from the frame before
+_MOST_ITERATIONS = 12
 _SETTLED_M = 0.0003
 _DAMPING = 1e-3
 _LEVER = 0.05  # turns a rotation into the movement of a typical point
@@ -38,10 +39,17 @@ class MorphableFace:
     modes: F32x3  # modes x rows x columns, for weights that are N(0, 1)
     trust: F32x2  # 1 / variance of a cell's distance from the best fit; 0 outside the face
 
-    def register(self, cloud: Cloud, start: Pose, *, close: bool = False) -> tuple[Pose, F32x2, Surface]:
-        """The pose, the fitted heights and the measured surface. `close` says that the start is within millimetres."""
+    def register(
+        self, cloud: Cloud, start: Pose, *, close: bool = False, weights: F64x1 | None = None
+    ) -> tuple[Pose, F32x2, Surface]:
+        """The pose, the fitted heights and the measured surface. `close` says that the start is within millimetres.
+
+        The fit starts from the modes' `weights`, if given, and leaves its own there.
+        """
         rotation, nose, fitted = start.rotation.copy(), start.nose.copy(), np.empty_like(self.mean)
-        fit_face(cloud.points, cloud.spacing, self.mean, self.modes, self.trust, int(close), rotation, nose, fitted)
+        weights = np.zeros(MODES) if weights is None else weights
+        first = (_FOLLOWING_FROM if weights[0] else 1) if close else 0
+        fit_face(cloud.points, cloud.spacing, self.mean, self.modes, self.trust, first, rotation, nose, weights, fitted)
         surface = Surface(np.empty((ROWS, COLUMNS), np.float32), np.empty((ROWS, COLUMNS), np.float32))
         resample(cloud.points, cloud.spacing, rotation, nose, fitted, surface.height, surface.mask)
         return Pose(rotation, nose), fitted, surface
@@ -117,20 +125,21 @@ def _move(step: F64x1, rotation: F64x2, nose: F64x1) -> None:
 @Kernel
 def fit_face(
     points: F32x2, spacing: float, mean: F32x2, modes: F32x3, trust: F32x2, first: int,
-    rotation: F64x2, nose: F64x1, fitted: F32x2,
+    rotation: F64x2, nose: F64x1, shape: F64x1, fitted: F32x2,
 ) -> int:  # fmt: skip
     """Gauss-Newton on  sum(trust * rho(point-to-plane distance)) + |shape|^2,  with Geman-McClure's rho.
 
-    Refines `rotation` and `nose` in place, starting at tolerance number `first`, and returns the iterations taken.
+    Refines `rotation`, `nose` and `shape` in place, from tolerance number `first`. Returns the iterations taken.
     """
-    every = max(1, -(-len(points) // _FIT_POINTS))
-    share = f32(min(1.0, every * spacing**2 / _INDEPENDENT_AREA))
     rows = np.empty((_UNKNOWNS + 1, _FIT_POINTS), np.float32)  # the Jacobian's transpose, then the distances
     inside, cells = np.empty((3, _FIT_POINTS), np.float32), np.empty(_FIT_POINTS, np.uint32)
-    shape, step, normal = np.zeros(MODES), np.empty(_UNKNOWNS), np.empty((_UNKNOWNS, _UNKNOWNS))
+    step, normal = np.empty(_UNKNOWNS), np.empty((_UNKNOWNS, _UNKNOWNS))
     base, by_cell, heights = mean.ravel(), modes.reshape(MODES, -1), fitted.ravel()
     _morph(base, by_cell, shape, heights)
     for iteration in range(first, _MOST_ITERATIONS):
+        # The wide tolerances only bring the fit near, which half of the points do as well.
+        every = max(1, -(-len(points) // _FIT_POINTS)) * (2 if iteration < len(_TOLERANCES) - 1 else 1)
+        share = f32(min(1.0, every * spacing**2 / _INDEPENDENT_AREA))
         behind = f32(1 / _TOLERANCES[min(iteration, len(_TOLERANCES) - 1)])
         in_front = f32(behind / _IN_FRONT if iteration > 1 else behind)
         count = 0

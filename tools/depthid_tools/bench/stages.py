@@ -44,7 +44,7 @@ def stage_times(fixtures: BenchFixtures) -> Table:
         (f"Vote: {PEOPLE} people", "per face"): lambda: code_index.nearest(probe.codes),
         ("That vote and its weighing", "per face"): lambda: score(models.weighting, probe, code_index),
         ("Together: crop, register and verify", "per tracked face"): lambda: detector.examine(
-            frame, face.pose, close=True
+            frame, face.pose, last=face
         ),
         ("Together: describe, encode and fuse", "per tracked face"): lambda: tracker.observe([face], 0.0),
         ("Together: vote, weigh and decide", "per tracked face"): lambda: decider.decide(observations, 0.0),
