@@ -40,4 +40,4 @@ def widened(height_map: F32x3, scale: float) -> F32x3:
 def _interpolation(cells: int, first_m: float, scale: float) -> F32x2:
     origin, index = -first_m / grid.COARSE_SPACING, np.arange(cells)
     source = np.clip(origin + (index - origin) / scale, 0, cells - 1)
-    return np.maximum(1 - np.abs(source[:, None] - index), 0).astype(np.float32)
+    return np.asarray(np.maximum(1 - np.abs(source[:, None] - index), 0), np.float32)

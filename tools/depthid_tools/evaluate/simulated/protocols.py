@@ -11,6 +11,7 @@ from depthid_tools.datasets.labelled_folder import LabelledClip
 from depthid_tools.datasets.plan import Plan
 from depthid_tools.datasets.simulator.clips import SETS
 from depthid_tools.datasets.simulator.sensor import KINDS
+from depthid_tools.evaluate.errors import ending_of
 from depthid_tools.evaluate.pairs import pair_test
 from depthid_tools.evaluate.sections import add_pairs, add_visits
 from depthid_tools.evaluate.simulated.ablation import ablation_in_simulation
@@ -20,7 +21,7 @@ from depthid_tools.harness.subjects import Views, observe
 from depthid_tools.harness.variant import Variant
 from depthid_tools.harness.visits import Tally, VisitOutcome
 from depthid_tools.reporting.metrics import Rate
-from depthid_tools.reporting.report import Cell, Report, Share, Table
+from depthid_tools.reporting.report import Cell, Flagged, Report, Share, Table, mark_errors
 
 # At full size.
 SET_PEOPLE = 16
@@ -113,7 +114,7 @@ class _Run:
         tally = self._tally(label, [outcome for group in outcomes.values() for outcome in group])
         self._summarise(label, named=tally.ever_named, named_at_the_end=tally.named, wrong_names=tally.wrong)
         pairs = {f"{first} to {second}": Tally.of(group) for (first, second), group in outcomes.items()}
-        rows = [(pair, own.ever_named, own.named, own.wrong) for pair, own in pairs.items()]
+        rows = [(pair, own.ever_named, own.named, mark_errors("wrong", own.wrong)) for pair, own in pairs.items()]
         columns = ["Enrolled and seen on", "Named", "Named at the end", "Wrong names"]
         self._report.add("Sensors", label, Table("By sensor", columns, rows))
         return {"all": tally, **pairs}
@@ -126,7 +127,7 @@ class _Run:
         trials = [(stay, self._homes_for(stay.number, HOUSEHOLDS_PER_LINGERER)) for stay in stays]
         label = f"Strangers who linger {seconds} s"
         named = self._play(label, trials, self._homes).wrong
-        self._summarise(label, named=named)
+        self._summarise(label, wrong_names=named)
         return named
 
     def decoys(self) -> Rate:
@@ -135,7 +136,7 @@ class _Run:
         trials = [(decoy, self._homes_for(decoy.number, HOUSEHOLDS_PER_STRANGER)) for decoy in decoys]
         label = "Boards, balls and hands"
         named = self._play(label, trials, self._homes).wrong
-        self._summarise(label, named=named)
+        self._summarise(label, wrong_names=named)
         return named
 
     @cached_property
@@ -179,8 +180,8 @@ class _Run:
             members_named_at_the_end=tally.named,
             median_frames_to_a_name=tally.median_frames,
             members_wrongly_named=members.wrong,
-            strangers_named=tally.strangers_named,
-            unusual_strangers_named=unseen,
+            strangers_wrongly_named=tally.strangers_named,
+            unusual_strangers_wrongly_named=unseen,
         )
         return {**vars(tally), "members_wrong": members.wrong, "unusual_strangers_named": unseen}
 
@@ -189,15 +190,15 @@ class _Run:
         return Tally.of(outcomes)
 
     def _summarise(self, label: str, **measures: Cell) -> None:
-        self._lines.extend((label, name.replace("_", " "), cell) for name, cell in measures.items())
+        self._lines.extend((label, name.replace("_", " "), mark_errors(name, cell)) for name, cell in measures.items())
 
 
 def _errors(groups: Mapping[str, Sequence[VisitOutcome]]) -> list[Table]:
     visits = [(label, outcome) for label, group in groups.items() for outcome in group]
-    wrong = [(label, visit.clip, *visit.wrong) for label, visit in visits if visit.wrong]
-    unnamed = [(label, visit.clip, visit.ending) for label, visit in visits if visit.member and not visit.named_at]
+    wrong = [(label, v.clip, v.wrong[0], Flagged(v.wrong[1], wrong=True)) for label, v in visits if v.wrong]
+    unnamed = [(label, visit.clip, ending_of(visit)) for label, visit in visits if visit.member and not visit.named_at]
     return [
-        Table("Wrong names", ["Visits", "Who", "Frame", "Named"], wrong[:LISTED_ERRORS]),
+        Table("Wrong names", ["Visits", "Who", "Frame", "Wrong name"], wrong[:LISTED_ERRORS]),
         Table("Members never named", ["Visits", "Who", "Last frame"], unnamed[:LISTED_ERRORS]),
     ]
 
