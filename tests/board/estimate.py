@@ -1,24 +1,30 @@
-"""Estimates frame times on a Pi 4 and a Pi 5: `python -m tests.board.estimate GALLERY CLIP EMPTY_FRAME`.
+"""Estimates frame times on each Pi: `python -m tests.board.estimate GALLERY CLIP EMPTY_FRAME [--cores CORE...]`.
 
 Counts every aarch64 instruction that the pipeline executes under qemu, Python's and onnxruntime's included, and
 divides by the clock and by an assumed range of instructions per cycle. The counts are exact; the times are not.
 """
 
+import argparse
 import bisect
 import mmap
 import re
 import struct
-import sys
 import tempfile
 from collections import Counter
 from functools import cache
 from pathlib import Path
 
-from tests.board.arm import PIS
+from tests.board.arm import PI_3, PIS
 
 PAGE = 4096  # qemu ends a block here, or at a branch
-# Hertz, and the instructions per cycle assumed for code that mixes an interpreter with gathers and vector loops.
-SPEEDS = {"cortex-a72": (1.8e9, 0.7, 1.4), "cortex-a76": (2.4e9, 1.3, 2.6)}
+# The instructions per cycle assumed for code that mixes an interpreter with gathers and vector loops.
+# The A53 runs them in order, two at a time at best.
+PER_CYCLE = {"cortex-a53": (0.35, 0.7), "cortex-a72": (0.7, 1.4), "cortex-a76": (1.3, 2.6)}
+HERTZ = {
+    "cortex-a53": {"Zero 2 W": 1.0e9, "Pi 3 B+": 1.4e9},
+    "cortex-a72": {"Pi 4": 1.8e9},
+    "cortex-a76": {"Pi 5": 2.4e9},
+}
 
 
 class Memory:
@@ -68,19 +74,29 @@ def count(log, memory, pi):
     return total, neon
 
 
+def estimates(core, instructions):
+    slow, fast = PER_CYCLE[core]
+    return ", ".join(
+        f"{board} {1e3 * instructions / fast / hertz:.3g} to {1e3 * instructions / slow / hertz:.3g} ms"
+        for board, hertz in HERTZ[core].items()
+    )
+
+
 def main():
-    for pi in PIS:
-        hertz, slow, fast = SPEEDS[pi.core]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("inputs", nargs=3, metavar="PATH", help="the gallery, the clip and the empty frame")
+    parser.add_argument("--cores", nargs="+", choices=HERTZ, default=HERTZ)
+    args = parser.parse_args()
+    for pi in (pi for pi in (PI_3, *PIS) if pi.core in args.cores):
         with tempfile.TemporaryDirectory() as scratch:
             tracing = ["-d", "exec,nochain", "-D", "/dev/zero"]
-            pi.prepare().python(Path(__file__).with_name("traced.py"), scratch, *sys.argv[1:], qemu=tracing)
+            pi.prepare().python(Path(__file__).with_name("traced.py"), scratch, *args.inputs, qemu=tracing)
             memory = Memory(Path(scratch, "maps").read_text())
             for log in sorted(Path(scratch).glob("*.log")):
                 frames, scene = log.stem.split(" ", 1)
                 total, neon = count(log, memory, pi)
                 each = total.total() / int(frames)
-                estimate = f"{1e3 * each / fast / hertz:.2g} to {1e3 * each / slow / hertz:.2g} ms"
-                print(f"{pi.name}, {scene}: {each / 1e6:.2f} M instructions a frame; estimated {estimate}")
+                print(f"{pi.core}, {scene}: {each / 1e6:.2f} M instructions; estimated {estimates(pi.core, each)}")
                 for owner, number in total.most_common():
                     if (share := number / total.total()) >= 0.02:
                         print(f"    {owner:20} {share:4.0%} of them, {neon[owner] / number:4.0%} NEON", flush=True)

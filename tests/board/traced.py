@@ -39,7 +39,7 @@ models = Models.load()
 enrolled = read_gallery(gallery, models).people
 people = [Person(Member(f"{n:x}", str(n)), enrolled[n % len(enrolled)].views) for n in range(PEOPLE)]
 pipeline = Pipeline(models, Roster.of(people))
-frames = list(islice(open_clips(clip)[0].frames(), 20))
+frames = list(islice(open_clips(clip)[0].frames(), 34))  # 24 tracked ones hold whole periods of both searches
 skip(frames[:2])  # first calls set things up
 pipeline.reset()
 trace("First frame, with a full search", frames[:1], 1)
@@ -47,7 +47,7 @@ skip(frames[1:10])
 trace("Tracked face", frames[10:], 1)
 pipeline.reset()
 empty = read_frame(room)
-frames = [replace(empty, time=n / 30) for n in range(192)]
-skip(frames[:128])  # searches have backed off by then
-trace("Empty room", frames[128:], 0)
+frames = [replace(empty, time=n / 30) for n in range(1024)]
+skip(frames[:512])  # searches have backed off by then
+trace("Empty room", frames[512:], 0)
 (folder / "maps").write_text(Path("/proc/self/maps").read_text())
