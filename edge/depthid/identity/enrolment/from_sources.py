@@ -1,6 +1,7 @@
 """Chooses one person's views from recorded sources, and refuses frames that are declared wrongly."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from depthid.errors import DepthidError
@@ -8,7 +9,7 @@ from depthid.identity.enrolment.collect import ViewCollector
 from depthid.identity.enrolment.errors import MisreadFramesError
 from depthid.identity.models import Models
 from depthid.identity.people import View
-from depthid.sensors.clip import Clip, read_ahead
+from depthid.sensors.clip import Clip
 from depthid.vision.face_detector import FaceDetector
 from depthid.vision.source_check import SourceCheck
 
@@ -29,10 +30,11 @@ def collect_views(models: Models, sources: Mapping[str, Sequence[Clip]], rotatio
         check = SourceCheck(models.vision, rotation)
         for clip in clips:
             detector = FaceDetector(models.vision, rotation, thorough=True)
-            for frame in read_ahead(clip):
-                faces = detector.find(frame)
-                collector.add(faces)
-                check.add(frame, faces)
+            with closing(clip.frames()) as frames:
+                for frame in frames:
+                    faces = detector.find(frame)
+                    collector.add(faces)
+                    check.add(frame, faces)
         if mistake := check.mistake():
             if len(sources) == 1:
                 raise MisreadFramesError(f"The frames cannot be enrolled as they are. {mistake.advice}")

@@ -83,38 +83,49 @@ def _paeth(left: int, above: int, corner: int) -> int:
     return left if from_left <= min(from_above, from_corner) else other
 
 
+@inline
+def _add_bytes(first: int, second: int) -> int:
+    """Of two pixels, with no carry from one byte to the other."""
+    return ((first & 0xFF00) + (second & 0xFF00)) & 0xFF00 | (first + second) & 0xFF
+
+
 @Kernel
 def unfilter_png(rows: U8x2, values: U16x2) -> int:
     """Each row names its filter, and then gives each byte less that filter's prediction. 0 if a filter is unknown."""
     width = values.shape[1]
-    blank = np.zeros(width, np.uint16)
+    blank, residuals = np.zeros(width, np.uint16), np.empty(width, np.uint16)
     for y in range(len(values)):
         kind, row, line = rows[y, 0], rows[y, 1:], values[y]
-        above = values[y - 1] if y else blank
-        high = low = corner_high = corner_low = 0
+        line_above = values[y - 1] if y else blank
+        for x in range(width):
+            residuals[x] = row[2 * x] << 8 | row[2 * x + 1]
+        left = corner = 0
         if kind == _NONE:
             for x in range(width):
-                line[x] = row[2 * x] << 8 | row[2 * x + 1]
+                line[x] = residuals[x]
         elif kind == _SUB:
             for x in range(width):
-                high, low = (high + row[2 * x]) & 255, (low + row[2 * x + 1]) & 255
-                line[x] = high << 8 | low
+                line[x] = left = _add_bytes(left, i64(residuals[x]))
         elif kind == _UP:
             for x in range(width):
-                line[x] = (row[2 * x] + (above[x] >> 8)) << 8 | (row[2 * x + 1] + above[x]) & 255
+                line[x] = _add_bytes(i64(line_above[x]), i64(residuals[x]))
         elif kind == _AVERAGE:
             for x in range(width):
-                high = (row[2 * x] + ((high + (i64(above[x]) >> 8)) >> 1)) & 255
-                low = (row[2 * x + 1] + ((low + (i64(above[x]) & 255)) >> 1)) & 255
-                line[x] = high << 8 | low
+                above = i64(line_above[x])
+                predicted = ((left >> 8) + (above >> 8)) // 2 << 8 | ((left & 0xFF) + (above & 0xFF)) // 2
+                line[x] = left = _add_bytes(predicted, i64(residuals[x]))
         elif kind == _PAETH:
             for x in range(width):
-                above_high, above_low = i64(above[x]) >> 8, i64(above[x]) & 255
-                # The high byte seldom changes along a row, and the prediction is then the byte to the left.
-                high = high if above_high == corner_high else _paeth(high, above_high, corner_high)
-                high, low = (row[2 * x] + high) & 255, (row[2 * x + 1] + _paeth(low, above_low, corner_low)) & 255
-                line[x] = high << 8 | low
-                corner_high, corner_low = above_high, above_low
+                above = i64(line_above[x])
+                if above == corner:  # depth comes in steps, so most pixels take one of these two short cuts
+                    predicted = left
+                elif left == corner:
+                    predicted = above
+                else:
+                    high = _paeth(left >> 8, above >> 8, corner >> 8)
+                    predicted = high << 8 | _paeth(left & 0xFF, above & 0xFF, corner & 0xFF)
+                line[x] = left = _add_bytes(predicted, i64(residuals[x]))
+                corner = above
         else:
             return 0
     return 1
