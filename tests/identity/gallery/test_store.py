@@ -16,7 +16,7 @@ from depthid.errors import DepthidError
 from depthid.identity.gallery.format import FORMAT, HEADER, MAGIC, DamagedError, GalleryReader, read_manifest, write
 from depthid.identity.gallery.manifest import check_name
 from depthid.identity.gallery.model import Gallery
-from depthid.identity.gallery.store import edit_gallery, gallery_from, read_gallery, read_roster
+from depthid.identity.gallery.store import edit_gallery, gallery_from, read_gallery, read_roster, remove_people
 from depthid.identity.people import MAX_VIEWS, Person
 from tests.identity.gallery.galleries import MODELS, gallery_of, names, person, saved
 
@@ -84,10 +84,20 @@ def test_any_printable_name_is_kept(name):
     assert names(parse(bytes_of(gallery_of(name)))) == [name]
 
 
-@pytest.mark.parametrize("name", ["", "  ", "a\nb", "\x1b[2J", "a\u202eb", "\udcff", "x" * 65])
+@pytest.mark.parametrize(
+    "name", ["", "  ", "a\nb", "\x1b[2J", "a\u202eb", "\udcff", "x" * 65, "\u200b", "\u200d \u3164"]
+)
 def test_a_name_that_could_mislead_is_refused(name):
     with pytest.raises(DepthidError, match="cannot be a name"):
         check_name(name)
+
+
+def test_invisible_characters_make_no_new_name_but_a_stored_one_stays_usable(tmp_path):
+    assert check_name("ada\u200b") == "ada"
+    path = saved(tmp_path / "old.gallery", Gallery("made-up", (person("\u200b"), person("ada\u200b"))))
+    edit_gallery(path, None, lambda gallery: gallery.with_never_name(gallery.named("\u200b"), True))
+    assert [member.never_name for member in remove_people(path, ["\u200b"])] == [True]
+    assert names(read_gallery(path, None)) == ["ada\u200b"]
 
 
 def test_one_name_however_it_is_typed_is_one_person():

@@ -31,24 +31,32 @@ def enrol_at(
     board: Board,
     name: str,
     show: Callable[[Progress], None],
-    cancelled: threading.Event | None = None,
     *,
     replace: bool = False,
     force: bool = False,
     never_name: bool = False,
 ) -> Enrolled:
     """The gallery is saved but not yet pushed."""
-    name, path, models = check_name(name), Path(board.gallery), Models.load()
+    name, models = check_name(name), Models.load()
+    captured = capture_at(board, models, name, show, threading.Event(), never_name=never_name)
+    request = EnrolmentRequest(name, captured_views(captured, models), never_name)
+    enrolled = enrol_into(Path(board.gallery), models, request, replace=replace, force=force)
+    return Enrolled(enrolled.person, tuple(filter(None, (shortfall(captured.covered), *enrolled.notices))))
+
+
+def capture_at(
+    board: Board, models: Models, name: str, show: Callable[[Progress], None], cancelled: threading.Event, *,
+    never_name: bool,
+) -> Captured:  # fmt: skip
+    """Guides the person through the turn of the head. Nothing of them is saved."""
+    path = Path(board.gallery)
     with RpcClient(board) as client:
         if not path.exists():
             with suppress(NoGalleryError):
                 pull(client, path)  # a new laptop starts from what the board has
         check_before_posing(path, name, never_name=never_name)
         threading.Thread(target=_warm_up, args=(models, path)).start()
-        captured = _capture(client, show, cancelled or threading.Event())
-    request = EnrolmentRequest(name, captured_views(captured, models), never_name)
-    enrolled = enrol_into(path, models, request, replace=replace, force=force)
-    return Enrolled(enrolled.person, tuple(filter(None, (shortfall(captured.covered), *enrolled.notices))))
+        return _capture(client, show, cancelled)
 
 
 def describe(enrolled: Enrolled) -> str:

@@ -2,13 +2,10 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-import msgspec
 
 from depthid import __version__
 from depthid.errors import DepthidError
@@ -16,7 +13,6 @@ from depthid.identity.gallery.format import open_gallery
 from depthid.service.mqtt.config import BrokerConfig
 from depthid.service.mqtt.connection import Connection, Message
 from depthid.service.mqtt.device_report import DeviceReport, KeyedHealth
-from depthid.service.mqtt.payloads import Event
 from depthid.service.mqtt.topics import ANY_DEVICE, HEARTBEAT_S, check_device, topic
 
 NO_STATUS = "unheard of"  # a fixed value of `status --json`
@@ -42,20 +38,14 @@ class DeviceStatus:
 class Fleet:
     """Follows every device on one broker, until the connection is lost."""
 
-    def __init__(
-        self,
-        broker: BrokerConfig,
-        events: deque[tuple[str, Event]] | None = None,
-        clock: Callable[[], float] = time.monotonic,
-    ) -> None:
-        self._events, self._clock = events, clock
+    def __init__(self, broker: BrokerConfig, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
         self._subscribed_at = clock()
         self._reports: dict[str, DeviceReport] = {}
         self._retained = threading.Event()
         self.connection = Connection(broker, self._receive)
-        kinds = ("status", "health") if events is None else ("status", "health", "event")
         try:
-            self.connection.subscribe(*(topic(ANY_DEVICE, kind) for kind in kinds))
+            self.connection.subscribe(*(topic(ANY_DEVICE, kind) for kind in ("status", "health")))
         except DepthidError:
             self.connection.close()
             raise
@@ -91,7 +81,7 @@ class Fleet:
     def _receive(self, message: Message) -> None:
         if message.retained:
             self._retained.set()
-        _, device, kind = message.topic.split("/")
+        device = message.topic.split("/")[1]
         report = self._reports.get(device)
         if (not report and len(self._reports) >= MAX_DEVICES) or len(message.payload) > MAX_PAYLOAD_BYTES:
             return
@@ -103,8 +93,6 @@ class Fleet:
             (report := report or DeviceReport()).update(message, self._clock())
             if report.online is not None or report.health:
                 self._reports[device] = report
-            if kind == "event" and self._events is not None and not message.retained:
-                self._events.appendleft((device, msgspec.json.decode(message.payload, type=Event)))
 
 
 def revision_of(gallery: Path | str | None) -> str | None:

@@ -1,6 +1,6 @@
 """Fetches the boards' histories and merges them into one, with names in place of ids."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -83,7 +83,10 @@ def with_names(client: RpcClient, visits: Sequence[StoredVisit]) -> list[ListedV
     if {visit.person_id or visit.closest_id for visit in visits} - {None, *names}:
         with suppress(DepthidError):
             names = {**{entry.id: entry.name for entry in fetch_manifest(client).people}, **names}
-    device = client.board.device
+    return listed(client.board.device, visits, names)
+
+
+def listed(device: str, visits: Iterable[StoredVisit], names: Mapping[str | None, str]) -> list[ListedVisit]:
     return [
         ListedVisit(
             device, v.id, v.start, v.end, v.outcome, names.get(v.person_id), v.person_id, v.reason, v.nearest_m,
@@ -96,15 +99,24 @@ def with_names(client: RpcClient, visits: Sequence[StoredVisit]) -> list[ListedV
 def _board_history(board: Board, since: float) -> BoardHistory:
     try:
         with RpcClient(board) as client:
-            info = client.ask(DescribeHistory(since), HistoryInfo)
-            pages = range(info.first, info.stop, info.page_rows)
-            if len(pages) > _MAX_PAGES:
-                raise BoardError(board, "Its history is larger than this release expects. Upgrade depthid here.")
-            answers = client.ask_each((FetchHistory(since, first) for first in pages), HistoryPage)
-            saved = [visit for page in answers for visit in page.visits]
-            unsaved = {visit.id: visit for visit in info.unsaved}  # the board may have saved them meanwhile
-            visits = with_names(client, [*(visit for visit in saved if visit.id not in unsaved), *unsaved.values()])
+            info, stored = fetch_visits(client, since)
+            visits = with_names(client, stored)
     except DepthidError as error:
         return BoardHistory(board.device, gaps=[f"{error} Its visits are missing here."])
+    return BoardHistory(board.device, visits, info.days, info.review, gaps_in(board.device, info))
+
+
+def fetch_visits(client: RpcClient, since: float) -> tuple[HistoryInfo, list[StoredVisit]]:
+    info = client.ask(DescribeHistory(since), HistoryInfo)
+    pages = range(info.first, info.stop, info.page_rows)
+    if len(pages) > _MAX_PAGES:
+        raise BoardError(client.board, "Its history is larger than this release expects. Upgrade depthid here.")
+    answers = client.ask_each((FetchHistory(since, first) for first in pages), HistoryPage)
+    saved = [visit for page in answers for visit in page.visits]
+    unsaved = {visit.id: visit for visit in info.unsaved}  # the board may have saved them meanwhile
+    return info, [*(visit for visit in saved if visit.id not in unsaved), *unsaved.values()]
+
+
+def gaps_in(device: str, info: HistoryInfo) -> list[str]:
     notes = info.notes if info.days else ["It keeps no history, because its settings have history_days = 0."]
-    return BoardHistory(board.device, visits, info.days, info.review, [f"{board.device}: {note}" for note in notes])
+    return [f"{device}: {note}" for note in notes]

@@ -84,6 +84,19 @@ def gallery_path(flag: Path | str | None) -> Path:
     return galleries.pop()
 
 
+def default_galleries(device: str, known: Mapping[str, Board]) -> set[str]:
+    """Those that a board may be paired with when none is named: its own so far, or else the other boards'."""
+    galleries = {known[device].gallery} if device in known else {board.gallery for board in known.values()}
+    return galleries or {str(config_folder() / "people.gallery")}
+
+
+def with_known_login(broker: BrokerConfig, known: Mapping[str, Board]) -> BrokerConfig:
+    """A second board on the same broker needs no login typed again."""
+    if broker.username or broker.ca_file or broker.cert_file:
+        return broker
+    return next((board.broker for board in known.values() if str(board.broker) == str(broker)), broker)
+
+
 def held_elsewhere(path: Path, people: Mapping[str, str]) -> Iterator[str]:
     """A sentence for each other paired gallery that holds one of `people`, who are given as names by id."""
     names = {name.casefold() for name in people.values()}

@@ -34,9 +34,7 @@ def pull(
     client: RpcClient, path: Path, report: Callable[[float], None] = lambda share: None, *, force: bool = False
 ) -> PullResult:
     """Removals reach only the board's own gallery: whoever was taken off one board may belong on the others."""
-    name = f"The gallery on {client.board.device}"
-    info = _describe(client)
-    reader = GalleryReader(_download(client, info, info.size, report), name)
+    reader = fetch_gallery(client, report)
     with locked(path):
         models = common_models(path, reader.manifest)
         theirs = gallery_from(reader, models)
@@ -58,6 +56,11 @@ def other_gallery(device: str, path: Path) -> str | None:
         board for board in paired() if board.device == device and real_path(Path(board.gallery)) != real_path(path)
     )
     return next((board.gallery for board in others), None)
+
+
+def fetch_gallery(client: RpcClient, report: Callable[[float], None]) -> GalleryReader:
+    info = _describe(client)
+    return GalleryReader(_download(client, info, info.size, report), f"The gallery on {client.board.device}")
 
 
 def fetch_manifest(client: RpcClient) -> Manifest:

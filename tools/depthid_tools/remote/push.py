@@ -52,6 +52,7 @@ class PushResult:
     offline: bool = False
     revision: str | None = None
     changes: list[str] = field(default_factory=list)
+    notice: str = ""
 
 
 def push(
@@ -125,7 +126,9 @@ def push_all(
         changes = summary(stored.changes) or "no changes"
         text = f"{board.device}: {changes}; at revision {stored.revision}"
         text = f"{text}. {stored.notice}" if stored.notice else text
-        return PushResult(board.device, text, True, revision=stored.revision, changes=stored.changes)
+        return PushResult(
+            board.device, text, True, revision=stored.revision, changes=stored.changes, notice=stored.notice
+        )
 
     if len(boards) == 1:  # on this thread, where Ctrl-C ends it at once
         return [push_one(boards[0])]

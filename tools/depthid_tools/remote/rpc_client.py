@@ -175,6 +175,8 @@ class RpcClient:
             )
         if handshake and waited_s > NOTICE_S and self._report.has_key is False:
             raise BoardError(board, 'It has no key, so it takes no requests. Run "depthid keygen" there and pair.')
+        if waited_s > timeout_s and not handshake:  # it has answered before, so the ACL is not the cause
+            raise BoardError(board, "It does not answer any more. Check that it runs, and try again.")
         if waited_s > timeout_s:
             topics = f"{topic(board.device, 'request')} and {topic(board.device, 'response')}"
             raise BoardError(board, f"It does not answer. Check that it runs, and that the ACL allows {topics}.")

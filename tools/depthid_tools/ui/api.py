@@ -1,151 +1,191 @@
-"""The page's back end. Each action returns a value that can be encoded as JSON."""
+"""The page's back end. It holds all state, and the page only draws what `state`, `people` and `history` return."""
 
-import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from depthid.atomic_file import real_path
 from depthid.errors import DepthidError
-from depthid.identity.enrolment.guide import Progress
+from depthid.identity.enrolment.save import check_before_posing
 from depthid.identity.gallery.diff import summary
-from depthid.identity.gallery.format import open_gallery, read_manifest
-from depthid.identity.gallery.manifest import Manifest, check_name
+from depthid.identity.gallery.format import open_gallery
+from depthid.identity.gallery.manifest import check_name
 from depthid.identity.gallery.model import Gallery
+from depthid.identity.gallery.restore import undo
 from depthid.identity.gallery.store import edit_gallery, remove_people
+from depthid.identity.gallery.undo import undo_path
 from depthid.identity.people import Person
-from depthid_tools.remote.enrol import describe, enrol_at, sharing
-from depthid_tools.remote.pairings import Board, held_elsewhere
-from depthid_tools.remote.pull import pull
-from depthid_tools.remote.push import push_all
-from depthid_tools.remote.rpc_client import RpcClient
+from depthid_tools.remote.enrol import sharing
+from depthid_tools.remote.pairings import Board, edit_paired, held_elsewhere, paired
+from depthid_tools.remote.review import dismiss, held_views
+from depthid_tools.ui.board_monitor import BoardMonitor
+from depthid_tools.ui.enrolment import DONE_S, TYPED_NAME, Naming, enrol, review
 from depthid_tools.ui.fleet_monitor import FleetMonitor
+from depthid_tools.ui.gallery_file import contents
+from depthid_tools.ui.pairing import PairingForm, pair
 from depthid_tools.ui.pictures import live_view, portrait
+from depthid_tools.ui.records import RecordCache, gaps
+from depthid_tools.ui.sync import merge_and_push, pull_and_report
+from depthid_tools.ui.tasks import Notices, Task, TaskRunner, Tone
+from depthid_tools.ui.wording import for_page
 
 
 class ApiRequest(Struct, frozen=True):
     """The fields that the page may send with an action."""
 
     device: str = ""  # the board that the page shows; its gallery is the one meant
-    id: str = ""
+    id: str = ""  # of a person or a visit
+    number: int = 0  # of a notice or a question
     name: str = ""
+    choice: str = ""
     replace: bool = False
     never_name: bool = False
-
-
-@dataclass(slots=True)
-class Task:
-    """The push, pull or enrolment that is running; there is at most one."""
-
-    title: str
-    share: float | None = None
-    progress: Progress | None = None
-    cancelled: threading.Event = field(default_factory=threading.Event)
-
-    def report(self, share: float) -> None:
-        self.share = share
-
-    def show(self, progress: Progress) -> None:
-        self.progress = progress
+    day: str = ""
+    limit: Annotated[int, Meta(ge=0)] = 0
+    pairing: PairingForm = PairingForm()
 
 
 class Api:
-    """The actions that the page can request, by name."""
+    """The actions that the page can request, by name. Each returns a value that can be encoded as JSON."""
 
-    def __init__(self, boards: Sequence[Board]) -> None:
-        self._boards = {board.device: board for board in boards}
-        self._monitor = FleetMonitor(boards)
-        self._task: Task | None = None
-        self._busy = threading.Lock()
+    def __init__(self, boards: Callable[[], Sequence[Board]], done_s: float = DONE_S) -> None:
+        """`boards` is asked for every request, so a change of pairing shows at once."""
+        self._boards, self.done_s = boards, done_s
+        self._fleet, self._records, self._runner = FleetMonitor(), RecordCache(), TaskRunner()
+        self._notices = Notices(self._fleet.watch_for_change)
         self.actions: dict[str, Callable[[ApiRequest], object]] = {
             "state": self._state,
-            "picture": lambda request: live_view(self._monitor.preview(self._board(request))),
+            "people": lambda request: self._records.people(self._monitors(), self._gallery(request)),
+            "history": lambda request: self._records.history(self._monitors(), request.day, request.limit),
+            "picture": lambda request: live_view(self._monitor(request).preview()),
             "portrait": self._portrait,
-            "rename": self._rename,
+            "visitor": lambda request: portrait(held_views(self._monitor(request).board, request.id)),
+            "pair": self._pair,
+            "forget": lambda request: edit_paired(lambda boards: boards.pop(request.device, None)),
+            "rename": lambda request: self._edit(request, lambda g, person: g.renamed(person, request.name)),
+            "never-name": lambda request: self._edit(request, lambda g, p: g.with_never_name(p, request.never_name)),
             "remove": self._remove,
-            "push": lambda request: self._run_task("Pushing", self._push, request),
-            "pull": lambda request: self._run_task("Pulling", self._pull, request),
-            "enrol": lambda request: self._run_task(f"Enrolling {check_name(request.name)}", self._enrol, request),
+            "undo": self._undo,
+            "push": lambda request: self._start("Pushing", request, merge_and_push),
+            "pull": lambda request: self._start("Pulling", request, pull_and_report),
+            "enrol": self._enrol,
+            "review": self._review,
+            "dismiss": lambda request: dismiss(self._monitor(request).board, request.id),
+            "answer": self._answer,
             "cancel": self._cancel,
+            "close": lambda request: self._notices.close(request.number),
         }
 
     def close(self) -> None:
-        self._monitor.close()
+        self._fleet.follow([])
 
     def _state(self, request: ApiRequest) -> object:
-        shown, task = self._boards.get(request.device) or self._board(ApiRequest()), self._task
-        contents = {gallery: _contents(Path(gallery)) for gallery in {b.gallery for b in self._boards.values()}}
-        manifest, _, problem = contents[shown.gallery]
-        boards = [self._monitor.status(board, contents[board.gallery][1]) for board in self._boards.values()]
-        return {
-            "device": shown.device,
-            "boards": boards,
-            "problem": problem or manifest.set_aside(manifest.models),
-            "behind": [b.device for b in boards if b.lags and self._boards[b.device].gallery == shown.gallery],
-            "people": [
-                {"id": e.id, "name": e.name, "views": e.view_count, "never_name": e.never_name, "hash": e.views.sha256}
-                for e in sorted(manifest.people, key=lambda entry: entry.name.casefold())
-            ],
-            "events": [(device, event) for device, event in self._monitor.events.copy() if device in self._boards],
-            "task": task and {"title": task.title, "share": task.share, "progress": task.progress},
+        task, problem = self._runner.task, None
+        try:
+            monitors = self._monitors()
+        except DepthidError as error:
+            monitors, problem = [], for_page(error)
+        for monitor in monitors:
+            monitor.watch()
+        boards = {monitor.board.device: monitor.board for monitor in monitors}
+        shown = boards.get((task and task.device) or request.device) or next(iter(boards.values()), None)
+        state = {
+            "device": shown.device if shown else "",
+            "boards": [self._fleet.state(monitor) for monitor in monitors],
+            "problem": problem,
+            "task": task and task.state(),
+            "notices": self._notices.current(),
+            "version": self._records.version(monitors),
+            "gaps": list(gaps(monitors)),
         }
+        return state | _gallery_state(shown, list(boards.values())) if shown else state
 
     def _portrait(self, request: ApiRequest) -> str:
-        with open_gallery(Path(self._board(request).gallery)) as reader:
+        with open_gallery(self._gallery(request)) as reader:
             return portrait(reader.views_of(request.id))
 
-    def _rename(self, request: ApiRequest) -> str:
-        path = Path(self._board(request).gallery)
-        edit_gallery(path, None, lambda gallery: gallery.renamed(_person(gallery, request.id), request.name))
-        return f"Renamed to {check_name(request.name)}."
+    def _pair(self, request: ApiRequest) -> str:
+        shown = next((board.gallery for board in paired() if board.device == request.device), None)
+        board = pair(request.pairing, shown)
+        self._notices.post(Tone.GOOD, f"Paired with {board.device}.")
+        return board.device
 
-    def _remove(self, request: ApiRequest) -> str:
-        path = Path(self._board(request).gallery)
+    def _edit(self, request: ApiRequest, change: Callable[[Gallery, Person], Gallery]) -> None:
+        edit_gallery(self._gallery(request), None, lambda gallery: change(gallery, _person(gallery, request.id)))
+
+    def _remove(self, request: ApiRequest) -> None:
+        path = self._gallery(request)
         removed = {member.id: member.name for member in remove_people(path, ids=[request.id])}
-        return "\n".join(["Removed here. The boards forget them when you push.", *held_elsewhere(path, removed)])
+        for sentence in held_elsewhere(path, removed):
+            self._notices.post(Tone.WARNING, sentence)
 
-    def _run_task(self, title: str, work: Callable[[ApiRequest, Task], str], request: ApiRequest) -> str:
-        if not self._busy.acquire(blocking=False):
-            raise DepthidError("A push, pull or enrolment is still running. Wait for it to end.")
-        self._task = Task(title)
-        try:
-            return work(request, self._task)
-        finally:
-            self._task = None
-            self._busy.release()
+    def _undo(self, request: ApiRequest) -> None:
+        restored = undo(self._gallery(request))
+        text = "\n".join([f"Undone: {summary(restored.changes) or 'nobody was missing'}.", *restored.notes])
+        self._notices.post(Tone.WARNING if restored.notes else Tone.GOOD, text)
 
-    def _push(self, request: ApiRequest, task: Task) -> str:
-        results = push_all(sharing(self._board(request)), report=task.report)
-        text = "\n".join(result.text for result in results)
-        if not all(result.stored for result in results):
-            raise DepthidError(text)
-        return text
+    def _enrol(self, request: ApiRequest) -> None:
+        naming, boards = self._naming(request), self._sharing(request)
+        task = Task(f"Enrolling {naming.name}", self._notices, boards[0].device)
+        self._runner.start(task, lambda task: enrol(task, boards, naming, self.done_s))
 
-    def _pull(self, request: ApiRequest, task: Task) -> str:
-        board = self._board(request)
-        with RpcClient(board) as client:
-            pulled = pull(client, Path(board.gallery), task.report)
-        return "\n".join([f"From {board.device}: {summary(pulled.changes) or 'no changes'}.", *pulled.notes])
+    def _review(self, request: ApiRequest) -> None:
+        naming = self._naming(request)
+        self._start("Saving the visitor", request, lambda task, boards: review(task, boards, request.id, naming))
 
-    def _enrol(self, request: ApiRequest, task: Task) -> str:
-        flags = {"replace": request.replace, "never_name": request.never_name}
-        result = describe(enrol_at(self._board(request), request.name, task.show, task.cancelled, **flags))
-        try:
-            return f"{result}\n{self._push(request, task)}"
-        except DepthidError as error:
-            raise DepthidError(f"{result}\n{error}") from error
+    def _naming(self, request: ApiRequest) -> Naming:
+        """Raises what the form can still put right."""
+        if problem := contents(self._gallery(request)).problem:
+            raise DepthidError(problem)
+        check_before_posing(self._gallery(request), request.name, never_name=request.never_name)
+        return Naming(check_name(request.name), request.never_name, request.replace)
 
-    def _cancel(self, _: ApiRequest) -> str:
-        if task := self._task:
-            task.cancelled.set()
-        return ""
+    def _start(self, title: str, request: ApiRequest, work: Callable[[Task, Sequence[Board]], None]) -> None:
+        boards = self._sharing(request)
+        self._runner.start(Task(title, self._notices), lambda task: work(task, boards))
 
-    def _board(self, request: ApiRequest) -> Board:
-        if request.device and request.device not in self._boards:
-            raise DepthidError("That board is not paired.")
-        return self._boards[request.device or next(iter(self._boards))]
+    def _answer(self, request: ApiRequest) -> None:
+        name = check_name(request.name) if request.choice == TYPED_NAME else ""
+        if task := self._runner.task:
+            task.answer(request.number, request.choice, name)
+
+    def _cancel(self, _: ApiRequest) -> None:
+        if not ((task := self._runner.task) and task.cancel()):
+            self._notices.post(Tone.WARNING, "It was too late to cancel. If someone was enrolled, you can remove them.")
+
+    def _monitors(self) -> list[BoardMonitor]:
+        return list(self._fleet.follow(self._boards()).values())
+
+    def _monitor(self, request: ApiRequest) -> BoardMonitor:
+        if monitor := self._fleet.follow(self._boards()).get(request.device):
+            return monitor
+        raise DepthidError("That board is not paired.")
+
+    def _gallery(self, request: ApiRequest) -> Path:
+        return Path(self._monitor(request).board.gallery)
+
+    def _sharing(self, request: ApiRequest) -> list[Board]:
+        """The board, and then the others that have its gallery: on this page, or else by their pairing."""
+        board = self._monitor(request).board
+        boards = {other.device: other for other in (*sharing(board), *_same_gallery(board, self._boards()))}
+        return list(boards.values())
+
+
+def _gallery_state(shown: Board, boards: Sequence[Board]) -> dict[str, object]:
+    path = Path(shown.gallery)
+    gallery = contents(path)
+    return {
+        "problem": gallery.problem or for_page(gallery.manifest.set_aside(gallery.manifest.models) or ""),
+        "empty": not (gallery.manifest.people or gallery.problem),
+        "sharing": [board.device for board in _same_gallery(shown, boards)],
+        "undo": summary([entry.name for entry in contents(undo_path(path)).manifest.people]),
+    }
+
+
+def _same_gallery(board: Board, boards: Sequence[Board]) -> list[Board]:
+    return [other for other in boards if real_path(Path(other.gallery)) == real_path(Path(board.gallery))]
 
 
 def _person(gallery: Gallery, person_id: str) -> Person:
@@ -153,20 +193,3 @@ def _person(gallery: Gallery, person_id: str) -> Person:
         if person.member.id == person_id:
             return person
     raise DepthidError("That person is no longer in the gallery.")
-
-
-def _contents(path: Path) -> tuple[Manifest, str | None, str | None]:
-    """The manifest, its revision, and what is wrong with the file."""
-    if not path.exists():
-        return Manifest(), None, None
-    status = path.stat()
-    return _checked_contents(path, (status.st_ino, status.st_size, status.st_mtime_ns))
-
-
-@lru_cache(maxsize=16)
-def _checked_contents(path: Path, _file_identity: tuple[int, ...]) -> tuple[Manifest, str | None, str | None]:
-    try:
-        manifest = read_manifest(path)
-    except (DepthidError, OSError) as error:
-        return Manifest(), None, str(error)
-    return manifest, manifest.revision, None

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from depthid.cli.options import add_board_options
 from depthid.errors import DepthidError
 from depthid_tools.remote.cli.boards import chosen_boards
+from depthid_tools.remote.pairings import Board, paired
 from depthid_tools.ui.api import Api
 from depthid_tools.ui.server import Server
 
@@ -23,7 +24,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    with closing(Api(chosen_boards(args))) as api, TemporaryDirectory(prefix="depthid-ui-") as private:
+    def boards() -> list[Board]:
+        return chosen_boards(args) if args.device or paired() else []
+
+    boards()  # a wrong flag is reported here, where it was typed
+    with closing(Api(boards)) as api, TemporaryDirectory(prefix="depthid-ui-") as private:
         try:
             server = Server(api, args.port)
         except (OSError, OverflowError) as error:

@@ -14,11 +14,13 @@ import msgspec
 
 from depthid.errors import DepthidError
 from depthid_tools.ui.api import Api, ApiRequest
+from depthid_tools.ui.wording import for_page
 
+SCRIPTS = ("page", "common", "boards", "history", "live", "pairing", "people", "task")
 ASSETS = {
     "/": ("index.html", "text/html; charset=utf-8"),
     "/page.css": ("page.css", "text/css"),
-    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "common", "live", "people")},
+    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in SCRIPTS},
 }
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -27,7 +29,7 @@ HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-MAX_BODY_BYTES = 4096
+MAX_BODY_BYTES = 1 << 19  # a bundle of certificates
 
 
 class Server(ThreadingHTTPServer):
@@ -77,7 +79,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             answer = {"result": action(request)}
         except (DepthidError, OSError) as error:
-            answer = {"error": str(error)}
+            answer = {"error": for_page(error)}
         return self._send_bytes(HTTPStatus.OK, msgspec.json.encode(answer), "application/json")
 
     def log_message(self, format: str, *args: Any) -> None:

@@ -1,10 +1,18 @@
 """The checks that a gallery must pass before it takes another's place. They need only the two manifests."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from depthid.errors import DepthidError
 from depthid.identity.gallery.diff import returning, summary, unseen
 from depthid.identity.gallery.manifest import Manifest, named_tombstone
+
+
+class LossError(DepthidError):
+    """A change would drop more than half of a gallery's people."""
+
+    def __init__(self, dropped: Sequence[str], total: int) -> None:
+        self.loss = f"This would remove {len(dropped):,} of the gallery's {total:,}: {summary(dropped)}."
+        super().__init__(f"{self.loss} Nothing was changed. If that is meant, run the command again with --force.")
 
 
 def check_loss(old: Manifest, new: Manifest, named: Collection[str] = ()) -> None:
@@ -12,10 +20,7 @@ def check_loss(old: Manifest, new: Manifest, named: Collection[str] = ()) -> Non
     excused = {entry.id for entry in new.people}.union(named)
     dropped = [entry.name for entry in old.people if entry.id not in excused]
     if 2 * len(dropped) > len(old.people):
-        raise DepthidError(
-            f"This would remove {len(dropped):,} of the gallery's {len(old.people):,}: {summary(dropped)}. "
-            "Nothing was changed. If that is meant, run the command again with --force."
-        )
+        raise LossError(dropped, len(old.people))
 
 
 def check_push(held: Manifest, pushed: Manifest, *, whole: bool = True) -> None:

@@ -22,6 +22,8 @@ MAX_NAME_LENGTH = 64
 
 # Control codes, lone surrogates, line separators and direction overrides can all disguise a name or break a line.
 _UNSAFE = r"\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069\ufeff"
+# These draw nothing, and come along with pasted text. Joiners are not among them: Persian and emoji need those.
+_INVISIBLE = r"\u00ad\u115f\u1160\u200b\u200e\u200f\u2060-\u2064\u2800\u3164\uffa0"
 
 Token = Annotated[str, Meta(pattern=r"\A[0-9a-f]{1,64}\Z")]
 Label = Annotated[str, Meta(pattern=rf"\A[^{_UNSAFE}]*\Z", max_length=128)]
@@ -120,9 +122,15 @@ def is_removed(person_id: str, edits: Edits, own: frozenset[str], other: frozens
     return tombstone(person_id) in other and edits.views & own <= other
 
 
+def name_key(name: str) -> str:
+    """What a name is looked up by. It takes any stored name, also one that `check_name` would now refuse."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
 def check_name(text: str) -> str:
-    """The name as it is stored. macOS spells accents in file names differently from a keyboard, hence the NFC."""
-    name = unicodedata.normalize("NFC", text).strip()
-    if not name or len(name) > MAX_NAME_LENGTH or re.search(f"[{_UNSAFE}]", name):
+    """A new name as it is stored. macOS spells accents in file names differently from a keyboard, hence the NFC."""
+    name = unicodedata.normalize("NFC", re.sub(f"[{_INVISIBLE}]", "", text)).strip()
+    visible = any(unicodedata.category(character) not in ("Cf", "Mn", "Me", "Zs") for character in name)
+    if not visible or len(name) > MAX_NAME_LENGTH or re.search(f"[{_UNSAFE}]", name):
         raise DepthidError(f"{text[:80]!r} cannot be a name. Use 1 to {MAX_NAME_LENGTH} printable characters.")
     return name

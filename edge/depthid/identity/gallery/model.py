@@ -18,6 +18,7 @@ from depthid.identity.gallery.manifest import (
     Manifest,
     Section,
     check_name,
+    name_key,
     tombstone,
     tombstones,
 )
@@ -60,10 +61,9 @@ class Gallery:
         return Roster.of(self.people, self.sections.get(ADAPTATION) if self.adapted_to == self.models else None)
 
     def named(self, name: str) -> Person:
-        wanted = check_name(name).casefold()
-        for person in self.people:
-            if person.member.name.casefold() == wanted:
-                return person
+        by_key = {name_key(person.member.name): person for person in self.people}
+        if person := by_key.get(name_key(name)) or by_key.get(name_key(check_name(name))):
+            return person
         raise DepthidError(f'Nobody in the gallery is named "{name}". See "depthid gallery list".')
 
     def with_person(self, person: Person) -> "Gallery":
@@ -74,11 +74,13 @@ class Gallery:
         people = {person.member.id: person for person in self.people}
         edits = dict(self.person_edits)
         for person in changed:
-            member = replace(person.member, name=check_name(person.member.name))
+            member, earlier = person.member, people.get(person.member.id)
+            if not earlier or earlier.member.name != member.name:
+                member = replace(member, name=check_name(member.name))
             if tombstone(member.id) in self.removed:
                 raise DepthidError(f'"{member.name}" has been removed from the gallery meanwhile. Enrol them again.')
             person = Person(member, person.views)
-            edits[member.id] = edits.get(member.id, Edits()) | _edits_between(people.get(member.id), person)
+            edits[member.id] = edits.get(member.id, Edits()) | _edits_between(earlier, person)
             people[member.id] = person
         if len(people) > MAX_PEOPLE:
             raise DepthidError(f"A gallery holds at most {MAX_PEOPLE:,} people. Remove some, or use a second one.")
@@ -87,6 +89,9 @@ class Gallery:
 
     def renamed(self, person: Person, name: str) -> "Gallery":
         return self.with_person(Person(replace(person.member, name=name), person.views))
+
+    def with_never_name(self, person: Person, never_name: bool) -> "Gallery":
+        return self.with_person(Person(replace(person.member, never_name=never_name), person.views))
 
     def without(self, *leaving: Person) -> "Gallery":
         ids = {person.member.id for person in leaving}

@@ -10,6 +10,7 @@ from depthid.errors import DepthidError
 from depthid.identity.gallery.diff import differences
 from depthid.identity.gallery.format import DamagedError, read_manifest
 from depthid.identity.gallery.manifest import ADAPTATION, Manifest
+from depthid.identity.gallery.merge import merge
 from depthid.identity.gallery.model import Gallery
 from depthid.identity.gallery.removals import surviving_manifest
 from depthid.identity.gallery.store import common_models, read_gallery, replace_gallery
@@ -68,10 +69,21 @@ def restore(path: Path, backup: Path, names: Sequence[str] = ()) -> Restored:
             before = Gallery(copy.models, removed=copy.removed)
             if path.exists():
                 before = replace(before, removed=before.removed | surviving_manifest(path).removed)
-                notes.append(f"The damaged file is kept as {_move_aside(path)}. Delete it once nobody is missing.")
+                notes.append(_move_aside(path))
         gallery = _with_missing_sections(_bring_back(before, copy, people, notes), copy)
         replace_gallery(path, before, gallery)
     return Restored(gallery.manifest, differences(before.manifest, gallery.manifest), notes)
+
+
+def rebuild(path: Path, copy: Gallery) -> Restored:
+    """Puts a board's copy in the place of a damaged gallery. Unlike a restore, it undoes no removal."""
+    with locked(path):
+        if not path.exists() or _is_whole(path):
+            raise DepthidError(f"{path} is no longer damaged. Try again.")
+        before = Gallery(copy.models, removed=surviving_manifest(path).removed)
+        gallery, note = merge(before, copy).gallery, _move_aside(path)
+        replace_gallery(path, before, gallery)
+    return Restored(gallery.manifest, differences(before.manifest, gallery.manifest), [note])
 
 
 def _bring_back(gallery: Gallery, copy: Gallery, people: Sequence[Person], notes: list[str]) -> Gallery:
@@ -108,7 +120,9 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
-def _move_aside(path: Path) -> Path:
+def _move_aside(path: Path) -> str:
+    """Returns what to tell the user."""
     path = real_path(path)
     names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
-    return path.rename(next(name for name in names if not name.exists()))
+    kept = path.rename(next(name for name in names if not name.exists()))
+    return f"The damaged file is kept as {kept}. Delete it once nobody is missing."

@@ -17,7 +17,7 @@ from depthid.atomic_file import AtomicFile, locked
 from depthid.errors import DepthidError
 from depthid.identity.gallery.format import DamagedError, GalleryReader, no_gallery, open_gallery, read_manifest, write
 from depthid.identity.gallery.guard import check_loss
-from depthid.identity.gallery.manifest import ADAPTATION, Manifest, check_name, named_tombstone
+from depthid.identity.gallery.manifest import ADAPTATION, Manifest, name_key, named_tombstone
 from depthid.identity.gallery.model import Gallery
 from depthid.identity.gallery.removals import record_removals
 from depthid.identity.gallery.undo import delete_undo_copy, undo_copy, undo_path
@@ -149,8 +149,8 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 def _ids_named(gallery: Gallery, names: Collection[str]) -> set[str]:
-    wanted = {check_name(name).casefold() for name in names}
-    return {person.member.id for person in gallery.people if person.member.name.casefold() in wanted}
+    wanted = set(map(name_key, names))
+    return {person.member.id for person in gallery.people if name_key(person.member.name) in wanted}
 
 
 def gallery_from(reader: GalleryReader, models: Models | None) -> Gallery:

@@ -15,7 +15,7 @@ from depthid.service.mqtt.connection import BrokerError, Connection, LoginError
 from depthid.service.mqtt.topics import check_device
 from depthid.service.rpc.keys import PAIRING_LABEL, Pairing, read_key
 from depthid.service.rpc.messages import Describe, GalleryInfo
-from depthid_tools.remote.pairings import Board, config_folder, edit_paired, paired
+from depthid_tools.remote.pairings import Board, default_galleries, edit_paired, paired, with_known_login
 from depthid_tools.remote.rpc_client import RpcClient
 
 MAX_INPUT = 1 << 20  # characters; thousands of strings
@@ -85,9 +85,7 @@ def _board(args: argparse.Namespace, pairing: Pairing, known: dict[str, Board]) 
     broker = broker_from(argparse.Namespace(**vars(args) | {"broker": args.broker or pairing.broker}))
     if not device or not broker:
         raise DepthidError("The board's name or its broker is not known. Add --device NAME and --broker URL.")
-    galleries = {known[device].gallery} if device in known else {board.gallery for board in known.values()}
-    if args.gallery or not galleries:
-        galleries = {str(Path(args.gallery or config_folder() / "people.gallery").absolute())}
+    galleries = {str(Path(args.gallery).absolute())} if args.gallery else default_galleries(device, known)
     if len(galleries) > 1:
         raise DepthidError("The paired boards have different galleries. Choose this one's with --gallery FILE.")
     return Board(check_device(device), _with_login(broker, known), pairing.key, galleries.pop())
@@ -100,9 +98,8 @@ def _prompt_for_string() -> str:
 
 
 def _with_login(broker: BrokerConfig, known: dict[str, Board]) -> BrokerConfig:
-    """Asks for what is missing. A second board on the same broker needs no login typed again."""
-    if not (broker.username or broker.ca_file or broker.cert_file):
-        broker = next((board.broker for board in known.values() if str(board.broker) == str(broker)), broker)
+    """Asks for what is missing."""
+    broker = with_known_login(broker, known)
     if not sys.stdin.isatty():
         return broker
     if not broker.username:

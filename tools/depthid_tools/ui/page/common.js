@@ -30,36 +30,111 @@ export function showList(list, items, keyOf, make, update = () => {}) {
   }
 }
 
-export async function callApi(action, fields = {}) {
-  const response = await fetch(`api/${action}`, {
+export function showTexts(list, texts) {
+  showList(list, texts, String, (text) => element("li", "", text));
+}
+
+export function button(label, className, onclick) {
+  return Object.assign(element("button", className, label), { type: "button", onclick });
+}
+
+export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+export const NOT_RUNNING = "depthid is not answering on this computer, so nothing here is up to date.";
+
+export async function callApi(action, fields = {}, signal = undefined) {
+  const answer = await fetch(`api/${action}`, {
     method: "POST",
     headers: { "X-Secret": encodeURIComponent(location.hash.slice(1)) },
     body: JSON.stringify({ device: selected.device, ...fields }),
-  }).catch(() => {
-    throw new Error('"depthid ui" is no longer running. Start it again.');
-  });
-  const answer = await response.json();
+    signal,
+  })
+    .then((response) => response.json())
+    .catch(() => ({ error: NOT_RUNNING }));
   if (answer.error) throw new Error(answer.error);
   return answer.result;
 }
 
-const SUCCESS_MESSAGE_MS = 8000;
-let hideTimer;
+export const refresh = () => document.dispatchEvent(new Event("changed"));
+const underWay = new Set();
 
-// Does something for the user, says how it went, and returns whether it worked.
-export async function runAction(action, fields) {
-  const refresh = () => document.dispatchEvent(new Event("changed"));
-  $("message").hidden = true;
-  setTimeout(refresh, 100);
-  const [text, worked] = await callApi(action, fields).then(
-    (result) => [result, true],
-    (error) => [error.message, false],
-  );
-  clearTimeout(hideTimer);
-  $("message").hidden = false;
-  $("message").classList.toggle("failed", !worked);
-  $("message-text").textContent = text;
-  if (worked) hideTimer = setTimeout(() => ($("message").hidden = true), SUCCESS_MESSAGE_MS);
-  refresh();
-  return worked;
+// Does something for the user, and returns whether it was accepted. A refusal goes into `errorNode`, beside its cause.
+export async function act(action, fields, errorNode = $("refusal")) {
+  const key = JSON.stringify([action, fields]);
+  if (underWay.has(key)) return false; // a double click
+  underWay.add(key);
+  errorNode.textContent = "";
+  try {
+    await callApi(action, fields);
+    return true;
+  } catch (error) {
+    if (error.message !== NOT_RUNNING || errorNode !== $("refusal")) errorNode.textContent = error.message;
+    return false;
+  } finally {
+    underWay.delete(key);
+    refresh();
+  }
+}
+
+// Opens a dialog, which stays open with all that was typed until `submit` is accepted.
+export function openDialog(dialog, name, submit) {
+  const [form, errorNode] = [dialog.querySelector("form"), dialog.querySelector(".error")];
+  form.reset();
+  errorNode.textContent = "";
+  dialog.querySelector("h2 bdi").textContent = name;
+  dialog.querySelector(".cancel").onclick = () => dialog.close();
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    if (await submit(errorNode)) dialog.close();
+  };
+  dialog.showModal();
+}
+
+// Returns a function that loads and shows a list whenever its key is new, one request at a time.
+export function loader(load, show) {
+  let shown, wanted, loading;
+  return async (key) => {
+    wanted = key;
+    while (!loading && shown !== wanted) {
+      const requested = wanted;
+      loading = true;
+      const result = await load().catch(() => null);
+      loading = false;
+      if (!result) return; // the state says why, and its next refresh tries again
+      shown = requested;
+      show(result);
+    }
+  };
+}
+
+// Pictures load one by one, once in view, or they would take all of the browser's connections.
+let pictureQueue = Promise.resolve();
+const pictures = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+    pictures.unobserve(target);
+    pictureQueue = pictureQueue.then(async () => {
+      const { top, bottom, width } = target.getBoundingClientRect();
+      if (!width || bottom < 0 || top > innerHeight) return target.isConnected && pictures.observe(target);
+      const src = await target.load().catch(() => null);
+      target.append(src ? Object.assign(new Image(), { src, alt: "" }) : "No picture");
+    });
+  }
+});
+
+export function portrait(load) {
+  const node = Object.assign(element("div", "portrait"), { load });
+  pictures.observe(node);
+  return node;
+}
+
+export const clockTime = (seconds) => new Date(1000 * seconds).toLocaleTimeString([], { hourCycle: "h23" });
+
+export function dayName(date) {
+  const ago = (days) => new Date(new Date().setDate(new Date().getDate() - days)).toDateString() === date.toDateString();
+  const day = date.toLocaleDateString([], { weekday: "short", day: "numeric", month: "short" });
+  return ago(0) ? `Today, ${day}` : ago(1) ? `Yesterday, ${day}` : day;
+}
+
+export function dayAndTime(seconds) {
+  const style = { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+  return new Date(1000 * seconds).toLocaleString([], style);
 }

@@ -1,0 +1,34 @@
+"""Rewords the advice in the library's messages, which names commands and topics, for someone who has only the page.
+
+Boards send their messages as text, and may run an earlier release, so this goes by the words and not by a type.
+"""
+
+import re
+
+_PAIRING_STRING = "Installing depthid on the board again shows its pairing string; enter that under Add a board."
+_REWORDINGS = (
+    (r'Run "depthid keygen" there and pair\.', _PAIRING_STRING),
+    (r'Pair again, with the line that "depthid keygen --keep" prints there\.', _PAIRING_STRING),
+    (r'"depthid keygen" prints it\.', "The board's installer shows it at the end."),
+    (r'Run "depthid doctor"( there)?', "Check the sensor's cable and power"),
+    (r'run "depthid doctor" on the board', "check the sensor's calibration"),
+    (r'"depthid gallery undo" brings', "Undo, above the people, brings"),
+    (r'Use "depthid gallery restore BACKUP", or push an undamaged copy\.', "An undamaged copy must replace it."),
+    (r'Merge them with "depthid pull", or overwrite them with "push --force"\.', "Push again to merge them."),
+    (r'To bring back .*, run "depthid gallery restore FILE".*Then push again\.', "Remove them here too, and push."),
+    (r"--never-name would stop", "That would stop"),
+    (r"(To change that|If it is meant): depthid gallery never-name .* o(n|ff)\b", r"\1, use the switch on their card."),
+    (r"Remove them there too, with --gallery\.", "Choose that board, and remove them there too."),
+    (r"Set ca_file to the authority that signed it\.", "Pair again, with the certificate of its authority."),
+    (r"lets this login read depthid/\S+\.", "lets this login reach it."),
+    (r"the ACL allows depthid/\S+ and depthid/\S+\.", "the broker lets this login reach it."),
+    (r"depthid/[\w-]+/(request/)?#: ", ""),
+    (r'(?<=\. )[^.]*("depthid [a-z]+|with --force)[^.]*\.', ""),  # any other advice that needs a terminal
+)
+
+
+def for_page(message: object) -> str:
+    text = str(message)
+    for pattern, replacement in _REWORDINGS:
+        text = re.sub(pattern, replacement, text)
+    return text.strip()
