@@ -75,7 +75,7 @@ def test_a_frozen_board_or_broker_a_full_disk_and_no_sensor_show_while_they_last
         try:
             shows(page, ".board", "not answering")  # the broker's own verdict, much later, would read "offline"
             expect(page.locator(".dot.healthy, .label, #scene:visible")).to_have_count(0)
-            expect(page.locator("#sync")).to_be_empty()
+            expect(page.locator("#sync")).to_have_text("No word from hall")
             shows(page, "#gaps", "hall does not answer")
         finally:
             process.send_signal(signal.SIGCONT)

@@ -52,7 +52,7 @@ def test_cancelling_saves_nothing_and_no_tick_outlives_its_enrolment(house, hall
     page.get_by_label("A look-alike").check()
     enrol(page, "twin")
     shows(page, ".notice:not(.failed)", "Enrolled twin")
-    shows(page, "#changes", "Not yet on porch")
+    shows(page, ".notice.failed", "porch: It is offline")
     expect(page.get_by_label("A look-alike")).not_to_be_checked()
     expect(page.get_by_label("Never name twin")).to_be_checked()
     expect(page.locator("#push")).to_be_enabled()
@@ -62,8 +62,7 @@ def test_cancelling_saves_nothing_and_no_tick_outlives_its_enrolment(house, hall
 
 
 def test_an_unnamed_visitor_is_reviewed(house, hall, family, serve, page):
-    # The board drops the faces that it holds when it forgets someone, so none is left from another test.
-    hall.reset("empty", saved(house.gallery, family))
+    saved(house.gallery, family)
     page.goto(serve(hall.reset("stranger", house.gallery)).url)
     shows(page, ".label", "unknown")
     hall.show("empty")

@@ -75,7 +75,7 @@ def test_waiting_changes_stay_in_view_and_outlast_the_broker(house, serve, page)
 
 
 def test_one_action_merges_another_laptops_push_and_undo_takes_a_removal_back(house, serve, page):
-    start = gallery_of("ada", "ben", "cy")
+    start = gallery_of("ada", "ben", "cy", models=house.models.fingerprint)
     theirs = start.renamed(start.named("ada"), "Ada L.").without(start.named("cy")).with_person(person("dee"))
     saved(house.gallery, start.renamed(start.named("ada"), "mum"))
     page.goto(serve(board_with(house, "hall", start), board_with(house, "porch", theirs)).url)
@@ -92,7 +92,7 @@ def test_one_action_merges_another_laptops_push_and_undo_takes_a_removal_back(ho
 
 
 def test_a_damaged_gallery_is_rebuilt_and_a_loss_of_most_people_is_asked_about(house, serve, page):
-    start = gallery_of("ada", "ben", "cy", "dee")
+    start = gallery_of("ada", "ben", "cy", "dee", models=house.models.fingerprint)
     remove_people(saved(house.gallery, start), ["dee"])
     house.gallery.write_bytes(house.gallery.read_bytes()[:40])
     page.goto(serve(board_with(house, "hall", start)).url)

@@ -36,13 +36,18 @@ function lines(boards, field, describe) {
   return [...groups].map(([changes, devices]) => `${describe} ${devices.join(", ")}: ${changes}.`);
 }
 
+function syncText(boards) {
+  const silent = boards.filter((board) => !["answering", "connecting"].includes(board.contact));
+  if (silent.length) return `No word from ${silent.length > 3 ? `${silent.length} boards` : silent.map((board) => board.device).join(", ")}`;
+  return boards.length && boards.every((board) => board.confirmed) ? "Nothing to push" : "";
+}
+
 export function showBoards(state) {
   showList($("boards"), state.boards, (board) => board.device, row, (node, board) => update(node, board, state));
   const sharing = state.boards.filter((board) => state.sharing?.includes(board.device));
   const changes = [...lines(sharing, "waiting", "Not yet on"), ...lines(sharing, "ahead", "Only on")];
   showTexts($("changes"), changes);
-  const settled = state.boards.length && state.boards.every((board) => board.confirmed);
-  setText($("sync"), state.task ? `${state.task.title}…` : settled ? "Nothing to push" : "");
+  setText($("sync"), state.task ? `${state.task.title}…` : syncText(state.boards));
   setText($("push"), sharing.some((board) => board.ahead) ? "Merge and push" : "Push");
   $("push").classList.toggle("primary", changes.length > 0);
   $("push").hidden = $("pull").hidden = !state.boards.length;
