@@ -30,7 +30,7 @@ _NOWHERE = Pose(np.eye(3), np.zeros(3))
 _NEWCOMER_FRAMES = 8  # between searches while a face is followed
 _NEWCOMER_ODDS_MARGIN = 5.0  # such a search soon comes again, so it passes over doubtful candidates
 _FULL_SEARCH_EVERY = 6  # of those searches; someone who came too slowly to count as movement is then found
-_IDLE_FRAMES = 64  # searches of an unchanged scene back off to this
+_STILL_FRAMES, _IDLE_FRAMES = 63, 512  # searches of an unchanged scene back off to these, with a face and with none
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class FaceDetector:
     """Finds the faces in each frame of one clip."""
 
     def __init__(self, models: VisionModels, rotation: int = 0, *, thorough: bool = False) -> None:
-        """`rotation` turns frames upright, clockwise in degrees. `thorough` searches every frame."""
+        """`rotation` turns frames upright, clockwise in degrees. `thorough` seeks newcomers in every frame."""
         self._models, self._rotation, self._thorough = models, rotation, thorough
         self.reset()
 
@@ -127,22 +127,21 @@ class FaceDetector:
     def _where(self, frame: Frame) -> U16x2 | None:
         """Beside a followed face, a newcomer is sought only where something moved, and now and then everywhere."""
         self._partial_searches = (self._partial_searches + 1) % _FULL_SEARCH_EVERY
-        if self._thorough or self._search_interval > 1 or not self._partial_searches:
+        if self._search_interval > 1 or not self._partial_searches:
             return None
         return replace(frame, values=self._change.surroundings()).turned(self._rotation).values
 
     def _search_is_due(self, frame: Frame, *, lost: bool, following: bool) -> bool:
-        if self._thorough:
-            return True
         self._waited += 1
-        if self._search_interval == _IDLE_FRAMES and self._waited % 2 and not (following or lost):
+        if self._search_interval >= _STILL_FRAMES and self._waited % 2 and not (following or lost or self._thorough):
             return False  # in a room that has long been still, every other frame is enough to notice someone
-        if following and not lost and self._waited < _NEWCOMER_FRAMES:
+        if following and not (lost or self._thorough) and self._waited < _NEWCOMER_FRAMES:
             return False
-        if self._change.changed(frame) or lost:
+        if self._change.changed(frame) or lost or (self._thorough and not following):
             self._search_interval = 1
         elif self._waited >= self._search_interval:
-            self._search_interval = min(2 * self._search_interval + 1, _IDLE_FRAMES)
+            longest = _STILL_FRAMES if following else _IDLE_FRAMES
+            self._search_interval = min(2 * self._search_interval + 1, longest)
         else:
             return False
         self._waited = 0

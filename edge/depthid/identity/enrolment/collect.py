@@ -13,7 +13,7 @@ from depthid.identity.enrolment.same_face import DOUBT, FaceSample, group_by_fac
 from depthid.identity.enrolment.select import ViewSelector
 from depthid.identity.models import Models
 from depthid.identity.people import MAX_VIEWS, View
-from depthid.sensors.clip import Clip, read_ahead
+from depthid.sensors.clip import Clip
 from depthid.vision.face import Face, Reason
 from depthid.vision.face_detector import FaceDetector
 
@@ -42,7 +42,7 @@ class ViewCollector:
     def watch(self, clips: Iterable[Clip], rotation: int = 0) -> None:
         for clip in clips:
             detector = FaceDetector(self._models.vision, rotation, thorough=True)
-            for frame in read_ahead(clip):
+            for frame in clip.frames():
                 self.add(detector.find(frame))
 
     def add(self, faces: Sequence[Face]) -> str | None:
