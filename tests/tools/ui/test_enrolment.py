@@ -40,9 +40,9 @@ def test_cancelling_saves_nothing_and_no_tick_outlives_its_enrolment(house, hall
     page.locator("#start").dblclick()
     shows(page, "#hint", "done")
     page.locator(".board", has_text="porch").click(force=True)
-    for part in ("#stage", "#enrol"):
+    for part in ("#stage", "#controls"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
-    expect(page.locator("#enrol-error")).to_be_hidden()
+    expect(page.locator("#enrol-error")).to_be_empty()
     server.api.done_s = 0
     page.keyboard.press("Escape")
     shows(page, ".notice", "Cancelled")

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from depthid.identity.gallery.store import remove_people
 from depthid.identity.learning.strength import RecentMatches
+from depthid.identity.people import Person
 from depthid.service.history.log import VisitLog, stored_visit
 from depthid.service.history.store import HistoryStore
 from depthid.service.rpc.messages import DescribeHistory, FetchHistory, ListMatches, MatchList
@@ -23,6 +24,10 @@ def board_with(house, device, gallery, visits=(), matches=()):
     server.handle(FetchHistory, log.fetch)
     server.handle(ListMatches, lambda _: MatchList(list(matches)))
     return house.board(device)
+
+
+def like_ada(family, name):
+    return Person(person(name).member, family.named("ada").views)
 
 
 def test_visits_are_listed_by_day_with_reasons_advice_and_gaps(house, family, serve, page):
@@ -74,9 +79,9 @@ def test_waiting_changes_stay_in_view_and_outlast_the_broker(house, serve, page)
     shows(page, "#changes", "Not yet on hall: removed p068, renamed p069 to zed.")
 
 
-def test_one_action_merges_another_laptops_push_and_undo_takes_a_removal_back(house, serve, page):
-    start = gallery_of("ada", "ben", "cy", models=house.models.fingerprint)
-    theirs = start.renamed(start.named("ada"), "Ada L.").without(start.named("cy")).with_person(person("dee"))
+def test_one_action_merges_another_laptops_push_and_undo_takes_a_removal_back(house, family, serve, page):
+    start = family
+    theirs = start.renamed(start.named("ada"), "Ada L.").without(start.named("cy")).with_person(like_ada(start, "dee"))
     saved(house.gallery, start.renamed(start.named("ada"), "mum"))
     page.goto(serve(board_with(house, "hall", start), board_with(house, "porch", theirs)).url)
     expect(page.locator(".tag")).to_have_text(["behind", "ahead and behind"])
@@ -91,8 +96,8 @@ def test_one_action_merges_another_laptops_push_and_undo_takes_a_removal_back(ho
     shows(page, "#changes", "Not yet on hall, porch: added cy.")
 
 
-def test_a_damaged_gallery_is_rebuilt_and_a_loss_of_most_people_is_asked_about(house, serve, page):
-    start = gallery_of("ada", "ben", "cy", "dee", models=house.models.fingerprint)
+def test_a_damaged_gallery_is_rebuilt_and_a_loss_of_most_people_is_asked_about(house, family, serve, page):
+    start = family.with_person(like_ada(family, "dee"))
     remove_people(saved(house.gallery, start), ["dee"])
     house.gallery.write_bytes(house.gallery.read_bytes()[:40])
     page.goto(serve(board_with(house, "hall", start)).url)

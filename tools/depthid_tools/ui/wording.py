@@ -6,6 +6,7 @@ Boards send their messages as text, and may run an earlier release, so this goes
 import re
 
 _PAIRING_STRING = "Installing depthid on the board again shows its pairing string; enter that under Add a board."
+_NO_ANSWER = "Check its power and network. If it has never answered, check this login's rights at the broker."
 _REWORDINGS = (
     (r'Run "depthid keygen" there and pair\.', _PAIRING_STRING),
     (r'Pair again, with the line that "depthid keygen --keep" prints there\.', _PAIRING_STRING),
@@ -20,8 +21,7 @@ _REWORDINGS = (
     (r"(To change that|If it is meant): depthid gallery never-name .* o(n|ff)\b", r"\1, use the switch on their card."),
     (r"Remove them there too, with --gallery\.", "Choose that board, and remove them there too."),
     (r"Set ca_file to the authority that signed it\.", "Pair again, with the certificate of its authority."),
-    (r"lets this login read depthid/\S+\.", "lets this login reach it."),
-    (r"the ACL allows depthid/\S+ and depthid/\S+\.", "the broker lets this login reach it."),
+    (r"Check (its name|that it runs), and that the (broker's )?ACL .*?(#|/response)\.", _NO_ANSWER),
     (r"depthid/[\w-]+/(request/)?#: ", ""),
     (r'(?<=\. )[^.]*("depthid [a-z]+|with --force)[^.]*\.', ""),  # any other advice that needs a terminal
 )

@@ -31,11 +31,10 @@ function mark(face) {
   Object.assign(frame.style, { left: `${100 * face.x}%`, top: `${100 * face.y}%`, width: `${100 * face.width}%` });
   $("faces").append(frame, label);
   const [scene, box, size] = [$("scene"), frame, label].map((node) => node.getBoundingClientRect());
-  const height = $("guide").hidden ? scene.height : Math.min(scene.height, $("guide").getBoundingClientRect().top - scene.top);
   const inside = (start, length, room) => `${Math.max(MARGIN_PX, Math.min(start, room - length - MARGIN_PX))}px`;
   const below = box.bottom - scene.top + MARGIN_PX;
-  const top = below + size.height + MARGIN_PX <= height ? below : box.top - scene.top - size.height - MARGIN_PX;
-  label.style.top = inside(top, size.height, height);
+  const top = below + size.height + MARGIN_PX <= scene.height ? below : box.top - scene.top - size.height - MARGIN_PX;
+  label.style.top = inside(top, size.height, scene.height);
   label.style.left = inside(face.x * scene.width - size.width / 2, size.width, scene.width);
 }
 

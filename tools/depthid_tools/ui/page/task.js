@@ -12,8 +12,9 @@ function notice({ id, tone, text }) {
 
 function showGuide() {
   const posing = Boolean(task?.device && task.cancellable && !task.question);
-  if (!posing && document.activeElement === $("cancel")) $("name").focus();
+  const moveFocus = posing === $("guide").hidden && $("controls").contains(document.activeElement);
   $("guide").hidden = !posing;
+  if (moveFocus) $(posing ? "hint" : "name").focus();
   setText($("hint"), task?.progress?.hint ?? "starting");
   for (const mark of $("coverage").children) {
     mark.classList.toggle("covered", task?.progress?.covered.includes(mark.dataset.direction) ?? false);
@@ -67,7 +68,9 @@ $("enrol").onsubmit = unlessBusy(async () => {
   // The task has the fields from here on, so none can carry over to the next person, however it ends.
   if (await act("enrol", fields, $("enrol-error"))) $("enrol").reset();
 });
-$("cancel").onclick = $("discard").onclick = () => act("cancel");
+$("cancel").onclick = $("discard").onclick = (event) => {
+  if (event.detail < 2) act("cancel");
+};
 document.addEventListener("keydown", (event) => {
   const otherDialog = document.querySelector("dialog[open]:not(#question-dialog)");
   if (event.key !== "Escape" || !task?.cancellable || (otherDialog && !dialog.open)) return;
