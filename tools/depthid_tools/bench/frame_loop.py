@@ -8,7 +8,8 @@ from depthid.identity.people import Person, Roster
 from depthid.identity.pipeline import Pipeline
 from depthid.identity.sighting import Sighting
 from depthid.sensors.frame import Frame
-from depthid.service.presence import HOLD_S, Presence
+from depthid.service.presence import Presence
+from depthid.service.settings import HOLD_S
 from depthid.service.visits import OpenVisits
 
 
