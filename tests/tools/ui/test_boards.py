@@ -6,6 +6,7 @@ import signal
 
 from playwright.sync_api import expect
 
+from depthid.service.pause import ON
 from depthid.service.rpc.keys import Pairing, read_key, write_new_key
 from depthid_tools.remote.pairings import config_folder, edit_paired, paired
 from tests.broker import Mosquitto
@@ -44,7 +45,7 @@ def test_the_first_run_pairs_through_a_login_and_tls(house, certificates, serve,
     assert str(paired()[0].broker) == house.broker.url
 
     write_new_key(house.key)
-    shows(page, ".board", "not answering")
+    shows(page, "#sync", "No word from hall")
     press(page, "Add a board")
     pair(string=Pairing(read_key(house.key), "hall", house.broker.url).text())  # the login is remembered
     shows(page, "#sync", "Nothing to push")
@@ -80,14 +81,9 @@ def test_a_frozen_board_or_broker_a_full_disk_and_no_sensor_show_while_they_last
         finally:
             process.send_signal(signal.SIGCONT)
 
-    shows(page, ".label.named", "ada")
-    page.set_viewport_size({"width": 380, "height": 650})
-    shows(page, ".label.named", "ada")
-    page.wait_for_function("""() => {
-        const [scene, label] = ["#scene", ".label"].map((s) => document.querySelector(s)?.getBoundingClientRect());
-        return label?.left >= scene.left && label.right <= scene.right && label.bottom <= scene.bottom;
-    }""")
-
+    hall.heard.publish("depthid/hall/pause/set", ON)
+    shows(page, "#no-picture", "paused. Press Resume")
+    press(page, "Resume")
     hall.show("absent")
     saved(house.gallery, family.renamed(family.named("ada"), "eve"))
     unlimited = resource.prlimit(hall.daemon.process.pid, resource.RLIMIT_FSIZE)

@@ -61,6 +61,22 @@ def test_cancelling_saves_nothing_and_no_tick_outlives_its_enrolment(house, hall
     assert not read_gallery(house.gallery, None).named("twin").member.never_name
 
 
+def test_a_label_stays_inside_the_picture_for_a_low_near_or_outer_face(house, hall, serve, page):
+    server = serve(hall.board(house.gallery))
+    picture, places = server.api.actions["picture"], [(0.5, 0.97, 0.2), (0.5, 0.5, 1.2), (0.01, 0.02, 0.2), (1, 1, 0.1)]
+    faces = [{"x": x, "y": y, "width": width, "distance_m": 0.5, "name": "W" * 64} for x, y, width in places]
+    server.api.actions["picture"] = lambda request: picture(request) | {"faces": faces}
+    page.set_viewport_size({"width": 380, "height": 650})
+    page.goto(server.url)
+    page.wait_for_function("""() => {
+        const nodes = document.querySelectorAll("#scene, .label");
+        const [scene, ...labels] = Array.from(nodes, (node) => node.getBoundingClientRect());
+        const inside = (box) =>
+            box.left >= scene.left && box.right <= scene.right && box.top >= scene.top && box.bottom <= scene.bottom;
+        return labels.length === 4 && labels.every(inside);
+    }""")
+
+
 def test_an_unnamed_visitor_is_reviewed(house, hall, family, serve, page):
     saved(house.gallery, family)
     page.goto(serve(hall.reset("stranger", house.gallery)).url)

@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from depthid.atomic_file import real_path
+from depthid.cli.commands.pause import set_switch
 from depthid.errors import DepthidError
 from depthid.identity.enrolment.save import check_before_posing
 from depthid.identity.gallery.diff import summary
@@ -17,6 +18,7 @@ from depthid.identity.gallery.restore import undo
 from depthid.identity.gallery.store import edit_gallery, remove_people
 from depthid.identity.gallery.undo import undo_path
 from depthid.identity.people import Person
+from depthid.service.pause import OFF
 from depthid_tools.remote.enrol import sharing
 from depthid_tools.remote.pairings import Board, edit_paired, held_elsewhere, paired
 from depthid_tools.remote.review import dismiss, held_views
@@ -64,6 +66,7 @@ class Api:
             "visitor": lambda request: portrait(held_views(self._monitor(request).board, request.id)),
             "pair": self._pair,
             "forget": lambda request: edit_paired(lambda boards: boards.pop(request.device, None)),
+            "resume": lambda request: set_switch(self._monitor(request).board.broker, request.device, OFF),
             "rename": lambda request: self._edit(request, lambda g, person: g.renamed(person, request.name)),
             "never-name": lambda request: self._edit(request, lambda g, p: g.with_never_name(p, request.never_name)),
             "remove": self._remove,

@@ -26,7 +26,7 @@ from depthid_tools.remote.history import fetch_visits, gaps_in
 from depthid_tools.remote.learned import fetch_matches
 from depthid_tools.remote.pairings import Board
 from depthid_tools.remote.pull import NoGalleryError, fetch_manifest
-from depthid_tools.remote.rpc_client import RefusedError, RpcClient
+from depthid_tools.remote.rpc_client import HANDSHAKE_S, RefusedError, RpcClient
 
 PROBE_S = 0.5
 STALE_S = 2.0  # with the page's own half second, a silent board is marked within three
@@ -68,6 +68,11 @@ class BoardMonitor:
     @property
     def answering(self) -> bool:
         return not self.error and time.monotonic() - self._answered_at < STALE_S
+
+    @property
+    def lost(self) -> bool:
+        """Whether it has been away for so long that a request to it would fail, unlike one that is only slow."""
+        return bool(self.error) or time.monotonic() - self._answered_at > HANDSHAKE_S - STALE_S
 
     @property
     def connecting(self) -> bool:

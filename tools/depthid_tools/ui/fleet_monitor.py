@@ -111,7 +111,7 @@ class FleetMonitor:
                 for board, monitor in self._boards.items():
                     if board.device == device:
                         health = self._brokers[board.broker].status(device).health
-                        return monitor.answering, (monitor.error is None, monitor.revision, health and health.sensor)
+                        return monitor.answering, (monitor.lost, monitor.revision, health and health.sensor)
             return True, None
 
         before = condition()[1]

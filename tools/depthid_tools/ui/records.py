@@ -96,10 +96,8 @@ def _merged(monitors: Sequence[BoardMonitor]) -> MergedVisits:
     visits, held = [], []
     for monitor in monitors:
         device, records = monitor.board.device, monitor.records
-        entries = (monitor.manifest.people if monitor.manifest else ()) + contents(
-            Path(monitor.board.gallery)
-        ).manifest.people
-        names: dict[str | None, str] = {entry.id: entry.name for entry in entries}
+        manifests = filter(None, (monitor.manifest, contents(Path(monitor.board.gallery)).manifest))
+        names: dict[str | None, str] = {entry.id: entry.name for manifest in manifests for entry in manifest.people}
         # A board erases the visits of whoever it forgets, so those fetched earlier go too.
         kept = (v for v in records.visits.values() if not (v.person_id and monitor.revision) or v.person_id in names)
         visits += listed(device, kept, names)

@@ -5,7 +5,7 @@ Boards send their messages as text, and may run an earlier release, so this goes
 
 import re
 
-_PAIRING_STRING = "Installing depthid on the board again shows its pairing string; enter that under Add a board."
+_PAIRING_STRING = "Get a new pairing string from the board (see Pairing in the manual), and use Add a board."
 _NO_ANSWER = "Check its power and network. If it has never answered, check this login's rights at the broker."
 _REWORDINGS = (
     (r'Run "depthid keygen" there and pair\.', _PAIRING_STRING),
@@ -22,6 +22,8 @@ _REWORDINGS = (
     (r"Remove them there too, with --gallery\.", "Choose that board, and remove them there too."),
     (r"Set ca_file to the authority that signed it\.", "Pair again, with the certificate of its authority."),
     (r"Check (its name|that it runs), and that the (broker's )?ACL .*?(#|/response)\.", _NO_ANSWER),
+    (r"Turn its pause switch off", "Press Resume, above"),
+    (r'"topic write depthid/\S+"', "the right to pause boards"),
     (r"depthid/[\w-]+/(request/)?#: ", ""),
     (r'(?<=\. )[^.]*("depthid [a-z]+|with --force)[^.]*\.', ""),  # any other advice that needs a terminal
 )

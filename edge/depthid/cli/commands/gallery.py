@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -116,8 +115,7 @@ def _never_name(path: Path, args: argparse.Namespace) -> None:
     from depthid.identity.gallery.store import edit_gallery
 
     def change(gallery: "Gallery") -> "Gallery":
-        person = gallery.named(args.name)
-        return gallery.with_person(replace(person, member=replace(person.member, never_name=args.state == "on")))
+        return gallery.with_never_name(gallery.named(args.name), args.state == "on")
 
     member = edit_gallery(path, None, change).named(args.name).member
     effect = "is never named, and counts as unknown" if member.never_name else "is named when recognised"

@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     boards, missed = _boards(args), []
     for device, broker in boards.items():
         try:
-            _switch(broker, device, position)
+            set_switch(broker, device, position)
             print(f"{device}: {done}", flush=True)
         except DepthidError as error:
             if len(boards) == 1:
@@ -60,7 +60,7 @@ def _boards(args: argparse.Namespace) -> dict[str, BrokerConfig]:
     return boards
 
 
-def _switch(broker: BrokerConfig, device: str, position: bytes) -> None:
+def set_switch(broker: BrokerConfig, device: str, position: bytes) -> None:
     """Returns once the board shows the switch in that position."""
     inbox: SimpleQueue[Message] = SimpleQueue()
     status, switch, command = topic(device, "status"), topic(device, "pause"), topic(device, "pause", "set")

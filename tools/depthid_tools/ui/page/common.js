@@ -62,6 +62,7 @@ export async function act(action, fields, errorNode = $("refusal")) {
   const key = JSON.stringify([action, fields]);
   if (underWay.has(key)) return false; // a double click
   underWay.add(key);
+  document.body.classList.add("working");
   errorNode.textContent = "";
   try {
     await callApi(action, fields);
@@ -71,6 +72,7 @@ export async function act(action, fields, errorNode = $("refusal")) {
     return false;
   } finally {
     underWay.delete(key);
+    document.body.classList.toggle("working", underWay.size > 0);
     refresh();
   }
 }

@@ -1,6 +1,6 @@
 // The live view. Each picture is asked for, so none flows while the tab is hidden or the view is off.
 
-import { $, NOT_RUNNING, callApi, element, setText, sleep } from "./common.js";
+import { $, NOT_RUNNING, act, callApi, element, setText, sleep } from "./common.js";
 
 const INTERVAL_MS = 100;
 const RETRY_MS = 1000;
@@ -49,6 +49,7 @@ export function showLive({ device, boards, empty, stale }) {
   const board = boards.find((each) => each.device === device);
   const wanted = board?.contact === "answering" && $("watch").checked && !document.hidden;
   setText($("live-title"), `Live view of ${device}`);
+  $("resume").hidden = board?.health?.sensor !== "paused";
   $("first-steps").hidden = !empty;
   if (wanted && source?.device === device) return;
   source?.abort();
@@ -58,6 +59,8 @@ export function showLive({ device, boards, empty, stale }) {
   else if (wanted || !board || ["connecting", "answering"].includes(board.contact)) showNoPicture(WAITING);
   else showNoPicture(`${device}: ${board.contact}. ${board.notes.join(" ")}`);
 }
+
+$("resume").onclick = () => act("resume");
 
 export async function followPictures() {
   for (;;) {
