@@ -10,9 +10,9 @@ from depthid.vision.face_detector import FaceDetector
 class CountingDetector(FaceDetector):
     searches = 0
 
-    def search(self, frame, known=()):
+    def search(self, frame, *more):
         self.searches += 1
-        return super().search(frame, known)
+        return super().search(frame, *more)
 
 
 def side_by_side(left, right):

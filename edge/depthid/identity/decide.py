@@ -17,6 +17,8 @@ from depthid.vision.face_detector import SURE_SCORE
 
 # Further off or more turned than this, a member can still be named, but may also look like nobody.
 STRANGER_RANGE_M, _STRANGER_TURN = 1.25, 40.0
+# Beyond this range a sensor blurs away what tells look-alikes apart, and real strangers score higher.
+_SHARP_RANGE_M, _LIKENESS_PER_M, _MOST_BLUR_LIKENESS = 0.95, 10.0, 2.0
 _FULL_COVER = 0.92  # bare real faces are measured to 0.95 or more, and under a cap to 0.9 or less
 
 
@@ -59,18 +61,21 @@ class IdentityDecider:
         if observation.fresh:
             track.evidence = TrackEvidence(track.evidence.tries)
         track.time = time
-        discount = observation.face.proportions.shared_likeness
-        if track.evidence.may_skip(observation.continuity - discount):
+        face = observation.face
+        discount = face.proportions.shared_likeness
+        continuity = observation.continuity - discount
+        if track.evidence.may_skip(continuity):
             return None if self._skip_best else self._matcher.match(observation.single).best
         single = self._matcher.match(observation.single)
         if observation.fused and not (track.fused and track.fused[0] is observation.fused):
             match = single if observation.fused is observation.single else self._matcher.match(observation.fused)
             track.fused = observation.fused, match.scores
+        discount += min(max(0.0, _LIKENESS_PER_M * (face.pose.distance - _SHARP_RANGE_M)), _MOST_BLUR_LIKENESS)
         fused = track.fused[1] - discount if observation.fused and track.fused else None
-        limits = self._unlike_limits(observation.face)
+        limits = self._unlike_limits(face)
         # The discount guards against wrong names. It is no evidence of a stranger, so the limits move with it.
         unlike = None if limits is None else limits - discount
-        track.evidence.update(Scores(single.scores - discount, fused, observation.continuity - discount, unlike))
+        track.evidence.update(Scores(single.scores - discount, fused, continuity, unlike))
         return single.best
 
     def _unlike_limits(self, face: Face) -> F32x1 | None:

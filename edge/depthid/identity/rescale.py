@@ -10,6 +10,7 @@ from depthid.kernels.arrays import F32x2, F32x3
 from depthid.vision import grid
 
 SCALES = (1.07, 1 / 1.07)  # a match survives an error of about 3%, so these cover 10% either way
+FARTHEST_RESCALED_M = 1.05  # further off a face is blurred, and its size is much of what still tells people apart
 
 
 class RescaledProbes:

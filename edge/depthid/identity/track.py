@@ -10,7 +10,7 @@ import numpy as np
 from depthid.identity.encode import Encoder, Probe
 from depthid.identity.index import CodeIndex
 from depthid.identity.models import Models
-from depthid.identity.rescale import RescaledProbes
+from depthid.identity.rescale import FARTHEST_RESCALED_M, RescaledProbes
 from depthid.identity.weigh import score
 from depthid.kernels.arrays import F32x2, F32x3, F64x1, f32
 from depthid.kernels.kernel import Kernel
@@ -142,12 +142,13 @@ class Tracker:
         fusion = track.fusion
         fusion.add(height_map, yaw, pitch, face.pixel_m)
         if track.fused is None or _refresh_is_due(fusion.frames):
-            fused = self._fused_probe(fusion) if track.fused else single
+            fused = self._fused_probe(fusion, face) if track.fused else single
             track.fused = fused, CodeIndex.of([[fused.codes]])
         return Observation(track.id, face, single, track.fused[0], continuity)
 
-    def _fused_probe(self, fusion: Fusion) -> Probe:
-        rescaled = RescaledProbes(self._encoder, fusion.height_map, fusion.conditions)
+    def _fused_probe(self, fusion: Fusion, face: Face) -> Probe:
+        near = face.pose.distance < FARTHEST_RESCALED_M
+        rescaled = RescaledProbes(self._encoder, fusion.height_map, fusion.conditions) if near else ()
         return self._encoder.probe(fusion.height_map, *fusion.conditions, rescaled=rescaled)
 
     def _restart(self, track: _Track) -> None:
