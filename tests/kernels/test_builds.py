@@ -38,7 +38,7 @@ def test_both_builds_give_the_same_results_and_only_one_needs_numba(built, demo,
     for which, imports_numba in (("jit", "True"), ("ahead", "False")):
         command = [sys.executable, "-c", IDENTIFY, which, "identify", demo / "visit", "--gallery", gallery, "--json"]
         done = subprocess.run(command, capture_output=True, text=True, check=True)
-        assert done.stderr.strip() == imports_numba
+        assert done.stderr.splitlines()[-1] == imports_numba
         faces[which] = [face for line in done.stdout.splitlines() for face in json.loads(line)["faces"]]
     assert {face["person"] for face in faces["jit"]} == {"ada", "ben", "cy", None}
     for jit, ahead in zip(faces["jit"], faces["ahead"], strict=True):

@@ -9,7 +9,8 @@ import pytest
 import yaml
 from jinja2.sandbox import SandboxedEnvironment
 
-from depthid.service.mqtt.payloads import Event, EventType, VisitReport, timestamp
+from depthid.service.mqtt.payloads import Event, EventType, timestamp
+from depthid.service.mqtt.visit_publisher import report_of
 from tests.service.history.visits import NOW, visit
 from tests.service.sightings import ADA, BEN
 
@@ -22,7 +23,7 @@ def event(device, kind, person, time):
 
 
 def ended(device, member, time):
-    payload = VisitReport.of(visit(member, end=time))
+    payload = report_of(visit(member, end=time))
     return SimpleNamespace(topic=f"depthid/{device}/visit", payload_json=msgspec.to_builtins(payload))
 
 

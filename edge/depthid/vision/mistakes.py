@@ -15,8 +15,8 @@ from depthid.sensors.frame import Frame
 from depthid.vision.face import Face
 from depthid.vision.face_detector import FaceDetector, VisionModels
 
-# The verifier's log odds. Most real faces reach 10 or more; rooms and backs of heads, misread in every way, reach 7.
-SURE_SCORE = 8.5
+# The verifier's log odds. Nine real faces in ten pass it; real frames that are turned the wrong way reach 5.
+SURE_SCORE = 7.5
 AGREEING_FRAMES = 2
 # A badly wrong camera file gives half of all faces or more a wrong size, and a small child's has it now and then.
 WRONG_SIZE_SHARE = 0.4

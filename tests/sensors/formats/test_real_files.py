@@ -37,7 +37,8 @@ def clean(models, cases):
 )
 def test_as_clean(models, cases, clean, case, caplog):
     expected = clean[:1] if case in ("viewer", "ply/s.ply") else clean
-    assert np.array(noses(models, cases / case)) == pytest.approx(np.array(expected), abs=0.0003)
+    limit = 0.001 if case.startswith("cloud") else 0.0003  # a cloud's image is cropped, so other pixels are sampled
+    assert np.array(noses(models, cases / case)) == pytest.approx(np.array(expected), abs=limit)
     assert ("millimetres" in caplog.text) == (case in ("open3d", "ros-yaml", "viewer", "cloud-mm"))
 
 

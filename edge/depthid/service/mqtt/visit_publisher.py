@@ -32,11 +32,7 @@ class VisitPublisher:
         self.problem: str | None = None
 
     def add(self, visit: Visit) -> None:
-        name, member_id = (visit.member.name, visit.member.id) if visit.member else (None, None)
-        start, end, nearest_m = timestamp(visit.start), timestamp(visit.end), round(visit.nearest_m, 2)
-        ways = visit.came_from, visit.went_to
-        report = VisitReport(visit.id, start, end, visit.outcome, name, member_id, visit.reason, nearest_m, *ways)
-        self._waiting.append(report)
+        self._waiting.append(report_of(visit))
 
     def keep(self, member_ids: Collection[str]) -> None:
         """Forget what is queued about anyone else."""
@@ -84,3 +80,10 @@ class VisitPublisher:
         if self.problem != (problem := f"{self._topic}: {cause}"):
             self.problem = problem
             log.warning("%s", problem)
+
+
+def report_of(visit: Visit) -> VisitReport:
+    name, member_id = (visit.member.name, visit.member.id) if visit.member else (None, None)
+    start, end, nearest_m = timestamp(visit.start), timestamp(visit.end), round(visit.nearest_m, 2)
+    ways = visit.came_from, visit.went_to
+    return VisitReport(visit.id, start, end, visit.outcome, name, member_id, visit.reason, nearest_m, *ways)
