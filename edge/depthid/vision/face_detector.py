@@ -133,7 +133,7 @@ class FaceDetector:
 
     def _search_is_due(self, frame: Frame, *, lost: bool, following: bool) -> bool:
         self._waited += 1
-        if self._search_interval >= _STILL_FRAMES and self._waited % 2 and not (following or lost or self._thorough):
+        if self._search_interval > _STILL_FRAMES and self._waited % 2 and not (following or lost or self._thorough):
             return False  # in a room that has long been still, every other frame is enough to notice someone
         if following and not (lost or self._thorough) and self._waited < _NEWCOMER_FRAMES:
             return False
