@@ -13,7 +13,7 @@ from depthid.sensors.frame import Camera, Frame
 from depthid.vision import head_search
 from depthid.vision.face import Pose, Reason
 from depthid.vision.heads import Head
-from tests.service.sightings import ADA, seen
+from tests.service.sightings import ADA, BEN, seen
 
 CAMERA = Camera(110, 110, 64, 48)
 ROWS, COLUMNS = np.indices((96, 128))
@@ -22,7 +22,7 @@ ROWS, COLUMNS = np.indices((96, 128))
 class Stage:
     def __init__(self, patch, score=9.0, **options):
         self.follower, self.time, self.searches = PersonFollower(None, **options), 0.0, 0
-        self._heads, self._score = [], score
+        self._heads, self._score, self.glimpsed = [], score, []
         patch.setattr(head_search, "find_heads", self._find)
 
     def _find(self, _network, depth, _expected):
@@ -30,9 +30,9 @@ class Stage:
         rows, columns = depth.metres.shape
         inside = [(head, *depth.pixel(head)) for head in self._heads]
         visible = [h for h, r, c in inside if 0 <= r < rows and 0 <= c < columns and depth.metres[r, c] > h[2] - 0.01]
-        return [Head(head, self._score, 1.0) for head in visible]
+        return [Head(head, self._score, 1.0) for head in visible] + self.glimpsed
 
-    def show(self, *spots, ada_at=None, findable=True, unfound=()):
+    def show(self, *spots, ada_at=None, findable=True, unfound=(), face=None):
         """One look at people who stand at these x and z."""
         depth = np.full(ROWS.shape, 5.0)
         for x, z in sorted([*spots, *unfound], key=lambda spot: -spot[1]):
@@ -40,7 +40,7 @@ class Stage:
         self._heads, self.time = [(x, 0.0, z) for x, z in spots if findable], self.time + 0.2
         faces = []
         if ada_at:
-            face = seen(1, ADA)
+            face = face or seen(1, ADA)
             faces.append(replace(face, face=replace(face.face, pose=Pose(np.eye(3), np.insert(ada_at, 1, 0)))))
         return self.follower.observe(replace(Frame.of_depth(depth, CAMERA), time=self.time), faces)
 
@@ -136,3 +136,65 @@ def test_what_never_moves_stops_counting(monkeypatch):
     stage = Stage(monkeypatch)
     counts = [len(stage.show((0, 2.0))) for _ in range(330)]
     assert (counts[5], counts[-20:]) == (1, [0] * 20)
+
+
+def test_a_second_head_raises_doubt_however_close_it_is(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.6))
+    stage.glimpsed = [Head((0.18, 0.0, 1.67), 3.0, 1.0)]
+    assert not carriers(stage.show((0, 1.6)))
+
+
+def test_a_name_does_not_pass_to_someone_who_steps_in_right_before_its_owner(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.3))
+    assert carriers(stage.show((0, 1.3)))
+    assert not any(carriers(stage.show((0, 1.3), (0, 0.98))) for _ in range(3))
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_head_at_the_edge_of_the_view_carries_no_name(monkeypatch, side):
+    stage = Stage(monkeypatch).named((side * 0.3, 1.0))
+    assert [bool(carriers(stage.show((side * x, 1.0)))) for x in (0.35, 0.5, 0.35)] == [True, False, False]
+
+
+def test_no_name_is_carried_while_someone_is_lost_behind_another_person(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.0), (0.9, 2.0))
+    for x in (0.7, 0.5, 0.3, 0.1, *[0] * 55):
+        occupants = stage.show((0, 1.0), (x, 2.0), ada_at=(0, 1.0))
+    assert len(occupants) == 1
+    assert not carriers(stage.show((0, 1.0), (0, 2.0)))
+
+
+def test_no_name_is_carried_for_a_while_after_a_track_has_passed_to_another_person(monkeypatch):
+    stage = Stage(monkeypatch)
+    stage.show((0, 1.0), ada_at=(0, 1.0), face=seen(2, BEN))
+    assert not carriers(stage.named((0, 1.0)).show((0, 1.0)))
+    stage.time += 20
+    assert carriers(stage.named((0, 1.0)).show((0, 1.0)))
+
+
+def after_a_while(monkeypatch, score):
+    stage = Stage(monkeypatch, score)
+    for n in range(15):
+        stage.show(unfound=[(1.5, 3.0 + n % 2 / 2)])
+    return stage
+
+
+def test_what_appears_and_then_stands_quite_still_is_no_visitor(monkeypatch):
+    stage = after_a_while(monkeypatch, 6.0)
+    assert not any(stage.show((0, 2.0)) for _ in range(10))
+    assert stage.show((0.15, 2.0))
+
+
+@pytest.mark.parametrize(("found", "people"), [([1, 1, 0] * 3, 0), ([1] * 9, 1)], ids=["in glimpses", "throughout"])
+def test_what_moves_must_keep_looking_like_a_head(monkeypatch, found, people):
+    stage = after_a_while(monkeypatch, 3.2)
+    assert max(len(stage.show((0, 3.0 - n / 10), findable=f)) for n, f in enumerate(found)) == people
+
+
+@pytest.mark.parametrize(("apart", "mixed_up"), [(0.3, True), (1.5, False)])
+def test_heads_that_could_have_changed_places_are_marked(monkeypatch, apart, mixed_up):
+    stage = Stage(monkeypatch)
+    for _ in range(4):
+        stage.show((-apart / 2, 2.0), (apart / 2, 2.0))
+    occupants = stage.show((-apart / 2 + 0.14, 2.0 - 0.3), (apart / 2 - 0.14, 2.0 + 0.3))
+    assert [occupant.mix_ups > 0 for occupant in occupants] == [mixed_up] * 2

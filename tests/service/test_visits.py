@@ -79,6 +79,29 @@ def test_directions(start, end, ways):
     assert (visit.came_from, visit.went_to) == ways
 
 
+def crossing(faces, mix_up_at=30, crowded_at=()):
+    """One person walks from left to right in 30 frames, with a face in those that `faces` lists."""
+    for n, x in enumerate(np.linspace(-1, 1, 30)):
+        place = Place((x, 0.0, 1.4), 0, crowded=n in crowded_at)
+        yield 0.1, replace(person(1, faces.get(n)), origin=place, place=place, mix_ups=int(n >= mix_up_at))
+
+
+@pytest.mark.parametrize(
+    ("periods", "ways"),
+    [
+        (crossing({10: seen(1, ADA)}, mix_up_at=5), (None, "right")),
+        (crossing({10: seen(1, ADA)}, mix_up_at=15), ("left", None)),
+        (crossing({10: seen(1, ADA), 20: seen(2, ADA)}, mix_up_at=15), ("left", "right")),
+        (crossing({10: seen(1, ADA), 20: seen(2, BEN)}), ("left", None)),
+        (crossing({10: seen(1, ADA)}, crowded_at=[0]), (None, "right")),
+        (crossing({10: seen(1, ADA)}, crowded_at=[28, 29]), ("left", None)),
+    ],
+)
+def test_a_direction_that_may_be_another_persons_is_null(periods, ways):
+    [visit] = [visit for visit in play(*periods) if visit.member == ADA]
+    assert (visit.came_from, visit.went_to) == ways
+
+
 def test_an_open_visit_takes_a_new_name_and_forgets_the_removed():
     people = person(1, seen(1, ADA)), person(2, seen(2, BEN)), person(3, replace(seen(3), best=BEN))
     visits = play((2, *people), between=lambda visits: visits.keep([Member(ADA.id, "adele")]))

@@ -12,17 +12,20 @@ from depthid.vision.heads import Head
 from depthid.vision.verify import FARTHEST_JUDGED
 
 FIRM_SCORE = 1.0  # starts a track, and carries a name; a weaker head only keeps a track going
-SURE_SCORE = 3.5  # twice in a row, this is a person who need not move
-_WALKED_M, _WALKING_EVIDENCE = 0.4, 7.0  # else it must move this far, with scores that add up to this
+SURE_SCORE = 3.5  # twice in a row, this is a person who need hardly move
+_WALKED_M = 0.4  # else it must move this far
+_ENOUGH_EVIDENCE = 8.0  # either way, its scores must add up to this
+_MISS_EVIDENCE = 3.0  # lost with each look that finds no head, since pets and coats look like one only in glimpses
 _PET_SCORE = 1.5  # only what a score has above this adds up, since a pet can score so much for minutes
 _FIRM_LOOKS = 3  # in a row, for someone who is there from the start and stirs
 _MOVED_M = 0.12
 _STILL_S = 60.0  # what has never moved or shown a face by then is furniture
-_JUMP_M = 0.35  # from the expected place; further off, it could be another head
+_JUMP_M = 0.25  # from the expected place; further off, it could be another head
 _UNSURE_S = 0.7  # without a firm look, though something is in the head's place
 _COASTING_S = 0.5  # how long a lost head is expected to keep its speed
 _STOPPING_M = 0.1  # of two people who cross, each more likely walked on
 _WALKING_SPEED = 0.35
+_RISE_WEIGHT = 3.0  # of a change in height, against a step across the floor
 # How long an unseen person still counts, by what is seen in their place.
 _KEPT_S = {Sight.EMPTY: 1.1, Sight.HIDDEN: 1.5, Sight.OCCUPIED: 3.0}
 _KEPT_MID_ROOM_S, _MID_ROOM_M = 3.0, 3.8  # nobody vanishes there, but a small or bowed head is easily missed
@@ -44,11 +47,14 @@ class HeadTrack:
     confirmed: bool = False
     alive: bool = False  # it has moved, or shown a face
     doubt: bool = False  # since the last frame, another head may have taken this one's place
+    mix_ups: int = 0
     face: Sighting | None = None  # in this frame
     face_track: int | None = None
+    judged_face: Sighting | None = None  # the latest with a verdict, whatever doubt came after
     carrier: VerdictCarrier = field(default_factory=VerdictCarrier)
     velocity: Point = (0.0, 0.0, 0.0)
     score: float = 0.0  # at the last look
+    sure: bool = False  # at the last two looks
     evidence: float = 0.0
     firm_looks: int = 0  # in a row
     facing: float = 0.0
@@ -77,22 +83,36 @@ class HeadTrack:
         """From where the head would be if it had walked on, or stopped."""
         return min(math.dist(self.expected(time), position), math.dist(self.place.position, position) + _STOPPING_M)
 
+    def mismatch_m(self, position: Point, time: float) -> float:
+        """The gap, and more for a change of height, since people differ in height and mostly keep theirs."""
+        return self.gap_m(position, time) + _RISE_WEIGHT * abs(position[1] - self.place.position[1])
+
+    def was_another(self, face: Sighting) -> bool:
+        """Whether this face shows that the track has passed from one person to another."""
+        earlier = self.judged_face
+        if not earlier or earlier.track == face.track or not (face.person or face.stranger):
+            return False
+        return face.person != earlier.person
+
     def see_face(self, face: Sighting, place: Place, time: float) -> None:
         self._move(place, time)
         self.face, self.face_track, self.firm_at = face, face.track, time
         self.confirmed = self.alive = True
+        if face.person or face.stranger:
+            self.judged_face = face
 
     def see_head(self, head: Head, place: Place, time: float) -> None:
         self._move(place, time)
         self.firm_at = time if head.score >= FIRM_SCORE else self.firm_at
         self.doubt |= time - self.firm_at > _UNSURE_S
-        sure = min(head.score, self.score) >= SURE_SCORE
+        self.sure = min(head.score, self.score) >= SURE_SCORE
         self.score, self.evidence = head.score, max(0.0, self.evidence + head.score - _PET_SCORE)
         self.firm_looks = self.firm_looks + 1 if head.score >= FIRM_SCORE else 0
         self.facing = (self.facing + head.facing) / 2
         travelled = math.dist(place.position, self.origin.position)
         self.alive |= travelled > _MOVED_M
-        self.confirmed |= (sure and self.arrived) or (travelled > _WALKED_M and self.evidence > _WALKING_EVIDENCE)
+        came = travelled > _WALKED_M or (self.sure and self.arrived and self.alive)
+        self.confirmed |= came and self.evidence > _ENOUGH_EVIDENCE
 
     @property
     def promising(self) -> bool:
@@ -101,7 +121,8 @@ class HeadTrack:
     def miss(self, sight: Sight, time: float, *, crowded: bool) -> bool:
         """Whether the track goes on. `crowded` says that another person may be in the way."""
         self.doubt |= sight is not Sight.OCCUPIED or time - self.firm_at > _UNSURE_S
-        self.score, self.firm_looks = 0.0, 0
+        self.score, self.firm_looks, self.sure = 0.0, 0, False
+        self.evidence = max(0.0, self.evidence - _MISS_EVIDENCE)
         if not self.confirmed:
             return time - self.seen_at < _COASTING_S / 2
         mid_room = not self.place.side and FARTHEST_JUDGED < self.place.position[2] < _MID_ROOM_M

@@ -13,6 +13,7 @@ class Place:
 
     position: Point
     side: int  # -1 at the left edge of the view, 1 at the right edge, and otherwise 0
+    crowded: bool = False  # another person is beside it or before it, so a head can appear or vanish here
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,3 +28,4 @@ class Occupant:
     sighting: Sighting | None  # of their face, in this frame
     carried: Sighting | None  # an earlier verdict on their face, while it surely still belongs to this head
     reason: Reason | None  # why no face is seen; None if one is
+    mix_ups: int = 0  # how often this head may have been exchanged with another

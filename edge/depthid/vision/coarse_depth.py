@@ -67,6 +67,8 @@ class CoarseDepth:
         if not 0 <= row < self.metres.shape[0]:
             return False
         columns = [max(self.pixel((x + offset, y, z))[1], 0) for offset in _BESIDE_M]
+        if not (columns[1] > 0 and columns[2] < self.metres.shape[1]):
+            return False  # the edge of the view hides one side
         depths, pixel_m = self.metres[row].tolist(), z / self.intrinsics[0]
         beside = depths[columns[0] : columns[1]], depths[columns[2] : columns[3]]
         nearest, farthest = max(z - _BEFORE_M, 0), z + _BEHIND_M

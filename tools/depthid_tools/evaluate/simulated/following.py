@@ -63,7 +63,7 @@ class SceneResult:
     miscarried: int  # those in which it was another person's head
     counted: int  # frames with the right occupancy
     frames: int
-    directions: Sequence[bool]  # whether each that could be checked was right
+    directions: Sequence[bool | None]  # whether each that could be checked was right; None if none was given
 
 
 @dataclass(frozen=True)
@@ -98,8 +98,8 @@ def summarise(
     def share(part: str, whole: str) -> Rate:
         return Rate.from_counts(*([getattr(result, field) for result in groups] for field in (part, whole)))
 
-    def directions(results: Sequence[SceneResult]) -> Rate:
-        return Rate.from_counts([sum(r.directions) for r in results], [len(r.directions) for r in results])
+    def directions(results: Sequence[SceneResult], *, right: bool = True) -> Rate:
+        return Rate.from_counts([r.directions.count(right) for r in results], [len(r.directions) for r in results])
 
     hours = len(false) * EMPTY_ROOM_S / 3600
     every = sum(each.at_start + each.later for each in false)
@@ -110,8 +110,10 @@ def summarise(
         "miscarried": ("Groups: frames with a name off its owner's head", share("miscarried", "carried"), "none"),
         "counted": ("Groups: frames with the right occupancy", share("counted", "frames"), ""),
         "group_directions": ("Groups: directions right, of named visits", directions(groups), "95%"),
+        "group_wrong_directions": ("Groups: directions wrong, and not null", directions(groups, right=False), ""),
         "unbroken": ("Alone: unbroken visits", unbroken, "90%"),
         "lone_directions": ("Alone: directions right", directions(lone), "95%"),
+        "lone_wrong_directions": ("Alone: directions wrong, and not null", directions(lone, right=False), ""),
         "false_per_hour": (f"Pets, coats, doors: false visits an hour, in {hours:.2g} h", every / hours, "under 1"),
         "false_at_start": ("Of those: starts of the sensor that gave one", at_start, ""),
         "false_later_per_hour": ("Of those: the others, an hour", sum(each.later for each in false) / hours, ""),
@@ -177,12 +179,13 @@ def play(models: HeadModels, ways: Sequence[tuple[str, str]], moments: Iterable[
         visits += open_visits.observe((), later)
         named_until |= {int(member.id): later for member in presence.members()}
     overstayed = sum(until > left_at[n] + HOLD_S + 1e-6 for n, until in named_until.items())
-    directions = []
+    directions: list[bool | None] = []
     for n, (came_from, went_to) in enumerate(ways):
         own = [visit for visit in visits if len(ways) == 1 or (visit.member and int(visit.member.id) == n)]
         if own or len(ways) == 1:
             first, last = min(own, key=lambda v: v.start, default=None), max(own, key=lambda v: v.end, default=None)
-            directions += [bool(first and first.came_from == came_from), bool(last and last.went_to == went_to)]
+            for given, way in ((first and first.came_from, came_from), (last and last.went_to, went_to)):
+                directions.append(given == way if given else None)
     return SceneResult(visits, len(named_until), overstayed, carried, miscarried, counted, frames, directions)
 
 
