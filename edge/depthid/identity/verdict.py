@@ -24,7 +24,7 @@ NAMING_ODDS = 6.0  # log odds against every other explanation
 # Scores are calibrated on simulated people. Real strangers of one age and origin score higher, above all when blurred.
 REAL_LIKENESS = 5.5
 _LEAST_MEMBERS = 3  # added to the count: however few live here, most callers are somebody else
-_EARLY_FRAME_PENALTY = 3.0  # over the number of frames, added to the threshold: the first few are the noisiest
+_EARLY_FRAME_PENALTY = 5.0  # over the number of frames, added to the threshold: the first few are the noisiest
 _HYSTERESIS = 2.0  # a name once given stays until its odds fall this far below the threshold
 _SUPPORT = 2.0  # the least that each single frame must score for its track's name
 _STREAK = 2  # supporting frames in a row before a name is given
