@@ -172,6 +172,12 @@ def test_no_name_is_carried_for_a_while_after_a_track_has_passed_to_another_pers
     assert carriers(stage.named((0, 1.0)).show((0, 1.0)))
 
 
+def test_a_name_does_not_pass_to_someone_who_comes_the_other_way_from_behind_its_owner(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.0))
+    assert all(carriers(stage.show((0, z))) for z in np.arange(1.2, 2.7, 0.2))
+    assert not carriers(stage.show((0, 2.8), (0, 2.47)))
+
+
 def after_a_while(monkeypatch, score):
     stage = Stage(monkeypatch, score)
     for n in range(15):

@@ -21,6 +21,7 @@ _FIRM_LOOKS = 3  # in a row, for someone who is there from the start and stirs
 _MOVED_M = 0.12
 _STILL_S = 60.0  # what has never moved or shown a face by then is furniture
 _JUMP_M = 0.25  # from the expected place; further off, it could be another head
+_TURN_BACK_M = 0.3  # from where it was heading: someone hidden behind it may have come the other way
 _UNSURE_S = 0.7  # without a firm look, though something is in the head's place
 _COASTING_S = 0.5  # how long a lost head is expected to keep its speed
 _STOPPING_M = 0.1  # of two people who cross, each more likely walked on
@@ -136,7 +137,8 @@ class HeadTrack:
 
     def _move(self, place: Place, time: float) -> None:
         (x, y, z), (ex, ey, ez), (vx, vy, vz) = place.position, self.expected(time), self.velocity
-        self.doubt |= self.gap_m(place.position, time) > _JUMP_M
+        stray_m = math.hypot(x - ex, y - ey, z - ez)
+        self.doubt |= stray_m > _JUMP_M and (stray_m > _TURN_BACK_M or self.gap_m(place.position, time) > _JUMP_M)
         if (elapsed := time - self.seen_at) > _COASTING_S:
             self.velocity = 0.0, 0.0, 0.0
         elif elapsed > 0:
