@@ -31,7 +31,7 @@ def test_a_name_takes_two_frames_however_high_the_first_scores():
 
 
 def test_the_threshold_is_higher_in_the_first_frames():
-    assert states(*[frame(14.2)] * 6) == [UNDECIDED] * 4 + [NAMED] * 2
+    assert states(*[frame(13.7)] * 6) == [UNDECIDED] * 4 + [NAMED] * 2
 
 
 def test_noisy_frames_earn_a_name_through_their_fused_surface():

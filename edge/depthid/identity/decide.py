@@ -18,7 +18,7 @@ from depthid.vision.face_detector import SURE_SCORE
 # Further off or more turned than this, a member can still be named, but may also look like nobody.
 STRANGER_RANGE_M, _STRANGER_TURN = 1.25, 40.0
 # Beyond this range a sensor blurs away what tells look-alikes apart, and real strangers score higher.
-_SHARP_RANGE_M, _LIKENESS_PER_M, _MOST_BLUR_LIKENESS = 0.95, 10.0, 2.0
+_SHARP_RANGE_M, _LIKENESS_PER_M, _MOST_BLUR_LIKENESS = 0.95, 12.5, 2.5
 _FULL_COVER = 0.92  # bare real faces are measured to 0.95 or more, and under a cap to 0.9 or less
 
 

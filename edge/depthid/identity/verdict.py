@@ -24,7 +24,7 @@ NAMING_ODDS = 6.0  # log odds against every other explanation
 # Scores are calibrated on simulated people. Real strangers of one age and origin score higher, above all when blurred.
 REAL_LIKENESS = 5.5
 _LEAST_MEMBERS = 3  # added to the count: however few live here, most callers are somebody else
-_EARLY_FRAME_PENALTY = 5.0  # over the number of frames, added to the threshold: the first few are the noisiest
+_EARLY_FRAME_PENALTY = 10.0  # over the frames squared, added to the threshold: the first few are the noisiest
 _HYSTERESIS = 2.0  # a name once given stays until its odds fall this far below the threshold
 _SUPPORT = 2.0  # the least that each single frame must score for its track's name
 _STREAK = 2  # supporting frames in a row before a name is given
@@ -122,7 +122,7 @@ class TrackEvidence:
         self.candidate, self.confidence = best, 1 / (1 + math.exp(min(-odds, 50)))
         self.tries += against_stranger < NAMING_ODDS
         self._frames += 1
-        threshold = NAMING_ODDS + _EARLY_FRAME_PENALTY / self._frames + math.log(max(1, self.tries / _FREE_TRIES))
+        threshold = NAMING_ODDS + _EARLY_FRAME_PENALTY / self._frames**2 + math.log(max(1, self.tries / _FREE_TRIES))
         threshold -= _HYSTERESIS * kept
         if against_stranger <= threshold:
             return TrackState.STRANGER if self._unlike_frames >= _STRANGER_FRAMES else TrackState.UNDECIDED
