@@ -6,7 +6,7 @@ The names here are the Python interface. The modules below them may change in an
 import os
 from importlib import import_module
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = ["Camera", "DepthidError", "Enrolment", "FaceResult", "GalleryFile", "Pipeline", "Reason"]
 
 # onnxruntime reads this when first imported, and would otherwise report to its maker.

@@ -6,6 +6,7 @@ import signal
 
 from playwright.sync_api import expect
 
+from depthid import __version__
 from depthid.service.pause import ON
 from depthid.service.rpc.keys import Pairing, read_key, write_new_key
 from depthid_tools.remote.pairings import config_folder, edit_paired, paired
@@ -56,7 +57,7 @@ def test_the_first_run_pairs_through_a_login_and_tls(house, certificates, serve,
 def test_a_board_with_no_key_or_another_key_says_so(house, serve, page):
     health = {"sensor": "streaming", "gallery": "none", "gallery_revision": None, "people": 0, "problems": []}
     house.heard.publish("depthid/hall/status", b"online", retain=True)
-    house.heard.publish("depthid/hall/health", json.dumps(health | {"version": "0.1.0"}).encode(), retain=True)
+    house.heard.publish("depthid/hall/health", json.dumps(health | {"version": __version__}).encode(), retain=True)
     house.bare_board("porch")
     edit_paired(lambda boards: boards.update(hall=house.board(), porch=house.board("porch")))
     write_new_key(house.key)
