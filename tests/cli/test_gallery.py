@@ -63,3 +63,8 @@ def test_export_again_keeps_ids_and_drops_people_only_when_told(demo, tmp_path):
     assert names(read_gallery(path, None)) == ["ada", "ben"]
     assert gallery(path, "export", folder, "--prune") == 0
     assert [one.member for one in read_gallery(path, None).people] == [ada]
+
+
+def test_a_new_name_is_quoted_so_that_its_own_full_stop_is_clear(path, capsys):
+    assert gallery(path, "rename", "ben", "Ben L.") == 0
+    assert capsys.readouterr().out == 'Renamed "ben" to "Ben L.".\n'

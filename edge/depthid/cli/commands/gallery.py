@@ -108,7 +108,7 @@ def _rename(path: Path, args: argparse.Namespace) -> None:
     from depthid.identity.gallery.store import edit_gallery
 
     edit_gallery(path, None, lambda gallery: gallery.renamed(gallery.named(args.old), args.new))
-    print(f"Renamed {args.old} to {check_name(args.new)}.")
+    print(f'Renamed "{args.old}" to "{check_name(args.new)}".')
 
 
 def _never_name(path: Path, args: argparse.Namespace) -> None:
