@@ -8,7 +8,7 @@ from depthid.identity.enrolment.collect import ViewCollector
 from depthid.identity.enrolment.enrol import enrol
 from depthid.identity.models import Models
 from depthid.identity.people import Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.kernels.kernel import require_kernels
 from depthid.sensors import kinect, libfreenect, realsense
 from depthid.sensors.clip import Clip
@@ -26,7 +26,7 @@ def check_recognition() -> None:
     roster = Roster.of([enrol(models, [], "member", collector.views())])
 
     def names_in(clip: Clip) -> set[str | None]:
-        pipeline = Pipeline(models, roster)
+        pipeline = Recogniser(models, roster)
         return {
             each.person.name if each.person else None for frame in clip.frames() for each in pipeline.observe(frame)
         }

@@ -12,7 +12,7 @@ from pathlib import Path
 from depthid.identity.gallery.store import read_gallery
 from depthid.identity.models import Models
 from depthid.identity.people import Member, Person, Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.sensors.sources import open_clips, read_frame
 
 PEOPLE = 20
@@ -38,7 +38,7 @@ def skip(frames):
 models = Models.load()
 enrolled = read_gallery(gallery, models).people
 people = [Person(Member(f"{n:x}", str(n)), enrolled[n % len(enrolled)].views) for n in range(PEOPLE)]
-pipeline = Pipeline(models, Roster.of(people))
+pipeline = Recogniser(models, Roster.of(people))
 frames = list(islice(open_clips(clip)[0].frames(), 34))  # 24 tracked ones hold whole periods of both searches
 skip(frames[:2])  # first calls set things up
 pipeline.reset()

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depthid.identity.follow import PersonFollower
-from depthid.sensors.frame import Camera, Frame
+from depthid.sensors.frame import Frame, Intrinsics
 from depthid.vision import head_search
 from depthid.vision.face import Pose, Reason
 from depthid.vision.heads import Head
 from tests.service.sightings import ADA, BEN, seen
 
-CAMERA = Camera(110, 110, 64, 48)
+CAMERA = Intrinsics(110, 110, 64, 48)
 ROWS, COLUMNS = np.indices((96, 128))
 
 

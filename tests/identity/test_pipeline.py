@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from depthid.identity.encode import Encoder
 from depthid.identity.people import Member, Person, Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.vision.face import Pose, Reason
 
 
@@ -42,7 +42,7 @@ def play(pipeline, frames_faces, start=0.0):
 
 
 def alone(models, roster, faces):
-    return [sightings[0] for sightings in play(Pipeline(models, roster), [[face] for face in faces])]
+    return [sightings[0] for sightings in play(Recogniser(models, roster), [[face] for face in faces])]
 
 
 def names(sightings):
@@ -68,7 +68,7 @@ def test_a_stranger_is_one_after_a_while(models, home, seen, enrolled):
 @given(st.lists(st.tuples(st.sampled_from(["ada", "ben", "cy", "stranger", None]), st.integers(1, 7)), max_size=7))
 def test_no_frame_bears_anothers_name_however_people_change_places(models, home, seen, turns):
     truth = [(who, number) for who, count in turns for number in range(count)]
-    played = play(Pipeline(models, home), [[seen[who][number]] if who else [] for who, number in truth])
+    played = play(Recogniser(models, home), [[seen[who][number]] if who else [] for who, number in truth])
     for (who, number), sightings in zip(truth, played, strict=True):
         assert set(names(sightings)) <= {who, None}
         if who in ("ada", "ben") and number == 6:
@@ -78,27 +78,27 @@ def test_no_frame_bears_anothers_name_however_people_change_places(models, home,
 def test_people_who_cross_keep_their_own_names(models, home, seen):
     path = np.linspace(-0.3, 0.3, 20)
     frames_faces = [[at(seen["ada"][n % 10], x), at(seen["ben"][n % 10], -x)] for n, x in enumerate(path)]
-    played = [names(sightings) for sightings in play(Pipeline(models, home), frames_faces)]
+    played = [names(sightings) for sightings in play(Recogniser(models, home), frames_faces)]
     assert all(first in ("ada", None) and second in ("ben", None) for first, second in played)
     assert played[5] == played[-1] == ["ada", "ben"]
 
 
 def test_two_faces_in_view_never_share_a_name(models, home, seen):
-    last = play(Pipeline(models, home), [[at(face, -0.2), at(face, 0.2)] for face in seen["ada"]])[-1]
+    last = play(Recogniser(models, home), [[at(face, -0.2), at(face, 0.2)] for face in seen["ada"]])[-1]
     assert [(sighting.person, sighting.stranger) for sighting in last] == [(None, False)] * 2
 
 
 @given(st.lists(st.sampled_from([(-0.2,), (0.2,), (-0.2, 0.2)]), max_size=40))
 def test_a_shared_name_goes_to_neither_while_the_other_is_hidden(models, home, seen, visible):
     places = [(-0.2, 0.2)] * 5 + visible
-    played = play(Pipeline(models, home), [[at(seen["ada"][n % 10], x) for x in xs] for n, xs in enumerate(places)])
+    played = play(Recogniser(models, home), [[at(seen["ada"][n % 10], x) for x in xs] for n, xs in enumerate(places)])
     assert {name for sightings in played for name in names(sightings)} == {None}
 
 
 def test_a_name_is_not_earned_in_the_frame_that_its_bearer_misses(models, home, seen):
     own = seen["ada"]
     frames_faces = [*([at(face, -0.2)] for face in own[:6]), [at(own[6], -0.2), at(own[0], 0.2)]]
-    played = play(Pipeline(models, home), [*frames_faces, *([at(face, 0.2)] for face in own)])
+    played = play(Recogniser(models, home), [*frames_faces, *([at(face, 0.2)] for face in own)])
     assert names(played[6]) == ["ada", None]
     assert {names(sightings)[0] for sightings in played[7:]} == {None}
 
@@ -116,7 +116,7 @@ def test_tracks_that_swap_give_no_wrong_name_and_call_no_member_a_stranger(model
     frames_faces = [
         [at(seen[who][n % 10], x) for who, x in zip(both, (-0.08, 0.08), strict=False)] for n, both in enumerate(truth)
     ]
-    for both, sightings in zip(truth, play(Pipeline(models, home), frames_faces), strict=True):
+    for both, sightings in zip(truth, play(Recogniser(models, home), frames_faces), strict=True):
         for who, name, sighting in zip(both, names(sightings), sightings, strict=True):
             assert name in (who, None)
             assert who == "stranger" or not sighting.stranger
@@ -124,7 +124,7 @@ def test_tracks_that_swap_give_no_wrong_name_and_call_no_member_a_stranger(model
 
 def test_after_an_occlusion_the_name_is_earned_again(models, home, seen):
     own = [[face] for face in seen["ada"]]
-    played = play(Pipeline(models, home), [*own, *[[]] * 5, *own])
+    played = play(Recogniser(models, home), [*own, *[[]] * 5, *own])
     assert [names(played[frame]) for frame in (9, 15, -1)] == [["ada"], [None], ["ada"]]
     assert played[9][0].track == played[-1][0].track
 
@@ -148,22 +148,22 @@ def test_a_flawed_face_gets_its_reason_and_no_verdict(models, home, seen, who):
 
 
 def test_a_new_roster_clears_every_name(models, home, views, seen):
-    pipeline, own = Pipeline(models, home), [[face] for face in seen["ada"]]
+    pipeline, own = Recogniser(models, home), [[face] for face in seen["ada"]]
     assert names(play(pipeline, own)[-1]) == ["ada"]
     pipeline.use(roster(cy=views["cy"], ben=views["ben"]))
     assert {names(sightings)[0] for sightings in play(pipeline, own, start=1 / 3)} == {None}
 
 
 def test_a_new_roster_is_shown_no_surface_from_before_it(models, home, seen):
-    pipeline, own = Pipeline(models, Roster.of()), [[face] for face in seen["ada"]]
+    pipeline, own = Recogniser(models, Roster.of()), [[face] for face in seen["ada"]]
     play(pipeline, own)
     pipeline.use(home)
-    kept, fresh = (play(each, own[:3], start=1 / 3) for each in (pipeline, Pipeline(models, home)))
+    kept, fresh = (play(each, own[:3], start=1 / 3) for each in (pipeline, Recogniser(models, home)))
     assert [s.confidence for [s] in kept] == [s.confidence for [s] in fresh]
 
 
 def test_no_track_outlives_a_reset(models, home, seen):
-    pipeline, own = Pipeline(models, home), [[face] for face in seen["ada"]]
+    pipeline, own = Recogniser(models, home), [[face] for face in seen["ada"]]
     [before] = play(pipeline, own)[-1]
     pipeline.reset()
     [after] = play(pipeline, own, start=1 / 3)[0]
@@ -173,7 +173,9 @@ def test_no_track_outlives_a_reset(models, home, seen):
 
 def test_skip_best_spares_the_gallery_and_changes_no_decision(models, home, seen):
     frames_faces = [[face] for face in seen["ada"] * 2 + seen["stranger"] + seen["ben"]]
-    full, skip_best = ([s for [s] in play(Pipeline(models, home, skip_best=on), frames_faces)] for on in (False, True))
+    full, skip_best = (
+        [s for [s] in play(Recogniser(models, home, skip_best=on), frames_faces)] for on in (False, True)
+    )
     assert [replace(s, best=None) for s in full] == [replace(s, best=None) for s in skip_best]
     assert all(sighting.best for sighting in full)
     assert sum(sighting.best is None for sighting in skip_best) > 10

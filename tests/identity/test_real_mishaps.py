@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.sensors.sources import open_clips
 from depthid.vision.face import Reason
 from depthid.vision.face_detector import FaceDetector
@@ -33,7 +33,7 @@ def poses(shared):
 
 
 def sightings_of(models, roster, frames):
-    pipeline = Pipeline(models, roster)
+    pipeline = Recogniser(models, roster)
     return [s for number, frame in enumerate(frames) for s in pipeline.observe(replace(frame, time=number / 30))]
 
 

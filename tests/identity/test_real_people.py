@@ -10,7 +10,7 @@ from depthid.errors import DepthidError
 from depthid.identity.enrolment.collect import ViewCollector
 from depthid.identity.enrolment.enrol import enrol
 from depthid.identity.people import Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.sensors.sources import open_clips
 from depthid.vision.face import Pose
 from depthid.vision.face_detector import FaceDetector
@@ -46,7 +46,7 @@ def test_a_name_never_passes_to_whoever_steps_into_the_same_place(models, real):
     }
     named_before, passed_on = [], []
     for member, stranger in permutations(real, 2):
-        pipeline, stay = Pipeline(models, rosters[member]), real[member][1] * 2
+        pipeline, stay = Recogniser(models, rosters[member]), real[member][1] * 2
         names = [
             pipeline.recognise([face], number / 30)[0].person
             for number, face in enumerate(stay + real[stranger][1][::-1] * 2 + real[stranger][7])

@@ -7,7 +7,7 @@ import pytest
 from depthid.cli.options import add_source_options
 from depthid.errors import DepthidError
 from depthid.sensors.calibration import profile_names, read_profile, read_viewer_metadata
-from depthid.sensors.frame import Camera
+from depthid.sensors.frame import Intrinsics
 from depthid.sensors.sources import open_clips, read_frame
 from tests.conftest import ROOT
 from tests.sensors.samples import CAMERA, MILLIMETRES, OPEN3D, ROS, VIEWER, biwi, fakenect, png, points_of
@@ -20,7 +20,7 @@ def test_the_nearest_camera_file_wins_over_a_farther_one_and_a_profile_over_both
     (folder / "ada/camera.toml").write_text("fx = 400\nfy = 400\ndepth_unit_m = 0.0005")
     monkeypatch.chdir(frame.parent)
     near = read_frame("0.png")
-    assert near.camera == Camera(400, 400, 3.5, 2.5)
+    assert near.camera == Intrinsics(400, 400, 3.5, 2.5)
     assert near.depth()[0, 0] == pytest.approx(0.3)
 
 
@@ -42,7 +42,7 @@ def test_intrinsics_are_never_guessed(tmp_path):
         read_frame(frame, "kinect-v1")
     with pytest.raises(DepthidError, match="Profiles: kinect-v1, kinect-v2"):
         read_frame(frame, "kinect2")
-    assert read_frame(frame, "kinect-v2").camera == Camera(365, 365, 3.5, 2.5, "kinect-v2")
+    assert read_frame(frame, "kinect-v2").camera == Intrinsics(365, 365, 3.5, 2.5, "kinect-v2")
     (tmp_path / "mine.toml").write_text(CAMERA)
     assert read_frame(frame, str(tmp_path / "mine.toml")).camera.fy == 510
 
@@ -58,7 +58,7 @@ def test_intrinsics_are_never_guessed(tmp_path):
 )
 def test_a_camera_file_as_people_save_it(folder, text):
     (folder / "camera.toml").write_bytes(text.encode())
-    assert read_frame(png(folder / "0.png")).camera == Camera(500, 510, 3, 2)
+    assert read_frame(png(folder / "0.png")).camera == Intrinsics(500, 510, 3, 2)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_other_programs_intrinsics_are_found_or_named(tmp_path, name, caplog):
     (tmp_path / "camera_notes.json").write_text("{")
     path = png(tmp_path / "depth/0.png")
     for frame in (read_frame(path), read_frame(path, str(tmp_path / name))):
-        assert frame.camera == Camera(500, 510, 3, 2)
+        assert frame.camera == Intrinsics(500, 510, 3, 2)
         assert frame.depth()[0, 0] == pytest.approx(0.6)
     (notice,) = caplog.messages
     assert "took millimetres" in notice
@@ -185,7 +185,7 @@ def test_the_viewers_metadata_after_a_spreadsheet_saved_it(tmp_path):
     path, exact = tmp_path / "s_Depth_metadata.csv", VIEWER.replace("500.000000", "383.25")
     for text in (exact.replace(",", ";").replace(".", ","), "\ufeff" + exact.replace("\n", ",a note\r\n")):
         path.write_bytes(text.encode())
-        assert read_viewer_metadata(path).camera((6, 8), "") == Camera(383.25, 510, 3, 2, "realsense")
+        assert read_viewer_metadata(path).camera((6, 8), "") == Intrinsics(383.25, 510, 3, 2, "realsense")
     path.write_text(exact.replace(".", ","))
     with pytest.raises(DepthidError, match="Fx is '383 25', which is not a number"):
         read_viewer_metadata(path)

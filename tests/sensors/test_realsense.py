@@ -10,7 +10,7 @@ import pytest
 
 from depthid.errors import DepthidError
 from depthid.sensors import realsense
-from depthid.sensors.frame import Camera
+from depthid.sensors.frame import Intrinsics
 from depthid.sensors.live import problems_of
 from depthid.sensors.preset import PRESETS, VISUAL_PRESETS, read_preset
 from depthid.sensors.sources import open_clips
@@ -156,7 +156,7 @@ def test_a_camera_gives_its_own_intrinsics_and_scale_and_only_depth(plug_in):
         assert [mode.stream_type() for mode in camera.sensor.get_active_streams()] == [rs.stream.depth]
     assert not camera.sensor.get_active_streams()
     assert frame.values.shape == (480, 640)
-    assert frame.camera == Camera(420, 421, 30.5, 25, "realsense")
+    assert frame.camera == Intrinsics(420, 421, 30.5, 25, "realsense")
     assert frame.depth()[0, 0] == pytest.approx(0.7)
     assert camera.sensor.get_option(rs.option.visual_preset) == int(rs.rs400_visual_preset.high_accuracy)
     assert camera.sensor.get_option(rs.option.laser_power) == 300  # the most that this one allows
@@ -271,7 +271,7 @@ def test_a_recording_plays_every_frame_every_time(db3):
     assert [frame.values[0, 0] for frame in frames] == list(range(700, 712))
     assert frames[-1].time == pytest.approx(0.55)
     assert frames[-1].depth()[0, 0] == pytest.approx(0.711)
-    assert (frames[-1].name, frames[-1].camera) == (f"{db3}#11", Camera(420, 421, 30.5, 25, "realsense"))
+    assert (frames[-1].name, frames[-1].camera) == (f"{db3}#11", Intrinsics(420, 421, 30.5, 25, "realsense"))
 
 
 @pytest.mark.parametrize("name", ["cut.db3", "foreign.bag"])

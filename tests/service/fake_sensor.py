@@ -14,7 +14,7 @@ import numpy as np
 from depthid.cli.commands import run
 from depthid.errors import DepthidError
 from depthid.identity.models import Models
-from depthid.sensors.frame import FRAME_INTERVAL, Camera, Frame, linear_metres
+from depthid.sensors.frame import FRAME_INTERVAL, Frame, Intrinsics, linear_metres
 from depthid.sensors.sources import open_clips
 from depthid.service.memory import protect_memory
 from depthid.service.process import Process
@@ -27,7 +27,7 @@ SCENE = Path(os.environ["FAKE_SENSOR_SCENE"])
 
 def plain(values):
     height, width = values.shape
-    return Frame(values.astype(np.uint16), linear_metres(0.001), Camera(580, 580, width / 2, height / 2))
+    return Frame(values.astype(np.uint16), linear_metres(0.001), Intrinsics(580, 580, width / 2, height / 2))
 
 
 def there_and_back(frames):

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from depthid.sensors.frame import Camera, Frame, linear_metres
+from depthid.sensors.frame import Frame, Intrinsics, linear_metres
 from depthid.service.capture import CaptureThread, StreamMark
 from depthid.service.timings import Timings
 from tests.broker import TIMEOUT_S, until
 
-PIXEL = Frame(np.zeros((1, 1), np.uint16), linear_metres(0.001), Camera(1, 1, 0, 0))
+PIXEL = Frame(np.zeros((1, 1), np.uint16), linear_metres(0.001), Intrinsics(1, 1, 0, 0))
 
 
 class Numbered:

@@ -10,10 +10,10 @@ from depthid.api.arguments import checked_frame, checked_path, checked_rotation,
 from depthid.api.camera import Camera
 from depthid.api.clock import FrameClock
 from depthid.errors import DepthidError
-from depthid.identity import pipeline as stages
 from depthid.identity.face_result import FaceResult
 from depthid.identity.gallery.store import read_roster
 from depthid.identity.people import Roster
+from depthid.identity.pipeline import Recogniser
 from depthid.vision.mistakes import diagnose
 
 
@@ -24,7 +24,7 @@ class Pipeline:
         """Without a gallery it gives faces and poses only. `rotation` turns frames upright, in degrees clockwise."""
         self._gallery = None if gallery is None else checked_path(gallery)
         self._rotation, self._models = checked_rotation(rotation), shipped_models()
-        self._stages = stages.Pipeline(self._models, self._roster(), self._rotation, skip_best=False)
+        self._recogniser = Recogniser(self._models, self._roster(), self._rotation, skip_best=False)
         self._clock = FrameClock()
         self._geometry: object = None
 
@@ -41,17 +41,17 @@ class Pipeline:
         if (geometry := (frame.camera, frame.values.shape)) != self._geometry:
             self._geometry = geometry
             self.reset()
-        faces = [FaceResult.of(sighting) for sighting in self._stages.observe(frame)]
+        faces = [FaceResult.of(sighting) for sighting in self._recogniser.observe(frame)]
         self._clock.finished(seconds)
         return faces
 
     def reset(self) -> None:
         """Ends every track, as between two recordings."""
-        self._stages.reset()
+        self._recogniser.reset()
 
     def reload(self) -> None:
         """Reads the gallery again, and decides every track anew."""
-        self._stages.use(self._roster())
+        self._recogniser.use(self._roster())
 
     def diagnose(self, depth: ArrayLike, camera: Camera) -> str | None:
         """For a frame that should show a face: advice on the unit, rotation or other setting that would find it."""

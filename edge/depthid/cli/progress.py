@@ -12,7 +12,7 @@ from depthid.identity.enrolment.errors import MisreadFramesError
 from depthid.identity.enrolment.guide import Guide, Progress, shortfall
 from depthid.identity.models import Models
 from depthid.identity.people import Roster, View
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.sensors.clip import Clip
 from depthid.vision.source_check import SourceCheck
 
@@ -40,7 +40,7 @@ def progress_line() -> Iterator[Callable[[Progress], None]]:
 
 def guided_views(models: Models, clip: Clip, rotation: int = 0) -> tuple[View, ...]:
     """Guides someone in front of this machine's own sensor."""
-    pipeline, guide = Pipeline(models, Roster.of(), rotation=rotation), None
+    pipeline, guide = Recogniser(models, Roster.of(), rotation=rotation), None
     check = SourceCheck(models.vision, rotation)
     with progress_line() as show:
         for frame in clip.frames():

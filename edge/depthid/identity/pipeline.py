@@ -16,7 +16,7 @@ from depthid.vision.face_detector import FaceDetector
 from depthid.vision.heads import HeadModels
 
 
-class Pipeline:
+class Recogniser:
     """Finds, tracks and names the faces in the frames of one clip, and follows the people whose they are."""
 
     def __init__(

@@ -16,7 +16,7 @@ import msgspec
 from depthid.errors import DepthidError
 from depthid.sensors.formats import intrinsics
 from depthid.sensors.formats.messages import cause_of, say_once
-from depthid.sensors.frame import Camera
+from depthid.sensors.frame import Intrinsics
 
 CAMERA_FILE = "camera.toml"
 BIWI_FILE = "depth.cal"
@@ -53,7 +53,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     depth_unit_m: DepthUnit
     mirrored: bool = False
 
-    def camera(self, shape: tuple[int, ...], name: object) -> Camera:
+    def camera(self, shape: tuple[int, ...], name: object) -> Intrinsics:
         height, width = shape
         full_width, full_height = self.width or width, self.height or height
         if self.cropped:  # and perhaps turned
@@ -67,7 +67,9 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
             )
         cx = (width - 1) / 2 if self.cx is None else self.cx
         cy = (height - 1) / 2 if self.cy is None else self.cy
-        return Camera(self.fx, self.fy, cx, cy, KINECT_LABEL if self.sensor == NOMINAL_KINECT_LABEL else self.sensor)
+        return Intrinsics(
+            self.fx, self.fy, cx, cy, KINECT_LABEL if self.sensor == NOMINAL_KINECT_LABEL else self.sensor
+        )
 
 
 def profile_names() -> list[str]:

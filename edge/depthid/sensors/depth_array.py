@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from depthid.kernels.arrays import F32x2, F64x2, U16x2, f32
 from depthid.kernels.kernel import Kernel, inline
-from depthid.sensors.frame import FINE_UNIT_M, LARGEST_SCENE_M, Camera, Frame, linear_metres
+from depthid.sensors.frame import FINE_UNIT_M, LARGEST_SCENE_M, Frame, Intrinsics, linear_metres
 
 _LARGEST_VALUE = 65535
 _SAMPLE_STEP = 32  # pixels; a few readings tell the unit
 
 
-def array_frame(values: NDArray[Any], unit_m: float, camera: Camera, name: str = "", time: float = 0.0) -> Frame:
+def array_frame(values: NDArray[Any], unit_m: float, camera: Intrinsics, name: str = "", time: float = 0.0) -> Frame:
     """From 2-D values that count in `unit_m`. Floats are metres instead, unless most are too large for that.
 
     Whatever is negative, not a number or out of reach becomes no reading.

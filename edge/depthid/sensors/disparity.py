@@ -10,7 +10,7 @@ import numpy as np
 from depthid.errors import DepthidError
 from depthid.kernels.arrays import F32x1, U16x2
 from depthid.sensors.calibration import KINECT_LABEL, small_text
-from depthid.sensors.frame import Camera
+from depthid.sensors.frame import Intrinsics
 
 DEVICE_FILE = "device.json"  # where fakenect-record keeps the calibration, since libfreenect 0.6
 NO_READING = 2047
@@ -31,9 +31,9 @@ class FactoryCalibration(msgspec.Struct, frozen=True):
     const_shift: Annotated[float, msgspec.Meta(ge=150, le=250)] = 200.0  # that plane's disparity, in such pixels
 
     @property
-    def camera(self) -> Camera:
+    def camera(self) -> Intrinsics:
         focal = self.reference_distance / (2 * self.reference_pixel_size)
-        return Camera(focal, focal, SHAPE[1] / 2, SHAPE[0] / 2, KINECT_LABEL)
+        return Intrinsics(focal, focal, SHAPE[1] / 2, SHAPE[0] / 2, KINECT_LABEL)
 
     def inverse_depth(self, raw: np.ndarray) -> np.ndarray:
         """In 1 / metres. A raw value counts quarters of a pixel, and libfreenect takes off 3/8 of one."""

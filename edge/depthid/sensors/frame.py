@@ -15,7 +15,7 @@ LARGEST_SCENE_M = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Camera:
+class Intrinsics:
     """Pinhole intrinsics in pixels. `sensor` names the kind of device, if known."""
 
     fx: float
@@ -34,13 +34,13 @@ class Frame:
 
     values: U16x2  # C-contiguous
     metres: F32x1  # 65,536 entries, shared between frames
-    camera: Camera
+    camera: Intrinsics
     time: float = 0.0  # seconds on a clock that never jumps
     name: str = ""
     flipped: bool = False  # it came as a mirror image, and has been put right
 
     @classmethod
-    def of_depth(cls, depth: NDArray[np.floating], camera: Camera, name: str = "") -> "Frame":
+    def of_depth(cls, depth: NDArray[np.floating], camera: Intrinsics, name: str = "") -> "Frame":
         """From metres. Whatever is not a number or out of reach becomes no reading."""
         in_reach = (depth > 0) & (depth < FINE_UNIT_M * np.iinfo(np.uint16).max)
         values = np.rint(np.where(in_reach, depth, 0).astype(np.float64) / FINE_UNIT_M).astype(np.uint16, order="C")
@@ -54,7 +54,7 @@ class Frame:
         """The frame turned clockwise by a multiple of 90 degrees."""
         values, camera = self.values, self.camera
         for _ in range(degrees // 90 % 4):
-            camera = Camera(camera.fy, camera.fx, len(values) - 1 - camera.cy, camera.cx, camera.sensor)
+            camera = Intrinsics(camera.fy, camera.fx, len(values) - 1 - camera.cy, camera.cx, camera.sensor)
             values = np.rot90(values, -1)
         return replace(self, values=np.ascontiguousarray(values), camera=camera)
 

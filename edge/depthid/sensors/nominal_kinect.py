@@ -12,9 +12,9 @@ import numpy as np
 from depthid.kernels.arrays import F32x1
 from depthid.sensors.calibration import KINECT_LABEL, Calibration
 from depthid.sensors.disparity import SHAPE, USUAL, FactoryCalibration, disparity_metres, metres_table
-from depthid.sensors.frame import Camera, Frame, linear_metres
+from depthid.sensors.frame import Frame, Intrinsics, linear_metres
 
-CAMERA = Camera(594.21, 591.04, 339.5, 242.7, KINECT_LABEL)
+CAMERA = Intrinsics(594.21, 591.04, 339.5, 242.7, KINECT_LABEL)
 _OFFSET, _SLOPE = 3.3309495, 0.0030711  # 1 / metres = _OFFSET - _SLOPE * raw
 _FARTHEST_RAW = 1054
 _MILLIMETRE = 0.001
@@ -31,7 +31,7 @@ def factory_inverse_depth(nominal_m: np.ndarray) -> np.ndarray:
     return USUAL.inverse_depth((_OFFSET - 1 / nominal_m) / _SLOPE)
 
 
-def raw_geometry(device: FactoryCalibration, lens: Calibration | None, name: object) -> tuple[F32x1, Camera]:
+def raw_geometry(device: FactoryCalibration, lens: Calibration | None, name: object) -> tuple[F32x1, Intrinsics]:
     """The table and the camera for a Kinect's raw values, given a profile or a camera file that a user named.
 
     One that only repeats the nominal or the usual lens knows less than the device does.
@@ -53,7 +53,7 @@ def recalibrated(frame: Frame) -> Frame:
 
 
 @cache
-def _factory_lenses() -> dict[Camera, Camera]:
+def _factory_lenses() -> dict[Intrinsics, Intrinsics]:
     """By the nominal lens, as `depthid record` wrote it for each rotation."""
     blank = Frame(np.empty(SHAPE, np.uint16), linear_metres(_MILLIMETRE), CAMERA)
     lenses = {}

@@ -15,7 +15,7 @@ from depthid.errors import DepthidError
 from depthid.kernels.arrays import F32x1, U16x2
 from depthid.sensors.calibration import Calibration
 from depthid.sensors.clip import Frames
-from depthid.sensors.frame import FRAME_INTERVAL, Camera, Frame, linear_metres
+from depthid.sensors.frame import FRAME_INTERVAL, Frame, Intrinsics, linear_metres
 from depthid.sensors.live import SILENCE_S, Serial, parse_options
 from depthid.sensors.preset import Preset, read_preset
 
@@ -83,7 +83,7 @@ class RealSense:
                 limits = sensor.get_option_range(option)
                 sensor.set_option(option, min(max(value, limits.min), limits.max))
 
-    def _check_range(self, sensor: Any, mode: Any, camera: Camera) -> None:
+    def _check_range(self, sensor: Any, mode: Any, camera: Intrinsics) -> None:
         """Depth is focal length times baseline over disparity, and a stereo camera searches a fixed span of those."""
         baseline = library().option.stereo_baseline
         if not sensor.supports(baseline):
@@ -126,7 +126,7 @@ class RealSenseRecording:
         if not count:
             raise DepthidError(f"{self.name} holds no depth frames. Record again with the depth stream on.")
 
-    def _play(self) -> Iterator[tuple[U16x2, F32x1, Camera, float]]:
+    def _play(self) -> Iterator[tuple[U16x2, F32x1, Intrinsics, float]]:
         """Through a pipeline: with a bare queue, the player would hold the GIL while it waits for room."""
         rs = library()
         # A context of its own: in the shared one, the recording would pass for a connected camera.
@@ -191,9 +191,9 @@ def _advanced_mode(device: Any) -> Any:
     return advanced
 
 
-def _geometry(mode: Any, depth_unit_m: float) -> tuple[Camera, F32x1]:
+def _geometry(mode: Any, depth_unit_m: float) -> tuple[Intrinsics, F32x1]:
     lens = mode.as_video_stream_profile().get_intrinsics()
-    return Camera(lens.fx, lens.fy, lens.ppx, lens.ppy, "realsense"), linear_metres(round(depth_unit_m, 9))
+    return Intrinsics(lens.fx, lens.fy, lens.ppx, lens.ppy, "realsense"), linear_metres(round(depth_unit_m, 9))
 
 
 def _values(image: Any) -> U16x2:

@@ -10,7 +10,7 @@ from depthid import __version__
 from depthid.identity.models import Models
 from depthid.identity.occupant import Occupant
 from depthid.identity.people import Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.identity.sighting import Sighting
 from depthid.sensors.clip import Clip
 from depthid.sensors.frame import Frame
@@ -64,7 +64,7 @@ class Daemon:
         self.subscribe, self.publish = self._client.subscribe, self._client.publish
         self.gallery_watcher = GalleryWatcher(settings.gallery, models)
         self._gallery = self.gallery_watcher.latest
-        self._pipeline = Pipeline(models, Roster.of(), settings.rotation, max_distance_m=settings.max_distance_m)
+        self._pipeline = Recogniser(models, Roster.of(), settings.rotation, max_distance_m=settings.max_distance_m)
         self._presence = Presence(settings.hold_s, timings)
         self._visits, self._occupancy = OpenVisits(settings.hold_s, timings), 0
         self.outbox = Outbox(self._client, self.device, timings)

@@ -6,7 +6,7 @@ from enum import Enum, auto
 import numpy as np
 
 from depthid.kernels.arrays import F32x2
-from depthid.sensors.frame import Camera, Frame
+from depthid.sensors.frame import Frame, Intrinsics
 
 FOCAL_PX = 110  # a head at 4 m is still four samples wide
 _SAME_DEPTH_M = 0.2
@@ -35,7 +35,7 @@ class CoarseDepth:
     @classmethod
     def of(cls, frame: Frame, rotation: int = 0) -> "CoarseDepth":
         step, full = sample_step(frame), frame.camera
-        camera = Camera(full.fx / step, full.fy / step, full.cx / step, full.cy / step)
+        camera = Intrinsics(full.fx / step, full.fy / step, full.cx / step, full.cy / step)
         small = Frame(frame.values[::step, ::step], frame.metres, camera).turned(rotation)
         camera = small.camera
         return cls(np.take(small.metres, small.values), (camera.fx, camera.fy, camera.cx, camera.cy))

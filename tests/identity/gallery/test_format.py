@@ -8,7 +8,7 @@ from pathlib import Path
 
 from depthid.identity.gallery.store import edit_gallery, read_gallery, read_roster
 from depthid.identity.people import Member
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.sensors.sources import open_clips
 
 FOLDER = Path(__file__).with_name("gallery-1")
@@ -30,7 +30,7 @@ def test_format_1_opens_whole_and_stays_whole_when_stored_again(models, tmp_path
 
 
 def test_format_1_recognises_with_todays_models(models, caplog):
-    pipeline = Pipeline(models, read_roster(FOLDER / "people.gallery", models))
+    pipeline = Recogniser(models, read_roster(FOLDER / "people.gallery", models))
     sightings = [sighting for frame in open_clips(FOLDER / "ada")[0].frames() for sighting in pipeline.observe(frame)]
     assert {sighting.person for sighting in sightings} == {None, ADA}
     assert "set aside" in caplog.text

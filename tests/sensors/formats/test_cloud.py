@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from depthid.errors import DepthidError
 from depthid.identity.enrolment.folder_import import import_people
 from depthid.identity.people import Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.sensors.formats.cloud import read_points
-from depthid.sensors.frame import Camera, Frame
+from depthid.sensors.frame import Frame, Intrinsics
 from depthid.sensors.sources import open_clips, read_frame
 from tests.sensors.samples import pcd, ply, png, points_of
 
@@ -93,7 +93,7 @@ def view(focal=570.3, centre=(40.5, 30)):
     rows, columns = np.indices((60, 80))
     depth = hill((columns - 40) / 700, (rows - 20) / 700)
     depth[5:9, 10:30] = 0
-    return points_of(Frame.of_depth(depth, Camera(focal, focal, *centre)))
+    return points_of(Frame.of_depth(depth, Intrinsics(focal, focal, *centre)))
 
 
 def listed(cloud):
@@ -192,13 +192,13 @@ def test_what_pcl_writes(shared, name, count):
     assert points.shape == (count, 3)
     np.testing.assert_allclose(np.ptp(rendered, axis=0), np.ptp(points, axis=0), atol=0.03)
     if name == "office1":
-        assert read_frame(path).camera == Camera(525, 525, 320, 240)
+        assert read_frame(path).camera == Intrinsics(525, 525, 320, 240)
 
 
 def test_face_crops_stored_as_the_thesis_did_are_recognised(demo, models, tmp_path):
     """Cut out with a cube, turned to the front, moved to the origin, and in no order."""
     people = import_people(models, demo / "people", None, [])
-    pipeline = Pipeline(models, Roster.of(people))
+    pipeline = Recogniser(models, Roster.of(people))
     for name in ("ada", "ben", "cy"):
         frame = read_frame(sorted(demo.glob(f"people/{name}/*.png"))[7])
         pipeline.reset()

@@ -11,7 +11,7 @@ from PIL import Image
 
 from depthid.errors import DepthidError
 from depthid.sensors.formats import images
-from depthid.sensors.frame import Camera, Frame
+from depthid.sensors.frame import Frame, Intrinsics
 from depthid.sensors.sources import open_clips, read_frame
 from tests.sensors.samples import CAMERA, MILLIMETRES, VIEWER, biwi, fakenect, npz, pgm, png, points_of, tiff
 
@@ -91,7 +91,7 @@ def test_a_viewers_snapshot_brings_its_own_size_and_intrinsics(folder, caplog):
         (clip / f"s_{stream}.raw").write_bytes(MILLIMETRES.astype("<u2").tobytes())
         (clip / f"s_{stream}_metadata.csv").write_text(VIEWER.replace("Z16", kind).replace("500", "400"))
     (frame,) = open_clips(clip)[0].frames()
-    assert frame.camera == Camera(400, 510, 3, 2, "realsense")
+    assert frame.camera == Intrinsics(400, 510, 3, 2, "realsense")
     np.testing.assert_allclose(frame.depth(), MILLIMETRES / 1000, atol=1e-6)
     assert "took millimetres" in caplog.text
     with pytest.raises(DepthidError, match=r"Give s_Depth\.raw"):
@@ -109,7 +109,7 @@ def test_a_viewers_snapshot_brings_its_own_size_and_intrinsics(folder, caplog):
 def test_every_format_gives_the_same_metres(folder, name):
     frame = read_back(folder / name, FILES[name])
     np.testing.assert_allclose(frame.depth(), MILLIMETRES / 1000, atol=1e-6)
-    assert frame.camera == Camera(500, 510, 3, 2)
+    assert frame.camera == Intrinsics(500, 510, 3, 2)
     assert frame.values.dtype == np.uint16
     assert frame.values.flags.carray  # as the kernels need
 
@@ -178,7 +178,7 @@ def test_biwi_runs_decode_to_what_was_encoded(values):
 
 def test_biwi_takes_its_intrinsics_from_depth_cal(folder):
     (folder / "depth.cal").write_text("575.816 0 320 \r\n0 575.8 240 \r\n0 0 1 \r\n\r\n0 0 0 0 \r\n\r\n640 480\r\n")
-    assert read_back(folder / "frame_00003_depth.bin", biwi()).camera == Camera(
+    assert read_back(folder / "frame_00003_depth.bin", biwi()).camera == Intrinsics(
         575.816, 575.8, 320, 240, "kinect-v1-factory"
     )
     (folder / "depth.cal").write_text("575.816 0")
@@ -191,7 +191,7 @@ def test_a_fakenect_frame_is_a_kinects_even_when_renamed_under_another_camera(fo
     frame = read_frame((folder / "clip" / name).rename(folder / "clip/0.pgm"))
     assert frame.depth()[0, 0] == pytest.approx(9 / (7.5 - 0.02605 * (600 - 801.5)))
     assert frame.metres[2047] == frame.metres[1085] == 0
-    assert frame.camera == Camera(pytest.approx(575.816), pytest.approx(575.816), 320, 240, "kinect-v1-factory")
+    assert frame.camera == Intrinsics(pytest.approx(575.816), pytest.approx(575.816), 320, 240, "kinect-v1-factory")
     (folder / "clip/camera.toml").write_text(CAMERA)
     assert read_frame(folder / "clip/0.pgm").camera.fx == 500
 
@@ -212,5 +212,5 @@ def test_turning_a_frame_turns_its_points_about_the_optical_axis(scratch, degree
 
 
 def test_floats_out_of_reach_become_no_reading():
-    frame = Frame.of_depth(np.array([[np.nan, np.inf, -1, 14, 0.7002]]), Camera(1, 1, 0, 0))
+    frame = Frame.of_depth(np.array([[np.nan, np.inf, -1, 14, 0.7002]]), Intrinsics(1, 1, 0, 0))
     np.testing.assert_allclose(frame.depth(), [[0, 0, 0, 0, 0.7002]], atol=1e-6)

@@ -7,11 +7,11 @@ import pytest
 from depthid.cli.main import main
 from depthid.errors import DepthidError
 from depthid.sensors.formats.recording import write_clip
-from depthid.sensors.frame import Camera, Frame, linear_metres
+from depthid.sensors.frame import Frame, Intrinsics, linear_metres
 from depthid.sensors.sources import open_clips
 from tests.sensors.samples import MILLIMETRES, fakenect, png
 
-FRAME = Frame(MILLIMETRES, linear_metres(0.00025), Camera(500.5, 510, 3, 2, "realsense"))
+FRAME = Frame(MILLIMETRES, linear_metres(0.00025), Intrinsics(500.5, 510, 3, 2, "realsense"))
 
 
 def frames_in(folder):
@@ -37,7 +37,7 @@ def test_a_recording_of_the_first_release_still_opens():
 
 
 def test_centred_crops_of_different_sizes_share_a_camera_file(tmp_path):
-    crops = [replace(FRAME, values=MILLIMETRES[:n], camera=Camera(365, 365, 3.5, (n - 1) / 2)) for n in (4, 5)]
+    crops = [replace(FRAME, values=MILLIMETRES[:n], camera=Intrinsics(365, 365, 3.5, (n - 1) / 2)) for n in (4, 5)]
     write_clip(tmp_path, crops)
     assert [frame.camera for frame in frames_in(tmp_path)] == [crop.camera for crop in crops]
 
@@ -49,7 +49,7 @@ def test_nothing_is_overwritten(folder):
 
 
 def test_what_was_saved_before_a_failure_stays_readable(tmp_path):
-    frames = [FRAME, replace(FRAME, time=1.0), replace(FRAME, camera=Camera(400, 400, 1, 1))]
+    frames = [FRAME, replace(FRAME, time=1.0), replace(FRAME, camera=Intrinsics(400, 400, 1, 1))]
     with pytest.raises(DepthidError, match="other intrinsics"):
         write_clip(tmp_path, frames)
     assert [frame.time for frame in frames_in(tmp_path)] == [0, 1]

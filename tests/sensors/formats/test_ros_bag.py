@@ -9,7 +9,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from depthid.errors import DepthidError
-from depthid.sensors.frame import Camera
+from depthid.sensors.frame import Intrinsics
 from depthid.sensors.sources import open_clips
 from tests.sensors.samples import CAMERA, MILLIMETRES
 
@@ -75,7 +75,7 @@ def assert_plays(source, camera=None):
     frames = list(clip.frames())
     assert [frame.time for frame in frames] == pytest.approx([0, 0.1, 0.2])
     np.testing.assert_allclose(frames[-1].depth(), MILLIMETRES / 1000, atol=3e-4)
-    assert frames[-1].camera == Camera(500, 510, 3, 2)
+    assert frames[-1].camera == Intrinsics(500, 510, 3, 2)
 
 
 @pytest.mark.parametrize(("name", "storage"), [("a.bag", "SQLITE3"), ("a", "SQLITE3"), ("a", "MCAP")])

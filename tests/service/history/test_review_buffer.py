@@ -4,7 +4,7 @@ import pytest
 
 from depthid.errors import DepthidError
 from depthid.identity.people import Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.sensors.sources import open_clips
 from depthid.service.history.log import DAY_S
 from depthid.service.history.review import MAX_VISITS, ReviewBuffer
@@ -16,7 +16,7 @@ from tests.service.sightings import ADA
 @pytest.fixture(scope="module")
 def sightings(models, demo):
     def of(name):
-        pipeline, (clip,) = Pipeline(models, Roster.of()), open_clips(str(demo / "people" / name), None)
+        pipeline, (clip,) = Recogniser(models, Roster.of()), open_clips(str(demo / "people" / name), None)
         return [replace(sighting, track=1) for frame in clip.frames() for sighting in pipeline.observe(frame)][:8]
 
     return {name: of(name) for name in ("ada", "ben")}

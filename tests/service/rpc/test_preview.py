@@ -2,7 +2,7 @@ import msgspec
 import numpy as np
 
 from depthid.identity.gallery.model import stored
-from depthid.sensors.frame import Camera, Frame
+from depthid.sensors.frame import Frame, Intrinsics
 from depthid.service.rpc.handlers.preview import Preview
 from depthid.service.rpc.messages import CHUNK_BYTES, Captured, Picture, Wait
 from tests.identity.gallery.galleries import view
@@ -11,7 +11,7 @@ from tests.identity.gallery.galleries import view
 def watching(values):
     preview = Preview(0)
     preview.preview(0)
-    preview.observe(Frame.of_depth(values / 1000, Camera(525, 525, 320, 320)), [], 1)
+    preview.observe(Frame.of_depth(values / 1000, Intrinsics(525, 525, 320, 320)), [], 1)
     return preview
 
 

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from depthid.sensors.frame import Camera
+from depthid.sensors.frame import Intrinsics
 from depthid.vision.face import rotation_of
 from depthid_tools.datasets.simulator.mesh import Material, capsule, rasterise, sheet, superellipsoid
 from depthid_tools.datasets.simulator.sensor import KINDS, SimulatedSensor
 
-CAMERA = Camera(100, 100, 15.5, 15.5)
+CAMERA = Intrinsics(100, 100, 15.5, 15.5)
 
 
 def wall(z, turn=(0, 0, 0), half=0.5):

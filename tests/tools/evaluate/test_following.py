@@ -6,7 +6,7 @@ import pytest
 
 from depthid.cli.main import main
 from depthid.identity.people import Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.sensors.frame import Frame
 from depthid.vision.face_detector import FaceDetector
 from depthid.vision.heads import HeadModels
@@ -36,7 +36,7 @@ def test_a_hand_does_not_break_a_visit(real):
 def test_a_masked_face_is_someone_too_covered(shared, models):
     clip = frames_in(shared / "data/faces/p02/pose1")
     masked = [replace(with_mask(clip[n % len(clip)], models), time=n / 30) for n in range(30)]
-    played = replay(Pipeline(models, Roster.of()), masked)
+    played = replay(Recogniser(models, Roster.of()), masked)
     assert ([visit.reason for visit in played.visits], played.events) == (["too covered"], [])
 
 

@@ -13,9 +13,9 @@ from depthid.errors import DepthidError
 from depthid.identity.enrolment.folder_import import import_people
 from depthid.identity.match import Matcher
 from depthid.identity.people import Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.sensors.formats.recording import write_clip
-from depthid.sensors.frame import Camera
+from depthid.sensors.frame import Intrinsics
 from depthid.vision.face import Pose
 from depthid_tools.datasets.labelled_folder import LabelledClip, read_folder
 from depthid_tools.datasets.plan import NINE_POSES, comparable, plan_for
@@ -106,13 +106,13 @@ def test_the_scores_are_those_of_the_real_export_and_pipeline(original, models, 
         assert np.array_equal([v.codes for v in subject.household_views], [v.codes for v in person.views])
     trials = pair_test(subjects, plan)
     frames = [frame for clip in clips if clip.condition == "later" for frame in clip.source.frames()]
-    best = [Pipeline(models, Roster.of(people)).observe(frame)[0].best.name for frame in frames]
+    best = [Recogniser(models, Roster.of(people)).observe(frame)[0].best.name for frame in frames]
     assert [trials.people[answer] for answer in trials.answers[trials.enrolled == "enrol"]] == best
 
 
 def test_a_replayed_visit_is_decided_as_the_pipeline_decides_it(demo, models):
     roster, frames = Roster.of(import_people(models, demo / "people", None, ())), frames_in(demo / "visit")
-    pipeline = Pipeline(models, roster)
+    pipeline = Recogniser(models, roster)
     sightings = [(number, seen) for number, frame in enumerate(frames) for seen in pipeline.observe(frame)]
     first = {seen.person.name: number for number, seen in reversed(sightings) if seen.person}
     outcome = play("visit", "ben", trace(frames, models), Matcher(models, roster), member=True)
@@ -160,7 +160,7 @@ def test_a_nose_is_found_within_15_mm_of_its_landmark(tmp_path, column, found):
     (tmp_path / "0.png").touch()
     (tmp_path / "landmarks.csv").write_text(f"\ufefffile,nose_x,nose_y\r\n0.png,{column},50\r\n,,\r\n", "utf-8")
     pose = Pose(np.eye(3), np.array([0, 0, 1.0]))
-    still = Still(None, 0, str(tmp_path / "0.png"), Camera(500, 500, 50, 50), pose, None)
+    still = Still(None, 0, str(tmp_path / "0.png"), Intrinsics(500, 500, 50, 50), pose, None)
     assert is_found(still, read_noses(tmp_path)) is found
 
 

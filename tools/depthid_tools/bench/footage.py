@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from depthid.errors import DepthidError
-from depthid.sensors.frame import FRAME_INTERVAL, Camera, Frame, linear_metres
+from depthid.sensors.frame import FRAME_INTERVAL, Frame, Intrinsics, linear_metres
 from depthid.sensors.sources import open_clips
 from depthid.vision.face import Face
 from depthid.vision.face_detector import FaceDetector
@@ -85,5 +85,5 @@ def widened(frame: Frame) -> Frame:
     values = frame.values[np.ix_(*picked)]
     top, left = (np.subtract(WIDE_SHAPE, values.shape) // 2).tolist()
     margins = [(top, WIDE_SHAPE[0] - values.shape[0] - top), (left, WIDE_SHAPE[1] - values.shape[1] - left)]
-    enlarged = Camera(camera.fx * scale, camera.fy * scale, camera.cx * scale + left, camera.cy * scale + top)
+    enlarged = Intrinsics(camera.fx * scale, camera.fy * scale, camera.cx * scale + left, camera.cy * scale + top)
     return replace(frame, values=np.ascontiguousarray(np.pad(values, margins, "symmetric")), camera=enlarged)

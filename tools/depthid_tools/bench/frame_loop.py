@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from depthid.identity.learning.sample import VisitSampler
 from depthid.identity.models import Models
 from depthid.identity.people import Person, Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.identity.sighting import Sighting
 from depthid.sensors.frame import Frame
 from depthid.service.presence import Presence
@@ -17,7 +17,7 @@ class FrameLoop:
     """Takes frames from raw values to events and visits, with heads followed and faces sampled for learning."""
 
     def __init__(self, models: Models, people: Sequence[Person]) -> None:
-        self._pipeline = Pipeline(models, Roster.of(people))
+        self._pipeline = Recogniser(models, Roster.of(people))
         self.reset()
 
     def reset(self) -> None:

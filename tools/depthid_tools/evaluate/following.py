@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from depthid.identity.models import Models
 from depthid.identity.people import Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.sensors.frame import FRAME_INTERVAL, Frame
 from depthid.service.presence import Presence
 from depthid.service.settings import HOLD_S
@@ -32,7 +32,7 @@ class Replay:
         return Rate.of(sum(count in counts for count in self.occupancy), len(self.occupancy))
 
 
-def replay(pipeline: Pipeline, frames: Sequence[Frame], hold_s: float = HOLD_S) -> Replay:
+def replay(pipeline: Recogniser, frames: Sequence[Frame], hold_s: float = HOLD_S) -> Replay:
     presence, open_visits = Presence(hold_s), OpenVisits(hold_s)
     changes, occupancy, visits = [], [], []
     pipeline.reset()
@@ -47,13 +47,13 @@ def replay(pipeline: Pipeline, frames: Sequence[Frame], hold_s: float = HOLD_S) 
 def check_following(data: Reference, models: Models) -> dict[str, tuple[str, Cell, str]]:
     """By key: what is counted, the result, and what it should be."""
 
-    def knowing(frames: Sequence[Frame]) -> Pipeline:
-        return Pipeline(models, roster_of({"member": enrolled([frames], models)}))
+    def knowing(frames: Sequence[Frame]) -> Recogniser:
+        return Recogniser(models, roster_of({"member": enrolled([frames], models)}))
 
     slowly = [replace(frame, time=n * TURN_S / len(data.turn)) for n, frame in enumerate(data.turn)]
     turn = replay(knowing(data.turn[:TURN_ENROLMENT]), slowly)
     desk = replay(knowing(data.desk[:DESK_ENROLMENT]), data.desk)
-    nameless = Pipeline(models, Roster.of())
+    nameless = Recogniser(models, Roster.of())
     stills = ([replace(frame, time=n * FRAME_INTERVAL) for n in range(STILL_FRAMES)] for frame in data.no_faces)
     occupied = sum(any(replay(nameless, still).occupancy) for still in stills)
     checks: dict[str, tuple[str, Cell, str]] = {

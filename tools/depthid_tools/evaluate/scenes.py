@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from depthid.identity.models import Models
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.sensors.frame import Frame
 from depthid.vision.face_detector import FaceDetector
 from depthid_tools.datasets import reference
@@ -36,7 +36,7 @@ def check_scenes(data: Reference, models: Models) -> dict[str, Rate]:
     views = {AT_THE_DESK: enrolled([data.desk[: reference.DESK_ENROLMENT]], models)}
     for name, clips in by_person(read_folder(data.faces)).items():
         views[name] = enrolled((clip.source.frames() for clip in clips), models)
-    pipeline = Pipeline(models, roster_of(views))
+    pipeline = Recogniser(models, roster_of(views))
     desk = [{seen.person.name for seen in pipeline.observe(frame) if seen.person} for frame in data.desk]
     pipeline.reset()
     turn = [pipeline.observe(frame) for frame in data.turn]

@@ -14,7 +14,7 @@ from depthid.identity.match import Matcher
 from depthid.identity.models import Models
 from depthid.identity.people import Member, Roster, View
 from depthid.identity.track import Tracker
-from depthid.sensors.frame import Camera, Frame
+from depthid.sensors.frame import Frame, Intrinsics
 from depthid.vision.face import Face, Pose
 from depthid.vision.face_detector import FaceDetector
 from depthid_tools.datasets.labelled_folder import LabelledClip
@@ -33,7 +33,7 @@ class Still:
     clip: LabelledClip
     number: int  # in its clip
     name: str
-    camera: Camera
+    camera: Intrinsics
     pose: Pose | None
     probe: Probe | None
 

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from scipy import ndimage
 from sklearn.utils.extmath import randomized_svd
 
-from depthid.sensors.frame import Camera
+from depthid.sensors.frame import Intrinsics
 from depthid.vision import grid
 from depthid.vision.register import MODES, MorphableFace
 from depthid_tools.datasets.simulator.anatomy import Anatomy, draw_expression
@@ -41,7 +41,7 @@ def train_shape(training: TrainingRun) -> MorphableFace:
 def _height_maps(model: HeadModel, rng: Generator) -> np.ndarray:
     distance = 20.0  # far enough for the view to be all but orthographic
     focal = distance / grid.SPACING
-    camera = Camera(focal, focal, -grid.LEFT / grid.SPACING, -grid.TOP / grid.SPACING)
+    camera = Intrinsics(focal, focal, -grid.LEFT / grid.SPACING, -grid.TOP / grid.SPACING)
     cone = -_STEEPEST * grid.SPACING * np.hypot(*np.mgrid[-1:2, -1:2])
     maps = []
     for _ in range(100):

@@ -22,7 +22,7 @@ from depthid.identity.learning.replay import ClipLearner
 from depthid.identity.models import Models
 from depthid.identity.occupant import Occupant
 from depthid.identity.people import Member, Roster
-from depthid.identity.pipeline import Pipeline
+from depthid.identity.pipeline import Recogniser
 from depthid.identity.sighting import Sighting
 from depthid.vision.face import WRONG_SIZE_ADVICE
 from depthid.vision.source_check import SourceCheck
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
         raise DepthidError("--learn adds views to people who are enrolled, so it needs a gallery. Give --gallery FILE.")
     roster = read_roster(gallery, models) if gallery else Roster.of()
     warn_if_not_compiled()
-    pipeline = Pipeline(models, roster, args.rotation, skip_best=False)
+    pipeline = Recogniser(models, roster, args.rotation, skip_best=False)
     printer = _Printer([clip.name for clips in sources.values() for clip in clips], as_json=args.json)
     learner = ClipLearner(models, roster, views_in(gallery)) if gallery and args.learn else None
     misread = False

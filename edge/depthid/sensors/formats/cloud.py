@@ -12,7 +12,7 @@ from depthid.kernels.arrays import F32x2, F64x1, F64x2
 from depthid.sensors.formats.cloud_files import read_pcd
 from depthid.sensors.formats.cloud_render import FOCAL_LENGTH, render
 from depthid.sensors.formats.messages import reporting_damage, say_once
-from depthid.sensors.frame import LARGEST_SCENE_M, Camera, Frame
+from depthid.sensors.frame import LARGEST_SCENE_M, Frame, Intrinsics
 
 # Each turn takes points to x right, y down, z forward. None mirrors them.
 AXES = {
@@ -47,7 +47,7 @@ def cloud_frame(cloud: NDArray[Any], name: str, source: object) -> Frame:
         seen = (np.abs(cloud) < np.float32(1e9)).all(axis=2) & (cloud != 0).any(axis=2)
     points = cloud[seen].astype(np.float64)
     if not len(points):  # a sensor can see nothing; with no reading, any intrinsics serve
-        return Frame.of_depth(np.zeros(np.maximum(seen.shape, 1)), Camera(FOCAL_LENGTH, FOCAL_LENGTH, 0, 0), name)
+        return Frame.of_depth(np.zeros(np.maximum(seen.shape, 1)), Intrinsics(FOCAL_LENGTH, FOCAL_LENGTH, 0, 0), name)
     points = _in_camera_terms(points, source)
     if min(seen.shape) > 1 and (frame := _organised_frame(points, seen, name)):
         return frame
@@ -106,7 +106,7 @@ def _organised_frame(points: F64x2, seen: NDArray[np.bool_], name: str) -> Frame
     # With only x reversed, someone has unmirrored the points.
     if fx < 0 < fy:
         depth, cx = depth[:, ::-1], seen.shape[1] - 1 - cx
-    return Frame.of_depth(depth, Camera(abs(fx), abs(fy), cx, cy), name)
+    return Frame.of_depth(depth, Intrinsics(abs(fx), abs(fy), cx, cy), name)
 
 
 def _line(slopes: F64x1, pixels: NDArray[Any]) -> tuple[float, float]:
@@ -175,5 +175,5 @@ def _centred(depth: F64x2, left: float, top: float, fx: float, fy: float, name: 
         half = math.ceil(max(-first, first + size - 1) / step) * step + first % 1
         centre.append(half)
         padding.append((int(half + first), int(half - first - size + 1)))
-    frame = Frame.of_depth(depth, Camera(fx, fy, centre[1], centre[0]), name)
+    frame = Frame.of_depth(depth, Intrinsics(fx, fy, centre[1], centre[0]), name)
     return replace(frame, values=np.pad(frame.values, padding))

@@ -21,7 +21,7 @@ from depthid.sensors.formats import images, intrinsics, numpy_files
 from depthid.sensors.formats.images import MAX_FILE_BYTES
 from depthid.sensors.formats.messages import reporting_damage
 from depthid.sensors.formats.png import decode_png
-from depthid.sensors.frame import Camera, Frame
+from depthid.sensors.frame import Frame, Intrinsics
 
 BIWI_ENDING, SNAPSHOT_ENDING, SNAPSHOT_METADATA = "_depth.bin", ".raw", "_metadata.csv"
 CLOUD_ENDINGS, BAG_ENDINGS = (".pcd", ".ply"), (".bag", ".db3", ".mcap")
@@ -121,7 +121,7 @@ class FrameReader:
         return self.profile or self._own
 
     @cached_property
-    def _kinect(self) -> tuple[F32x1, Camera]:
+    def _kinect(self) -> tuple[F32x1, Intrinsics]:
         return nominal_kinect.raw_geometry(disparity.recorded_calibration(self.folder), self._kinect_lens, self.folder)
 
     @cached_property

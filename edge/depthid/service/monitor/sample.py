@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from depthid.sensors.frame import Camera, Frame
+from depthid.sensors.frame import Frame, Intrinsics
 from depthid.service.monitor.blindness import thumbnail, valid_share, yield_to_frame_loop
 from depthid.vision.face import Face
 from depthid.vision.face_detector import VisionModels
@@ -95,7 +95,7 @@ class SensorSampler:
             self._kept, self._keep_every = self._kept[::2], 2 * self._keep_every
 
 
-def _position(face: Face, camera: Camera, shape: tuple[int, ...]) -> Position:
+def _position(face: Face, camera: Intrinsics, shape: tuple[int, ...]) -> Position:
     x, y, z = face.pose.nose.tolist()
     column, row = camera.cx + camera.fx * x / z, camera.cy + camera.fy * y / z
     return Position(face.pose.distance, *face.pose.angles(), column / shape[1], row / shape[0])

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from depthid.kernels.arrays import F64x1, F64x2
-from depthid.sensors.frame import Camera, Frame
+from depthid.sensors.frame import Frame, Intrinsics
 from depthid.vision.coarse_depth import FOCAL_PX, CoarseDepth, Point
 from depthid.vision.face import rotation_of
 from depthid.vision.heads import HEAD_RADIUS_M
@@ -67,7 +67,7 @@ class MountedSensor:
         shape, focal = (full.shape[0] // step, full.shape[1] // step), full.camera.fx / step
         sensor = replace(
             full,
-            camera=Camera(focal, focal, shape[1] / 2, shape[0] / 2, full.camera.sensor),
+            camera=Intrinsics(focal, focal, shape[1] / 2, shape[0] / 2, full.camera.sensor),
             shape=shape,
             blur_px=0.3,
             noise=full.noise / step * rng.uniform(1, 3 if stereo else 1.6) if full.baseline_m else 2 * full.noise,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from depthid.kernels.arrays import F32x2, F64x2, I32x2, U8x1
-from depthid.sensors.frame import Camera
+from depthid.sensors.frame import Intrinsics
 from depthid_tools.jit import compiled
 
 NEAR_PLANE = 0.1
@@ -70,7 +70,7 @@ def capsule(start: ArrayLike, end: ArrayLike, radius: float, detail: int = 8) ->
     return sheet(radius * sphere @ frame + np.asarray(start) + (sphere[..., 1:2] > 0) * axis)
 
 
-def rasterise(meshes: Sequence[Mesh], camera: Camera, shape: tuple[int, int]) -> tuple[F32x2, np.ndarray]:
+def rasterise(meshes: Sequence[Mesh], camera: Intrinsics, shape: tuple[int, int]) -> tuple[F32x2, np.ndarray]:
     """Exact depth (0 where there is nothing) and material of each pixel."""
     nearness, materials = np.zeros(shape, np.float32), np.zeros(shape, np.uint8)
     intrinsics = camera.fx, camera.fy, camera.cx, camera.cy

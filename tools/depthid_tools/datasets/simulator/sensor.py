@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from depthid.kernels.arrays import F32x1, F32x2, F64x1
-from depthid.sensors.frame import Camera, Frame, linear_metres
+from depthid.sensors.frame import Frame, Intrinsics, linear_metres
 from depthid_tools.datasets.simulator.mesh import Material, Mesh, rasterise
 from depthid_tools.jit import compiled
 
@@ -23,7 +23,7 @@ _WINDOW_M = 0.19  # half the side of a crop round a head
 class SimulatedSensor:
     """One depth sensor's optics and faults, which turn meshes into frames."""
 
-    camera: Camera  # the truth; frames carry the focal length times `focal_error`
+    camera: Intrinsics  # the truth; frames carry the focal length times `focal_error`
     shape: tuple[int, int]
     baseline_m: float  # 0 for time of flight
     blur_px: float
@@ -54,12 +54,12 @@ class SimulatedSensor:
         if kind == "structured-light":
             focal = uniform(525, 595)
             sensor = cls(
-                Camera(focal, focal, 319.5, 239.5, kind), (480, 640), 0.075, uniform(1.5, 2.6), uniform(0.03, 0.06),
+                Intrinsics(focal, focal, 319.5, 239.5, kind), (480, 640), 0.075, uniform(1.5, 2.6), uniform(0.03, 0.06),
                 int(rng.integers(2, 4)), step_px=1 / 8, jitter_px=uniform(0.4, 1.0), grazing=uniform(0.15, 0.35),
             )  # fmt: skip
         elif kind == "time-of-flight":
             sensor = cls(
-                Camera(365, 365, 255.5, 211.5, kind), (424, 512), 0.0, uniform(0.4, 0.9), uniform(0.0007, 0.0016),
+                Intrinsics(365, 365, 255.5, 211.5, kind), (424, 512), 0.0, uniform(0.4, 0.9), uniform(0.0007, 0.0016),
                 int(rng.integers(0, 2)), grazing=uniform(0.02, 0.2), slope_bias_m=uniform(-0.002, 0.011),
                 multipath=uniform(-0.1, 0.2), chest_multipath_m=uniform(0, 0.006), eye_bias_m=uniform(0, 0.009),
                 glint_m=uniform(0, 0.012),
@@ -67,7 +67,8 @@ class SimulatedSensor:
         else:
             focal = uniform(425, 640)
             sensor = cls(
-                Camera(focal, focal, 423.5, 239.5, kind), (480, 848), 0.05, uniform(1.3, 2.3), uniform(0.035, 0.075),
+                Intrinsics(focal, focal, 423.5, 239.5, kind), (480, 848), 0.05, uniform(1.3, 2.3),
+                uniform(0.035, 0.075),
                 int(rng.integers(2, 4)), step_px=1 / 32, jitter_px=uniform(0.4, 1.0), grazing=uniform(0.1, 0.3),
             )  # fmt: skip
         worse = 1.35 if unusual else 1.0

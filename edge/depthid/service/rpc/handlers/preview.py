@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 
 from depthid.identity.sighting import Sighting
-from depthid.sensors.frame import Camera, Frame
+from depthid.sensors.frame import Frame, Intrinsics
 from depthid.service.rpc.messages import CHUNK_BYTES, Answer, Picture, SeenFace, Wait
 
 WATCHED_S = 3.0  # after the last request
@@ -60,7 +60,7 @@ class Preview:
 
 def _thinned(frame: Frame, step: int) -> Frame:
     camera = frame.camera
-    thinned = Camera(camera.fx / step, camera.fy / step, camera.cx / step, camera.cy / step)
+    thinned = Intrinsics(camera.fx / step, camera.fy / step, camera.cx / step, camera.cy / step)
     return replace(frame, values=frame.values[::step, ::step], camera=thinned)
 
 
