@@ -69,11 +69,11 @@ class House:
         self.cleanup.callback(board.close)
         return board
 
-    def daemon(self, scene="people/ada", device="hall", *, key=True):
+    def daemon(self, scene="people/ada", device="hall", *, key=True, settings=None):
         """The real one, once it is online."""
         before = self.heard.messages[-1] if self.heard.messages else None
         words = ["--source", self._demo / scene, "--loop", "--gallery", self.board_gallery(device)]
-        words += ["--key", self.key] * key
+        words += ["--key", self.key] * key + ["--config", settings] * bool(settings)
         daemon = self.cleanup.enter_context(Daemon(self.broker, *words, device=device, program=("-c", QUICK_DAEMON)))
         self.heard.wait(f"depthid/{device}/status", lambda message: message.payload == b"online", after=before)
         return daemon

@@ -16,7 +16,8 @@ def test_list_forget_and_remove_reach_the_real_daemon(house, family, models, fac
     house.install_gallery(saved(house.gallery, family))
     file, today = house.board_gallery().with_name("hall.learned"), date.today().toordinal()
     write_records(file, {key: structs.replace(record, last_day=today) for key, record in learner.records.items()})
-    daemon = house.daemon("stranger")
+    (settings := house.folder / "hall.toml").write_text("learn = true")
+    daemon = house.daemon("stranger", settings=settings)
     house.run("pair", *house.flags())
 
     def learned():
