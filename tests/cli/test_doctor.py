@@ -115,6 +115,7 @@ def test_the_daemon_says_why_it_is_blind_and_answers_a_look_with_numbers(hall, b
     report = doctor(*flags(broker), "--look", 1)[1]
     assert "ok look Sampled through the daemon" in report
     assert "ok face Found in" in report
+    heard.wait("depthid/hall/look")  # this subscriber may hear it later than doctor did
     (answer,) = heard.on("depthid/hall/look")
     assert len(answer.payload) < 300
     assert b"ada" not in answer.payload
