@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -66,3 +68,11 @@ def head_model(shared):
     from depthid_tools.datasets.simulator.head_model import load_head_model
 
     return load_head_model(shared / "data/head-model/ict_facekit.npz")
+
+
+@pytest.fixture(scope="session")
+def cases(shared, tmp_path_factory):
+    """Small inputs, made from the real frames, that each stand for a kind of fault."""
+    folder = tmp_path_factory.mktemp("cases")
+    subprocess.run([sys.executable, shared / "cases/make-cases", folder], check=True)
+    return folder

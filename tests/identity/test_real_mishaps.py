@@ -1,7 +1,5 @@
 """Real faces under a cap, at the image's edge, held still, and through a wrong camera file."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -15,13 +13,6 @@ from depthid_tools.evaluate.safety import Miscalibration
 from depthid_tools.harness.subjects import enrolled, roster_of
 
 EVERYONE = [f"p{number:02}" for number in range(1, 12)]
-
-
-@pytest.fixture(scope="module")
-def cases(shared, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cases")
-    subprocess.run([sys.executable, shared / "cases/make-cases", folder], check=True)
-    return folder
 
 
 @pytest.fixture(scope="module")

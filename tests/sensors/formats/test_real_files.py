@@ -1,20 +1,10 @@
 """Real frames, saved as other programs save them, show the same face in the same place."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
 from depthid.sensors.sources import open_clips
 from depthid.vision.face_detector import FaceDetector
-
-
-@pytest.fixture(scope="module")
-def cases(shared, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cases")
-    subprocess.run([sys.executable, shared / "cases/make-cases", folder], check=True)
-    return folder
 
 
 def noses(models, source, camera=None):
