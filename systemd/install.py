@@ -1,7 +1,8 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S python3 -B
 """Installs depthid as a service. Run again, it upgrades, and keeps settings, keys and galleries."""
 
-# One file on the standard library alone, in syntax that an old Python can parse far enough to be refused.
+# This and its two modules use the standard library alone, in syntax that an old Python can parse far enough to be
+# refused. With -B, root leaves no bytecode in the user's checkout.
 from __future__ import annotations
 
 import argparse
@@ -17,8 +18,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
+
+from install_commands import InstallError, install_packages, output, run, step, succeeds
+from install_librealsense import WHEEL_PYTHON, build_librealsense, wheel_would_fit
 
 HERE = Path(__file__).resolve().parent
 HOME = Path("/opt/depthid")
@@ -35,22 +38,8 @@ COMMAND = Path("/usr/local/bin/depthid")
 PLUGINS = SETTINGS / "plugins.txt"  # the owner's sensor plug-ins, as pip's requirements
 OBSOLETE_UNIT = Path("/etc/systemd/system/depthid-kernels.service")  # 0.1.0 compiled at boot
 PACKAGES = ["g++", "libfreenect0.5", "libsystemd-dev", "libusb-1.0-0", "pkg-config", "python3-dev", "python3-venv"]
-LIBREALSENSE = "https://github.com/realsenseai/librealsense"
-LIBREALSENSE_PACKAGES = ["cmake", "git", "libudev-dev", "libusb-1.0-0-dev", "make"]
-LIBREALSENSE_WITHOUT = ["BUILD_SHARED_LIBS", "BUILD_EXAMPLES", "BUILD_GRAPHICAL_EXAMPLES", "BUILD_TOOLS"]
-LIBREALSENSE_WITHOUT += ["BUILD_GLSL_EXTENSIONS", "BUILD_WITH_DDS", "CHECK_FOR_UPDATES", "ENABLE_STATS"]
-LIBREALSENSE_WITHOUT += ["BUILD_RS2_ALL", "IMPORT_DEPTH_CAM_FW", "BUILD_ROSBAG2"]  # the last is .db3: SQLite and more
-LIBREALSENSE_WITHOUT += ["CMAKE_INTERPROCEDURAL_OPTIMIZATION"]  # or pybind11 optimises all again as it links
-LIBREALSENSE_FLAGS = "-O1 -DNDEBUG"  # it only hands frames over, so -O3 would buy nothing
-LIBRARY_COMPILER_MB, BINDING_COMPILER_MB = 900, 1600  # memory allowed for each compiler
-# The one Python for which pyrealsense2 has an ARM wheel that depthid can use, and the glibc that this wheel needs.
-WHEEL_PYTHON, WHEEL_GLIBC = "python3.12", (2, 38)
 SYSTEM_PATH = "/usr/local/bin:/usr/bin"  # the service cannot see home folders
 SELF_TEST_SANDBOX = ["DynamicUser=yes", "MemoryDenyWriteExecute=yes", "PrivateNetwork=yes", "RuntimeMaxSec=600"]
-
-
-class InstallError(Exception):
-    """The installation cannot go on; the message says why."""
 
 
 def main() -> int:
@@ -163,22 +152,9 @@ def ask(question: str, default: str = "") -> str:
     return answer.strip() or default
 
 
-def install_packages(names: list[str]) -> None:
-    states = output("dpkg-query", "--show", "--showformat=${Package} ${db:Status-Status}\n").splitlines()
-    states = [state.replace("t64 ", " ") for state in states]  # trixie's name for some libraries; apt knows both
-    if missing := [name for name in names if f"{name} installed" not in states]:
-        step(f"Installing {', '.join(missing)}", "apt-get", "-q", "update")
-        run("apt-get", "-q", "-y", "-oDPkg::Lock::Timeout=300", "install", "--no-install-recommends", *missing)
-
-
 def interpreter(realsense: bool) -> str:
     """This Python, unless another on the system spares a RealSense's driver its build."""
     return (realsense and wheel_would_fit() and shutil.which(WHEEL_PYTHON, path=SYSTEM_PATH)) or sys.executable
-
-
-def wheel_would_fit() -> bool:
-    glibc = tuple(map(int, re.findall(r"\d+", platform.libc_ver()[1])))
-    return platform.machine() == "aarch64" and glibc >= WHEEL_GLIBC
 
 
 def build(release: Path, python: str, package: str, previous: Path | None) -> None:
@@ -233,37 +209,6 @@ def add_realsense(release: Path) -> None:
     if not built.exists():
         build_librealsense(version, python, built)
     shutil.copytree(built, site, dirs_exist_ok=True)
-
-
-def build_librealsense(version: str, python: Path, built: Path) -> None:
-    install_packages(LIBREALSENSE_PACKAGES)
-    DRIVERS.mkdir(exist_ok=True)
-    if wheel_would_fit():
-        print(f"With {WHEEL_PYTHON} installed, no build is needed. To add it, stop now and see docs/install.md.")
-    with tempfile.TemporaryDirectory(dir=DRIVERS) as scratch:  # /tmp may be in memory
-        source, objects, modules = (Path(scratch, name) for name in ("source", "objects", "modules"))
-        title = f"No wheel fits this system: building librealsense {version}, which is slow on a Pi"
-        step(title, "git", "clone", "-q", "--depth=1", f"--branch=v{version}", LIBREALSENSE, source)
-        options = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_POSITION_INDEPENDENT_CODE=ON", "-DBUILD_PYTHON_BINDINGS=ON"]
-        options += [f"-D{name}_EXECUTABLE={python}" for name in ("PYTHON", "Python")]  # it looks for Python twice
-        options += [f"-DCMAKE_{language}_FLAGS_RELEASE={LIBREALSENSE_FLAGS}" for language in ("C", "CXX")]
-        options += [f"-D{name}=OFF" for name in LIBREALSENSE_WITHOUT]
-        run("cmake", "-S", source, "-B", objects, *options)
-        make: list[str | Path] = ["nice", "cmake", "--build", objects, "--target"]
-        with suppress(InstallError):  # if memory ran out, the next step finishes the library with fewer compilers
-            run(*make, "realsense2", "--parallel", compilers(LIBRARY_COMPILER_MB))
-        run(*make, "pyrealsense2", "--parallel", compilers(BINDING_COMPILER_MB))
-        modules.mkdir()
-        for module in objects.rglob("pyrealsense2*.so"):
-            shutil.copy(module, modules)
-        if not any(modules.iterdir()):
-            raise InstallError("librealsense was built, but without its Python module.")
-        modules.rename(built)
-
-
-def compilers(each_mb: int) -> str:
-    memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 10**6
-    return str(max(1, min(os.cpu_count() or 1, memory_mb // each_mb)))
 
 
 def write_settings(folder: Path, device: str, keys: dict[str, str], release: Path) -> Path:
@@ -375,27 +320,6 @@ def pip_locked(release: Path, lock: Path) -> list[str | Path]:
 
 def pip(release: Path) -> list[str | Path]:
     return [release / "bin/pip", "install", "-q", "--use-pep517", "--no-cache-dir", "--disable-pip-version-check"]
-
-
-def step(title: str, *command: str | Path) -> None:
-    print(f"\n== {title}", flush=True)
-    run(*command)
-
-
-def run(*command: str | Path) -> None:
-    if subprocess.run(command, check=False, stdin=subprocess.DEVNULL, cwd="/").returncode:
-        raise InstallError(f'"{" ".join(map(str, command))[:200]}" failed; the cause is above.')
-
-
-def output(*command: str | Path) -> str:
-    done = subprocess.run(command, check=False, capture_output=True, text=True)
-    if done.returncode:
-        raise InstallError(f'"{command[0]} {command[1]}" failed: {done.stderr.strip()}')
-    return done.stdout
-
-
-def succeeds(*command: str | Path) -> bool:
-    return subprocess.run(command, check=False, capture_output=True).returncode == 0
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from tests.broker import until
 
@@ -24,7 +25,8 @@ def script(name):
     """One of the programs in systemd/, as a module."""
     spec = importlib.util.spec_from_file_location(name, ROOT / "systemd" / f"{name}.py")
     module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    with patch.object(sys, "path", [str(ROOT / "systemd"), *sys.path]):  # as when it is run
+        spec.loader.exec_module(module)
     return module
 
 
@@ -47,7 +49,7 @@ def debian(suite):
     installer = script("install")
     left_out = "libsystemd-dev"
     packages = {"systemd-sysv", "dbus", "mosquitto", "mosquitto-clients", "apt-utils", "libfreenect-bin"}
-    packages = packages.union(installer.PACKAGES, installer.LIBREALSENSE_PACKAGES) - {left_out}
+    packages = packages.union(installer.PACKAGES, script("install_librealsense").LIBREALSENSE_PACKAGES) - {left_out}
     source = (
         f"mkdir /srv/debs && cd /srv/debs && apt-get download {left_out} && apt-ftparchive packages . > Packages"
         " && echo 'deb [trusted=yes] file:/srv/debs ./' > /etc/apt/sources.list && touch /etc/machine-id"

@@ -36,7 +36,8 @@ def test_a_32_bit_system_is_refused_with_the_reason(installer, monkeypatch, caps
 
 
 def test_an_old_python_gets_as_far_as_being_refused(installer, monkeypatch):
-    ast.parse((ROOT / "systemd/install.py").read_text(), feature_version=(3, 9))
+    for file in ROOT.glob("systemd/install*.py"):
+        ast.parse(file.read_text(), feature_version=(3, 9))
     monkeypatch.setattr(sys, "version_info", (3, 9, 2))
     with pytest.raises(installer.InstallError, match=r"needs 3\.11"):
         installer.check_machine()

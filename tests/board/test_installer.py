@@ -271,7 +271,7 @@ def test_with_no_wheel_librealsense_is_built_from_source(pi):
     )
     commit = "git init -q && git add . && git -c user.name=t -c user.email=t commit -qm t && git tag v2.59.2"
     program = (
-        "import install, pathlib; install.LIBREALSENSE = 'file:///srv/librealsense';"
+        "import install, install_librealsense, pathlib; install_librealsense.LIBREALSENSE = 'file:///srv/librealsense';"
         " install.add_realsense(pathlib.Path('/opt/depthid/current'))"
     )
     pi.run(f"cd /srv/librealsense && {commit} && /opt/depthid/current/bin/pip uninstall -y pyrealsense2")
