@@ -7,12 +7,10 @@ import numpy as np
 
 from depthid.errors import DepthidError
 from depthid.kernels.arrays import U16x2
-from depthid.sensors.formats.images import check_size
+from depthid.sensors.formats.images import PGM_HEADER, check_size
 
 MAX_HEADER_BYTES = 4096  # with its comments
 READ_AHEAD_BYTES = 1 << 16
-_GAP = rb"(?:\s|#[^\r\n]*+[\r\n])++"
-_HEADER = re.compile(rb"P5%b(\d{1,20})%b(\d{1,20})%b(\d{1,20})\s" % (_GAP, _GAP, _GAP))
 _BLANK = re.compile(rb"\s*")
 _FFMPEG = "With ffmpeg, use -f image2pipe -c:v pgm -pix_fmt gray16be."
 _NO_HEADER = (
@@ -55,7 +53,7 @@ class PgmReader:
             if blank := _BLANK.match(self._buffer, self._start, self._end):
                 self._start = blank.end()
             text = bytes(self._buffer[self._start : min(self._end, self._start + MAX_HEADER_BYTES)])
-            if header := _HEADER.match(text):
+            if text.startswith(b"P5") and (header := PGM_HEADER.match(text)):
                 return header
             if len(text) == MAX_HEADER_BYTES or not b"P5".startswith(text[:2]):
                 self._skip()
@@ -90,7 +88,7 @@ class PgmReader:
 
 
 def _size(header: re.Match[bytes]) -> tuple[int, int]:
-    width, height, largest = map(int, header.groups())
+    _, width, height, largest = map(int, header.groups())
     if not 256 <= largest <= 65535:
         raise DepthidError(f"a frame is not 16-bit: its header should end in 65535, not {largest}. {_FFMPEG}")
     if header[0].endswith(b"\r") and b"\r\n" in header[0]:  # the \n that follows would shift every pixel by a byte

@@ -20,8 +20,9 @@ HEADER_BYTES = 512  # enough to tell a picture from a depth image
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 PNG_GREY, PNG_GREY_ALPHA = 0, 4
 _TIFF_SUBFILE_TYPE, _TIFF_TILE_WIDTH, _TIFF_TILE_LENGTH = 254, 322, 323
-_GAP = rb"(?:\s|#[^\n]*\n)+"
-_PGM_HEADER = re.compile(rb"P([25])%b(\d+)%b(\d+)%b(\d+)\s" % (_GAP, _GAP, _GAP))
+_GAP = rb"(?:\s|#[^\r\n]*+[\r\n])++"
+# Its groups are the kind (2 for text, 5 for binary), the width, the height and the largest value.
+PGM_HEADER = re.compile(rb"P([25])%b(\d{1,20})%b(\d{1,20})%b(\d{1,20})\s" % (_GAP, _GAP, _GAP))
 
 
 def kind_of_picture(header: bytes) -> str | None:
@@ -33,7 +34,7 @@ def kind_of_picture(header: bytes) -> str | None:
         return None if bits == 16 else f"{bits}-bit grey"
     if header.startswith((b"\xff\xd8\xff", b"P6")):
         return "8-bit colour"
-    if pgm := _PGM_HEADER.match(header):
+    if pgm := PGM_HEADER.match(header):
         return "8-bit grey" if int(pgm[4]) < 256 else None
     return "an 8-bit array" if header.startswith(b"\x93NUMPY") and b"'|u1'" in header[:64] else None
 
@@ -65,7 +66,7 @@ def is_pgm_stack(file: BinaryIO) -> bool:
 def _pgm_header(file: BinaryIO) -> tuple[bool, int, int] | None:
     """Whether it is text, its width and its height. Leaves the file at the first value."""
     start = file.tell()
-    if not (header := _PGM_HEADER.match(file.read(HEADER_BYTES))):
+    if not (header := PGM_HEADER.match(file.read(HEADER_BYTES))):
         return None
     check_size(int(header[2]), int(header[3]))
     file.seek(start + header.end())
