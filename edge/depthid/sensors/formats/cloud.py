@@ -26,6 +26,7 @@ USUAL_RANGE_M = 0.7  # where a cloud is put that was moved out of view, as face 
 STRAY_SHARE = 0.02  # of the points may fit neither the view nor the grid
 STRAY_DISTANCE = 3.0  # times as far from a crop's middle as nearly all of its points
 NEAREST_MM = 150  # a view that begins nearer than this counts in centimetres
+_FITTED_POINTS = 20_000  # of an organised cloud, to find its camera; all of them are then checked against it
 PINHOLE_ERROR = 0.5  # pixels; an organised cloud that strays further was moved or undistorted
 # Finding the grid of a cloud that lists only its readings.
 GRID_ERROR, GRID_FOCAL_LENGTHS, GRID_FILL, FEWEST_IN_LINE = 0.1, (300, 2000), 0.75, 5
@@ -44,8 +45,10 @@ def read_points(path: str | Path) -> F32x2:
 def cloud_frame(cloud: NDArray[Any], name: str, source: object) -> Frame:
     """From rows by columns by x, y, z. What is inferred of its unit and axes is said once for each `source`."""
     with np.errstate(invalid="ignore", over="ignore"):
-        seen = (np.abs(cloud) < np.float32(1e9)).all(axis=2) & (cloud != 0).any(axis=2)
-    points = cloud[seen].astype(np.float64)
+        # An axis at a time: numpy is ten times slower along a row of three.
+        extent = np.maximum(np.maximum(np.abs(cloud[..., 0]), np.abs(cloud[..., 1])), np.abs(cloud[..., 2]))
+        seen = (extent > 0) & (extent < np.float32(1e9))
+    points = _chosen(cloud.reshape(-1, 3), seen.ravel()).astype(np.float64)
     if not len(points):  # a sensor can see nothing; with no reading, any intrinsics serve
         return Frame.of_depth(np.zeros(np.maximum(seen.shape, 1)), Intrinsics(FOCAL_LENGTH, FOCAL_LENGTH, 0, 0), name)
     points = _in_camera_terms(points, source)
@@ -69,8 +72,12 @@ def _in_camera_terms(points: F64x2, source: object) -> F64x2:
         raise ValueError(f"even in millimetres it lies over {LARGEST_SCENE_M} m away; scale it to metres")
     if unit or axes:
         say_once(f"{source}: took the points as {', '.join(filter(None, (unit, axes)))}.")
-    turned: F64x2 = points @ (unit_m * AXES[axes].T)
+    turned: F64x2 = ((unit_m * AXES[axes]) @ points.T).T  # each axis is now contiguous, as the later steps like it
     return turned
+
+
+def _chosen(points: NDArray[Any], chosen: NDArray[np.bool_]) -> NDArray[Any]:
+    return points if chosen.all() else points.compress(chosen, axis=0)
 
 
 def _visible(points: F64x2, nearest: float = NEAREST_M) -> NDArray[np.bool_]:
@@ -88,20 +95,21 @@ def _organised_frame(points: F64x2, seen: NDArray[np.bool_], name: str) -> Frame
     if not _nearly_all(fits):
         return None
     rows, columns = np.nonzero(seen)
-    lines = []
+    lines, z = [], np.where(fits, points[:, 2], 1)
     for axis, pixels in enumerate((columns, rows)):
-        slopes = points[:, axis] / np.where(fits, points[:, 2], 1)
-        focal, centre = _line(slopes[fits], pixels[fits])
-        error = np.abs(focal * slopes + centre - pixels)
-        closest = fits & (error <= np.quantile(error[fits], 1 - STRAY_SHARE))
-        focal, centre = _line(slopes[closest], pixels[closest])
+        slopes, some = points[:, axis] / z, np.flatnonzero(fits)[:: len(points) // _FITTED_POINTS + 1]
+        across, at = slopes[some], pixels[some]
+        focal, centre = _line(across, at)
+        error = np.abs(focal * across + centre - at)
+        closest = error <= np.quantile(error, 1 - STRAY_SHARE)
+        focal, centre = _line(across[closest], at[closest])
         fits &= np.abs(focal * slopes + centre - pixels) <= PINHOLE_ERROR
         if abs(focal) < 1 or not _nearly_all(fits):
             return None
         lines.append((round(focal, 2), round(centre, 2)))
     (fx, cx), (fy, cy) = lines
     depth: F64x2 = np.zeros(seen.shape)
-    depth[rows[fits], columns[fits]] = points[fits, 2]
+    depth[seen] = np.where(fits, z, 0)
     # With y up, as in Unity and Microsoft's SDK, the grid is the sensor's image.
     # With only x reversed, someone has unmirrored the points.
     if fx < 0 < fy:
@@ -119,7 +127,7 @@ def _line(slopes: F64x1, pixels: NDArray[Any]) -> tuple[float, float]:
 def _in_view(points: F64x2) -> F64x2:
     """Without stray points, and in front of the lens."""
     if _nearly_all(visible := _visible(points)):
-        return points[visible]
+        return _chosen(points, visible)
     spread = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     points = points[spread <= STRAY_DISTANCE * np.quantile(spread, 1 - STRAY_SHARE)]
     low, high = points.min(axis=0), points.max(axis=0)
@@ -138,7 +146,7 @@ def _grid_frame(points: F64x2, name: str) -> Frame | None:
     if not _nearly_all(fits := on_column & on_row) or (columns.max() + 1) * (rows.max() + 1) > 4 << 20:
         return None
     depth = np.full((rows.max() + 1, columns.max() + 1), np.inf)
-    np.minimum.at(depth, (rows[fits], columns[fits]), z[fits])
+    np.minimum.at(depth.ravel(), (rows * depth.shape[1] + columns)[fits], z[fits])
     filled = np.isfinite(depth)
     if (filled[1:, 1:] & filled[:-1, :-1]).sum() < GRID_FILL * filled.sum():  # thinned out; rendering closes the gaps
         return None
