@@ -68,8 +68,7 @@ def test_a_member_at_the_images_edge_is_no_stranger(models, poses):
         (Miscalibration(focal=0.7), EVERYONE),
         (Miscalibration(focal=525 / 365), EVERYONE),
         (Miscalibration(), []),
-        # A child of about five. At this size p05 is found in 3 frames of 18, and each is fitted wrongly.
-        (Miscalibration(unit=0.85), ["p05"]),
+        (Miscalibration(unit=0.85), []),  # a child of about five
     ],
 )
 def test_a_face_that_no_person_has_enrols_nobody_and_a_childs_passes(models, poses, error, refused):

@@ -92,4 +92,4 @@ sys.exit(77 if ctypes.CDLL(None).prctl(PR_SET_MDWE, *map(ctypes.c_ulong, (1, 0, 
     if done.returncode == 77:
         pytest.skip("needs Linux 6.3")
     assert done.returncode == 1
-    assert done.stderr.endswith('forbids compiling them. Run "sudo depthid compile".\n')
+    assert done.stderr.endswith('forbids compiling them. Run the installer again: "sudo systemd/install.py".\n')

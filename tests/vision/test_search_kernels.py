@@ -17,12 +17,9 @@ def probe_table(frame, seeds, probes):
     z = frame.depth()[tuple(seeds.T)][:, None]
     scale = np.float32(frame.camera.fx) / z
 
-    def behind(x, y):
-        rows, columns = (np.floor(seeds[:, [k]].astype(np.float32) + 0.5 + scale * o) for k, o in enumerate((y, x)))
-        seen = depth[rows.astype(int) + 400, columns.astype(int) + 400]
-        return np.where(seen == 0, 0.1, np.clip(seen - z, -0.1, 0.1))
-
-    return behind(*probes.T[:2]) - behind(*probes.T[2:])
+    rows, columns = (np.floor(seeds[:, [k]].astype(np.float32) + 0.5 + scale * probes[:, 1 - k]) for k in (0, 1))
+    seen = depth[rows.astype(int) + 400, columns.astype(int) + 400]
+    return np.where(seen == 0, 0.1, np.clip(seen - z, -0.1, 0.1))
 
 
 def test_seeds_lie_about_two_centimetres_apart_on_whatever_bulges(frame):
@@ -32,14 +29,22 @@ def test_seeds_lie_about_two_centimetres_apart_on_whatever_bulges(frame):
     stride = np.maximum(np.floor(nose_forest.SEED_SPACING * frame.camera.fx / base / np.maximum(z, 0.01) + 0.5), 1)
     in_range = (z > nose_forest.NEAREST) & (z < nose_forest.FARTHEST)
     expected = base * np.argwhere(in_range & (i % stride == 0) & (j % stride == 0))
-    sides = probe_table(frame, expected, 0.075 * np.array([[-1, 0, 0, 0], [1, 0, 0, 0], [0, -1, 0, 0], [0, 1, 0, 0]]))
+    sides = probe_table(frame, expected, 0.075 * np.array([[-1, 0], [1, 0], [0, -1], [0, 1]]))
     expected = expected[sides.reshape(-1, 2, 2).sum(2).max(1) > 0.035]
     assert len(expected) > 50
     assert np.array_equal(nose_forest.seed_pixels(frame), expected)
 
 
-def test_probes(frame, models):
-    seeds, probes = nose_forest.seed_pixels(frame), models.vision.forest.probes
+def test_a_mask_limits_the_seeds(frame):
+    seeds, (rows, columns) = nose_forest.seed_pixels(frame), frame.values.shape
+    lower_left = nose_forest.seed_pixels(frame, np.array([[0, 0], [1, 0]], np.uint16))
+    assert len(lower_left) > 5
+    assert {*map(tuple, seeds[(seeds[:, 0] > rows / 2) & (seeds[:, 1] < columns / 2 - 8)])} <= {*map(tuple, lower_left)}
+    assert ((lower_left[:, 0] >= rows // 2) & (lower_left[:, 1] <= columns / 2)).all()
+
+
+def test_probes(frame):
+    seeds, probes = nose_forest.seed_pixels(frame), np.random.default_rng(0).uniform(-0.3, 0.3, (200, 2)).astype("f4")
     features = np.empty((len(seeds), len(probes)), np.float32)
     nose_forest.probe_seeds(frame.values, frame.metres, frame.camera.fx, seeds, probes, features)
     # A probe that falls on the border between two pixels may be rounded either way.
@@ -48,30 +53,28 @@ def test_probes(frame, models):
 
 def test_forest_votes(frame, models):
     forest, seeds, camera = models.vision.forest, nose_forest.seed_pixels(frame), frame.camera
-    features, everyone = probe_table(frame, seeds, forest.probes), np.arange(len(seeds))[:, None]
-    at = np.tile(forest.roots, (len(seeds), 1))
-    while (inner := forest.nodes[at, 0] != nose_forest.LEAF).any():
-        probe, threshold, lower, higher = np.moveaxis(forest.nodes[at], -1, 0)
-        child = np.where(features[everyone, probe] > threshold * nose_forest.THRESHOLD_UNIT, higher, lower)
-        at = np.where(inner, child, at)
-    leaves = forest.leaves[forest.nodes[at, 1]]
-    total = leaves[..., 0].cumsum(1)
-    kept = (total >= nose_forest._EARLY_EXIT_VOTE * np.arange(len(forest.roots))).all(1)
-    kept &= total[:, -1] >= nose_forest._LEAST_VOTE * len(forest.roots)
+    sums = []
+    for nodes, leaves in zip(forest.nodes, forest.leaves, strict=True):
+        higher, at = probe_table(frame, seeds, nodes[:, :2]) > nodes[:, 2], np.zeros(len(seeds), int)
+        for _ in range(nose_forest.LEVELS):
+            at = 2 * at + 1 + higher[np.arange(len(seeds)), at]
+        sums.append(leaves[at - len(nodes)])
+    sums = np.cumsum(sums, 0)
+    kept = (sums[..., 3] >= nose_forest._HOPELESS_ODDS).all(0) & (sums[-1, :, 3] >= nose_forest._LEAST_ODDS)
     z = frame.depth()[tuple(seeds.T)]
     points = np.column_stack([(seeds[:, 1] - camera.cx) * z / camera.fx, (seeds[:, 0] - camera.cy) * z / camera.fy, z])
-    expected = points[kept] + (leaves[..., :1] * leaves[..., 1:]).sum(1)[kept] / total[kept, -1:]
+    expected = np.column_stack([points + sums[-1, :, :3], 1 / (1 + np.exp(-sums[-1, :, 3]))])[kept]
 
     votes = np.empty((len(seeds), 4), np.float32)
     intrinsics = camera.fx, camera.fy, camera.cx, camera.cy
-    tables = forest.probes, forest.nodes, forest.roots, forest.leaves
+    tables = forest.nodes, forest.leaves
     count = nose_forest.forest_votes(frame.values, frame.metres, *intrinsics, seeds, *tables, votes)
-    assert count == len(expected) > 2
-    assert votes[:count, :3] == pytest.approx(expected, abs=2e-3)
+    assert count == len(expected) > 1
+    assert votes[:count] == pytest.approx(expected, abs=2e-3)
 
 
 def test_votes_cluster_round_the_strongest():
-    votes = np.array([[0, 0, 1, 0.8], [0.5, 0, 1, 0.6], [0.02, 0, 1, 0.4], [0.04, 0, 1, 0.3]], np.float32)
+    votes = np.array([[0.04, 0, 1, 0.3], [0.5, 0, 1, 0.6], [0.02, 0, 1, 0.4], [0, 0, 1, 0.8]], np.float32)
     noses = np.empty((8, 3))
     assert nose_forest.cluster_votes(votes, noses) == 3
     assert noses[:3, 0] == pytest.approx([np.average([0, 0.02], weights=[0.8**2, 0.4**2]), 0.5, 0.04])

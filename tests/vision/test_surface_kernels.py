@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from depthid.vision import crop, describe, grid, register
+from depthid.vision import crop, describe, grid, register, resample
 from depthid.vision.face import Pose, rotation_of
 from depthid.vision.height_map import height_map_of
 from depthid.vision.verify import verifier_inputs
@@ -39,17 +39,17 @@ def tent(position, bins):
     return np.maximum(1 - np.abs(position[:, None] - np.arange(bins)), 0)
 
 
-def test_crop(frames, face):
-    frame, centre = frames["ben"][5], face.pose.nose + np.array([0, 0, 0.03])
+def test_crop(frames, face, monkeypatch):
+    monkeypatch.setattr(crop, "_FINEST", 0)
+    frame, centre = frames["ben"][5], face.pose.nose + face.pose.rotation @ crop._CENTRE
     camera, z = frame.camera, frame.depth()
     rows, columns = np.indices(z.shape)
     points = np.stack([(columns - camera.cx) * z / camera.fx, (rows - camera.cy) * z / camera.fy, z], -1)
     step = np.max([np.abs(np.roll(z, shift, axis) - z) for shift in (-1, 1) for axis in (0, 1)], axis=0)
     kept = (np.linalg.norm(points - centre, axis=-1) <= crop.RADIUS) & (step < 0.004 + 6 * centre[2] / camera.fx)
-    found = np.empty((z.size, 3), np.float32)
-    count = crop.crop_ball(frame.values, frame.metres, camera.fx, camera.fy, camera.cx, camera.cy, centre, 1, found)
-    assert count > 5000
-    assert found[:count] == pytest.approx(points[kept], abs=1e-6)
+    found = crop.crop(frame, face.pose).points
+    assert len(found) > 5000
+    assert found == pytest.approx(points[kept], abs=1e-6)
 
 
 def test_fit(cloud, face, models):
@@ -58,10 +58,10 @@ def test_fit(cloud, face, models):
     iterations = register.fit_face(
         cloud.points,
         cloud.spacing,
-        model.mean,
-        model.modes,
+        model.by_cell,
         model.trust,
         0,
+        0.0,
         rotation,
         nose,
         np.zeros(register.MODES),
@@ -110,7 +110,7 @@ def test_resample(cloud, face):
     below, slope_x, slope_y = bilinear(face.fitted, x, y)
     u, v = (x - grid.LEFT) / grid.SPACING + 1, (y - grid.TOP) / grid.SPACING + 1
     kept = (u >= 0) & (u < grid.COLUMNS + 1) & (v >= 0) & (v < grid.ROWS + 1)
-    kept &= np.abs(z - below) <= register.FOREIGN_M * np.minimum(np.hypot(1, np.hypot(slope_x, slope_y)), 2)
+    kept &= np.abs(z - below) <= resample.FOREIGN_M * np.minimum(np.hypot(1, np.hypot(slope_x, slope_y)), 2)
     across, down = tent(u[kept], grid.COLUMNS + 2), tent(v[kept], grid.ROWS + 2)
     departures, weights = (
         ndimage.convolve(down.T * values @ across, np.outer([1, 2, 1], [1, 2, 1]))[1:-1, 1:-1]
@@ -120,7 +120,7 @@ def test_resample(cloud, face):
     expected = departures / (weights + 0.02 * full) + bilinear(face.fitted, *grid.cell_centres()[::-1])[0]
 
     height, mask = np.empty((2, grid.ROWS, grid.COLUMNS), np.float32)
-    register.resample(cloud.points, cloud.spacing, face.pose.rotation, face.pose.nose, face.fitted, height, mask)
+    resample.resample(cloud.points, cloud.spacing, face.pose.rotation, face.pose.nose, face.fitted, height, mask)
     assert height == pytest.approx(expected, abs=2e-5)
     assert np.mean(mask == (weights > 0.12 * full)) > 0.999
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,11 +12,11 @@ from depthid.identity.index import CodeIndex
 from depthid.identity.models import Models
 from depthid.identity.rescale import FARTHEST_RESCALED_M, RescaledProbes
 from depthid.identity.weigh import score
-from depthid.kernels.arrays import F32x2, F32x3, F64x1, f32
+from depthid.kernels.arrays import F32x2, F32x3, f32
 from depthid.kernels.kernel import Kernel
 from depthid.vision.face import Face, Reason, Surface
 from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS
-from depthid.vision.height_map import COVER, FITTED, HEIGHT, height_map_of
+from depthid.vision.height_map import COVER, FITTED, HEIGHT, height_map_of, shows_the_same
 from depthid.vision.proportions import Proportions
 
 FORGET_S = 1.0  # a face unseen for longer comes back as a new track
@@ -39,6 +39,7 @@ class Observation:
     single: Probe
     fused: Probe | None  # None if the face has a flaw
     continuity: float  # this frame's score against the track's earlier ones
+    repeats: bool = False  # it shows the track's settled surface again, as at most three frames in a row can
 
     @property
     def fresh(self) -> bool:
@@ -57,19 +58,26 @@ class Fusion:
         self.frames = 0
         self.height_map = np.zeros((3, COARSE_ROWS, COARSE_COLUMNS), np.float32)
         self._weights = np.zeros((COARSE_ROWS, COARSE_COLUMNS), np.float32)
-        self._conditions = np.zeros(4)
+        self._conditions = 0.0, 0.0, 0.0, 0.0
         self._keep = 1 - 1 / memory_frames
 
     def add(self, height_map: F32x3, yaw: float, pitch: float, pixel_m: float) -> None:
         weight = (0.002 / pixel_m) ** 3  # noise grows between linearly and quadratically with range
-        self._conditions = self._keep * self._conditions + [weight * yaw, weight * pitch, weight * pixel_m, weight]
-        blend(height_map, weight, self._keep, self._conditions[3], self.height_map, self._weights)
+        keep, (yaws, pitches, pixels, total) = self._keep, self._conditions
+        total = keep * total + weight
+        self._conditions = (
+            keep * yaws + weight * yaw,
+            keep * pitches + weight * pitch,
+            keep * pixels + weight * pixel_m,
+            total,
+        )
+        blend(height_map, weight, keep, total, self.height_map, self._weights)
         self.frames += 1
 
     @property
     def conditions(self) -> tuple[float, float, float]:
         """Mean yaw, pitch and pixel width."""
-        yaw, pitch, pixel_m, total = self._conditions.tolist()
+        yaw, pitch, pixel_m, total = self._conditions
         return yaw / total, pitch / total, pixel_m / total
 
 
@@ -77,10 +85,11 @@ class Fusion:
 class _Track:
     id: int
     fusion: Fusion
-    nose: F64x1 = field(default_factory=lambda: np.zeros(3))
+    nose: Sequence[float] = (0.0, 0.0, 0.0)
     time: float = 0.0
     missed: int = 0
     fused: tuple[Probe, CodeIndex] | None = None
+    encoded: tuple[Probe, float] | None = None  # the latest frame that was, and its continuity
     proportions: Proportions = field(default_factory=Proportions)
     measured: int = 0  # frames that went into the proportions
 
@@ -101,10 +110,11 @@ class Tracker:
         for track in self._tracks:
             self._restart(track)
 
-    def observe(self, faces: Sequence[Face], time: float) -> list[Observation]:
+    def observe(self, faces: Sequence[Face], time: float, resting: Container[int] = ()) -> list[Observation]:
+        """On a `resting` track, a frame that repeats is only fused. It gets the last one's probe and continuity."""
         self._tracks = [track for track in self._tracks if 0 <= time - track.time <= FORGET_S]
         assigned = zip(self._assign(faces, time), faces, strict=True)
-        observations = [self._observation(track, face, time) for track, face in assigned]
+        observations = [self._observation(track, face, time, track.id in resting) for track, face in assigned]
         for track in self._tracks:
             track.missed += 1
         return observations
@@ -112,7 +122,9 @@ class Tracker:
     def _assign(self, faces: Sequence[Face], time: float) -> list[_Track]:
         """Closest pairs first."""
         pairs = [
-            (math.dist(track.nose, face.pose.nose), i, track) for track in self._tracks for i, face in enumerate(faces)
+            (math.dist(track.nose, face.pose.nose.tolist()), i, track)
+            for track in self._tracks
+            for i, face in enumerate(faces)
         ]
         chosen: dict[int, _Track] = {}
         for gap, index, track in sorted(pairs, key=lambda pair: pair[0]):
@@ -124,15 +136,18 @@ class Tracker:
                 self._tracks.append(chosen[index])
         return [chosen[index] for index in range(len(faces))]
 
-    def _observation(self, track: _Track, face: Face, time: float) -> Observation:
+    def _observation(self, track: _Track, face: Face, time: float, resting: bool) -> Observation:
         height_map, (yaw, pitch, _) = height_map_of(face.surface, face.fitted), face.pose.angles()
-        single = self._encoder.probe(height_map, yaw, pitch, face.pixel_m)
-        continuity = -math.inf
-        if track.fused and track.missed <= _MOST_MISSED:
-            continuity = float(score(self._models.weighting, single, track.fused[1])[0])
+        repeats = not face.flaw and self._repeats(track, height_map)
+        if not (resting and repeats and track.encoded):
+            probe, likeness = self._encoder.probe(height_map, yaw, pitch, face.pixel_m), -math.inf
+            if track.fused and track.missed <= _MOST_MISSED:
+                likeness = float(score(self._models.weighting, probe, track.fused[1])[0])
+            track.encoded = probe, likeness
+        single, continuity = track.encoded
         if track.fused and continuity < _MAYBE_SAME:
             self._restart(track)
-        track.nose, track.time = face.pose.nose, time
+        track.nose, track.time = face.pose.nose.tolist(), time
         if face.flaw in (None, Reason.WRONG_SIZE):
             face = self._with_mean_proportions(track, face)
         if not face.flaw or continuity > SURELY_SAME:
@@ -144,7 +159,13 @@ class Tracker:
         if track.fused is None or _refresh_is_due(fusion.frames):
             fused = self._fused_probe(fusion, face) if track.fused else single
             track.fused = fused, CodeIndex.of([[fused.codes]])
-        return Observation(track.id, face, single, track.fused[0], continuity)
+        return Observation(track.id, face, single, track.fused[0], continuity, repeats and fusion.frames > 1)
+
+    def _repeats(self, track: _Track, height_map: F32x3) -> bool:
+        fusion = track.fusion
+        if track.missed or fusion.frames < _SETTLED_FRAMES or (fusion.frames + 1) % _REFRESH_FRAMES == 0:
+            return False
+        return shows_the_same(height_map, fusion.height_map, self._models.vision.shape.trust)
 
     def _fused_probe(self, fusion: Fusion, face: Face) -> Probe:
         near = face.pose.distance < FARTHEST_RESCALED_M

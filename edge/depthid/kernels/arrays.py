@@ -25,4 +25,5 @@ U16x2 = Annotated[NDArray[np.uint16], "uint16", 2]
 # To the type checker their results are plain numbers.
 f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 u32: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
+u64: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
 i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # numba adds signed and unsigned as floats

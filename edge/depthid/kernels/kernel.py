@@ -20,7 +20,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numpy as np
 
 from depthid.errors import DepthidError
-from depthid.kernels.dot import teach_numba
+from depthid.kernels import dot, simd
 from depthid.kernels.fingerprint import fingerprint
 
 P = ParamSpec("P")
@@ -72,7 +72,8 @@ class Kernel(Generic[P, R]):
         from numba import njit
         from numba.extending import register_jitable
 
-        teach_numba()
+        dot.teach_numba()
+        simd.teach_numba()
         while _unregistered:
             register_jitable(**OPTIONS, forceinline=True, _nrt=False)(_unregistered.pop())
         # numba's cache watches the kernel's own file alone, but keeps one entry for each qualified name.
@@ -151,14 +152,14 @@ def _require_executable_memory() -> None:
     except PermissionError as error:
         raise DepthidError(
             "the kernels are not compiled for this release and processor, and the sandbox forbids compiling them. "
-            'Run "sudo depthid compile".'
+            'Run the installer again: "sudo systemd/install.py".'
         ) from error
 
 
 @cache
 def _compiler_version() -> str:
     """Of what turns any kernel into machine code."""
-    texts = [(FOLDER / name).read_text(encoding="utf-8") for name in ("build.py", "dot.py", "kernel.py")]
+    texts = [(FOLDER / name).read_text(encoding="utf-8") for name in ("build.py", "dot.py", "kernel.py", "simd.py")]
     return _hash(sys.implementation.cache_tag, np.__version__, texts)
 
 

@@ -43,12 +43,20 @@ class Frame:
     def of_depth(cls, depth: NDArray[np.floating], camera: Intrinsics, name: str = "") -> "Frame":
         """From metres. Whatever is not a number or out of reach becomes no reading."""
         in_reach = (depth > 0) & (depth < FINE_UNIT_M * np.iinfo(np.uint16).max)
-        values = np.rint(np.where(in_reach, depth, 0).astype(np.float64) / FINE_UNIT_M).astype(np.uint16, order="C")
-        return cls(values, linear_metres(FINE_UNIT_M), camera, name=name)
+        values = np.rint(np.divide(np.where(in_reach, depth, 0), FINE_UNIT_M, dtype=np.float64))
+        return cls(values.astype(np.uint16, order="C"), linear_metres(FINE_UNIT_M), camera, name=name)
 
     def depth(self) -> F32x2:
         """The whole image in metres."""
         return self.metres[self.values]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.window(range(0), range(0)).shape
+
+    def window(self, rows: range, columns: range) -> U16x2:
+        """`values`, for a caller that reads only these rows and columns. Some frames then spare converting the rest."""
+        return self.values
 
     def turned(self, degrees: int) -> "Frame":
         """The frame turned clockwise by a multiple of 90 degrees."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x1, F32x2, U16x2
+from depthid.kernels.arrays import F32x1, F32x2, U16x2, f32, u32
 from depthid.kernels.kernel import Kernel, inline
 from depthid.sensors.frame import Frame
 from depthid.vision.nose_forest import FARTHEST
@@ -37,37 +37,34 @@ class ChangeDetector:
 
 
 @inline
-def _has_moved(z: float, before: float, farthest: float) -> bool:
-    return (z > 0) & (z < farthest) & (abs(z - before) > _MOVED_M * z)
+def _block_has_moved(reference: F32x2, latest: F32x2, row: int, column: int, farthest: float) -> bool:
+    """Whether the 2 x 2 samples up to this one are all in range and all moved. Single ones flicker along every edge."""
+    for k in range(4):
+        i, j = u32(row - k // 2), u32(column - k % 2)
+        z = latest[i, j]
+        if not (abs(z - reference[i, j]) > f32(_MOVED_M) * z and 0 < z < farthest):
+            return False
+    return True
 
 
 @Kernel
 def changed_blocks(values: U16x2, metres: F32x1, step: int, farthest: float, reference: F32x2, latest: F32x2) -> int:
-    """Samples the frame into `latest`, and counts 2 x 2 blocks that are all in range and all moved.
-
-    Single samples flicker along every edge; blocks do not.
-    """
+    """Samples the frame into `latest`, and counts the blocks that have moved."""
     rows, columns = latest.shape
-    moved = np.zeros((rows + 1, columns + 1), np.uint8)
-    blocks = 0
-    for row in range(rows):
+    for row in range(rows):  # by itself, so that many reads wait for memory at once
         for column in range(columns):
-            z = metres[values[row * step, column * step]]
-            latest[row, column] = z
-            if _has_moved(z, reference[row, column], farthest):
-                moved[row + 1, column + 1] = 1
-                blocks += moved[row, column] & moved[row, column + 1] & moved[row + 1, column]
+            latest[row, column] = metres[values[u32(row * step), u32(column * step)]]
+    blocks = 0
+    for row in range(1, rows):
+        for column in range(1, columns):
+            blocks += _block_has_moved(reference, latest, row, column, farthest)
     return blocks
 
 
 @Kernel
 def mark_moved(reference: F32x2, latest: F32x2, farthest: float, mask: U16x2) -> None:
-    """Sets `mask` round each 2 x 2 block that `changed_blocks` counts."""
+    """Sets `mask` round each block that has moved."""
     for row in range(1, latest.shape[0]):
         for column in range(1, latest.shape[1]):
-            moved = True
-            for i in range(row - 1, row + 1):
-                for j in range(column - 1, column + 1):
-                    moved &= _has_moved(latest[i, j], reference[i, j], farthest)
-            if moved:
+            if _block_has_moved(reference, latest, row, column, farthest):
                 mask[max(row - _MARGIN, 0) : row + _MARGIN, max(column - _MARGIN, 0) : column + _MARGIN] = 1

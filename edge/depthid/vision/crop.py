@@ -1,10 +1,11 @@
 """Stage 2, first half: the points in a ball round a face, without the flying pixels along its edges."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x1, F32x2, F64x1, U16x2, f32
+from depthid.kernels.arrays import F32x1, F32x2, U16x2, f32, u32
 from depthid.kernels.kernel import Kernel
 from depthid.sensors.frame import Frame
 from depthid.vision.face import Pose
@@ -25,34 +26,41 @@ class Cloud:
 
 
 def crop(frame: Frame, pose: Pose) -> Cloud:
-    camera, centre = frame.camera, pose.nose + pose.rotation @ _CENTRE
-    pixel = max(float(centre[2]), 2 * RADIUS) / camera.fx
-    stride = max(1, round(_FINEST / pixel))
-    side = int(3 * RADIUS / (pixel * stride)) + 2
-    points = np.empty((side * side, 3), np.float32)
-    count = crop_ball(frame.values, frame.metres, camera.fx, camera.fy, camera.cx, camera.cy, centre, stride, points)
-    return Cloud(points[:count], pixel * stride)
+    camera, (x, y, z) = frame.camera, (pose.nose + pose.rotation @ _CENTRE).tolist()
+    z = max(z, 2 * RADIUS)
+    stride, half = max(1, round(_FINEST * camera.fx / z)), 1.05 * RADIUS * math.hypot(x, y, z) / z**2
+    top, bottom = int(camera.cy + camera.fy * (y / z - half)), int(camera.cy + camera.fy * (y / z + half)) + 1
+    left, right = int(camera.cx + camera.fx * (x / z - half)), int(camera.cx + camera.fx * (x / z + half)) + 1
+    values = frame.window(range(top - 1, bottom + 1), range(left - 1, right + 1))
+    points = np.empty(((int(3 * RADIUS * camera.fx / (z * stride)) + 2) ** 2, 3), np.float32)
+    count = crop_ball(
+        values, frame.metres, camera.fx, camera.fy, camera.cx, camera.cy,
+        x, y, z, top, bottom, left, right, stride, points,
+    )  # fmt: skip
+    return Cloud(points[:count], z / camera.fx * stride)
 
 
 @Kernel
 def crop_ball(
-    values: U16x2, metres: F32x1, fx: float, fy: float, cx: float, cy: float, centre: F64x1, stride: int, points: F32x2
-) -> int:
-    x0, y0, z0 = f32(centre[0]), f32(centre[1]), f32(max(centre[2], 2 * RADIUS))
-    half = 1.05 * RADIUS * np.sqrt(x0 * x0 + y0 * y0 + z0 * z0) / (z0 * z0)
-    top, bottom = max(1, int(cy + fy * (y0 / z0 - half))), min(values.shape[0] - 1, int(cy + fy * (y0 / z0 + half)) + 1)
-    left, right = max(1, int(cx + fx * (x0 / z0 - half))), min(values.shape[1] - 1, int(cx + fx * (x0 / z0 + half)) + 1)
-    jump = _NOISE_M + _STEEPEST * z0 / fx
-    count = 0
+    values: U16x2, metres: F32x1, fx: float, fy: float, cx: float, cy: float,
+    ball_x: float, ball_y: float, ball_z: float,
+    top: int, bottom: int, left: int, right: int, stride: int, points: F32x2,
+) -> int:  # fmt: skip
+    x0, y0, z0 = f32(ball_x), f32(ball_y), f32(ball_z)
+    top, bottom = max(1, top), min(values.shape[0] - 1, bottom)
+    left, right = max(1, left), min(values.shape[1] - 1, right)
+    jump, count, one = f32(_NOISE_M + _STEEPEST * z0 / fx), 0, u32(1)
     for row in range(top, bottom, stride):
-        for column in range(left, right, stride):
-            z = metres[values[row, column]]
-            x, y = f32((column - cx) * (1 / fx)) * z, f32((row - cy) * (1 / fy)) * z
-            if z == 0 or (x - x0) ** 2 + (y - y0) ** 2 + (z - z0) ** 2 > RADIUS**2 or count == len(points):
+        above, here, below, down = values[row - 1], values[row], values[row + 1], f32((row - cy) / fy)
+        for signed in range(left, right, stride):
+            column = u32(signed)
+            z = metres[here[column]]
+            x, y = (f32(signed) - f32(cx)) * f32(1 / fx) * z, down * z
+            if (x - x0) ** 2 + (y - y0) ** 2 + (z - z0) ** 2 > f32(RADIUS**2) or count == len(points):
                 continue
-            across = max(abs(metres[values[row, column - 1]] - z), abs(metres[values[row, column + 1]] - z))
-            down = max(abs(metres[values[row - 1, column]] - z), abs(metres[values[row + 1, column]] - z))
-            if max(across, down) < jump:
-                points[count, 0], points[count, 1], points[count, 2] = x, y, z
+            across = max(abs(metres[here[column - one]] - z), abs(metres[here[column + one]] - z))
+            if max(across, abs(metres[above[column]] - z), abs(metres[below[column]] - z)) < jump:
+                at = u32(count)
+                points[at, 0], points[at, 1], points[at, 2] = x, y, z
                 count += 1
     return count

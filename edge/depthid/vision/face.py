@@ -1,6 +1,7 @@
 """What the vision stages hand on: where a face is, and its measured surface."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -38,10 +39,10 @@ class Pose:
 
     def angles(self) -> tuple[float, float, float]:
         """Yaw, pitch and roll in degrees from the line of sight: to the image's right, up, and clockwise."""
-        relative = np.dot(line_of_sight(self.nose).T, self.rotation).tolist()
-        yaw = -math.atan2(relative[0][2], relative[2][2])
-        pitch = math.asin(max(-1.0, min(1.0, relative[1][2])))
-        return math.degrees(yaw), math.degrees(pitch), math.degrees(math.atan2(relative[1][0], relative[1][1]))
+        (across, down, ahead), (x, y, z) = axes_of_sight(self.nose.tolist()), self.rotation.T.tolist()
+        yaw = -math.atan2(_dot(across, z), _dot(ahead, z))
+        pitch = math.asin(max(-1.0, min(1.0, _dot(down, z))))
+        return math.degrees(yaw), math.degrees(pitch), math.degrees(math.atan2(_dot(down, x), _dot(down, y)))
 
     @property
     def turn(self) -> float:
@@ -80,18 +81,29 @@ class Face:
 
 
 def rotation_of(yaw: float, pitch: float, roll: float) -> F64x2:
+    """About y, then about the turned x, then about the turned z."""
     a, b, c = -math.radians(yaw), -math.radians(pitch), math.radians(roll)
-    about_y = np.array([[math.cos(a), 0, math.sin(a)], [0, 1, 0], [-math.sin(a), 0, math.cos(a)]])
-    about_x = np.array([[1, 0, 0], [0, math.cos(b), -math.sin(b)], [0, math.sin(b), math.cos(b)]])
-    about_z = np.array([[math.cos(c), -math.sin(c), 0], [math.sin(c), math.cos(c), 0], [0, 0, 1]])
-    rotation: F64x2 = about_y @ about_x @ about_z
-    return rotation
+    (ca, cb, cc), (sa, sb, sc) = map(math.cos, (a, b, c)), map(math.sin, (a, b, c))
+    return np.array([
+        [ca * cc + sa * sb * sc, sa * sb * cc - ca * sc, sa * cb],
+        [cb * sc, cb * cc, -sb],
+        [ca * sb * sc - sa * cc, sa * sc + ca * sb * cc, ca * cb],
+    ])  # fmt: skip
 
 
 def line_of_sight(point: F64x1) -> F64x2:
     """The shortest rotation that takes the optical axis to `point`."""
-    x, y, z = point.tolist()
+    return np.array(list(zip(*axes_of_sight(point.tolist()), strict=True)))
+
+
+def axes_of_sight(point: Sequence[float]) -> tuple[Sequence[float], ...]:
+    """The columns of `line_of_sight`, as plain numbers, which are quicker than so small an array."""
+    x, y, z = point
     length = math.hypot(x, y, z)
     x, y, z = x / length, y / length, z / length
     k = 1 / (1 + z)
-    return np.array([[1 - k * x * x, -k * x * y, x], [-k * x * y, 1 - k * y * y, y], [-x, -y, z]])
+    return (1 - k * x * x, -k * x * y, -x), (-k * x * y, 1 - k * y * y, -y), (x, y, z)
+
+
+def _dot(a: Sequence[float], b: Sequence[float]) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]

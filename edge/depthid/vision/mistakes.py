@@ -16,7 +16,7 @@ from depthid.vision.face import Face
 from depthid.vision.face_detector import FaceDetector, VisionModels
 
 # The verifier's log odds. Nine real faces in ten pass it; real frames that are turned the wrong way reach 5.
-SURE_SCORE = 7.5
+CLEAR_FACE_SCORE = 7.5
 AGREEING_FRAMES = 2
 # A badly wrong camera file gives half of all faces or more a wrong size, and a small child's has it now and then.
 WRONG_SIZE_SHARE = 0.4
@@ -106,7 +106,9 @@ def try_mistakes(
 
     def sure_faces(reading: Frame, turn: int) -> list[Face]:
         pause()
-        return [face for face in detector.search(reading.turned(turn)) if face.score >= SURE_SCORE and not face.flaw]
+        return [
+            face for face in detector.search(reading.turned(turn)) if face.score >= CLEAR_FACE_SCORE and not face.flaw
+        ]
 
     declared = max((face.score for face in sure_faces(frame, rotation)), default=0.0)
     if declared and is_raw(frame):

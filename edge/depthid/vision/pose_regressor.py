@@ -3,12 +3,17 @@
 Most candidates end here, at a fiftieth of the cost of a fit; the rest start it close enough to converge.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from depthid.kernels.arrays import F32x1, F32x2, F64x2, U16x2
-from depthid.kernels.kernel import Kernel, inline
+from depthid.kernels import simd
+from depthid.kernels.arrays import F32x1, F32x2, F64x2, U16x2, f32, u32
+from depthid.kernels.kernel import Kernel
+from depthid.kernels.simd import WIDTH
 from depthid.sensors.frame import Frame
-from depthid.vision.face import Pose, line_of_sight
+from depthid.vision.face import Pose, axes_of_sight
+from depthid.vision.height_map import block_mean
 from depthid.vision.network import Network
 
 SIDE, STEP = 24, 0.007  # a patch of 17 cm
@@ -19,19 +24,30 @@ SHIFT_UNIT, ANGLE_UNIT = 0.015, 20.0
 
 _DEPTH_UNIT, _DEPTH_LIMIT = 0.04, 0.08
 _BUMP_LIMIT = 0.004  # so that a small nose counts as much as the outline of the head
-_LEAST_ODDS = (-6.0, -4.0)  # in the first pass, and in the second, which starts where the first pointed
+_LEAST_ODDS = (-6.0, -3.5)  # in the first pass, and in the second, which starts where the first pointed
 
 
-def regress_poses(network: Network, frame: Frame, places: F64x2, strictness: float = 0.0) -> list[Pose]:
-    """Rough poses of the places that look like faces, likeliest first. `strictness` is in log odds."""
+def regress_poses(
+    network: Network, frame: Frame, places: F64x2, strictness: float = 0.0
+) -> Iterator[tuple[Pose, float]]:
+    """Rough poses of the places that look like faces, with their log odds, likeliest first.
+
+    `strictness` is added to the least odds.
+    """
     for least in _LEAST_ODDS:
         if not len(places):
-            return []
+            return
         inputs, places = patches(frame, places)
-        outputs = network(inputs).astype(np.float64)
-        kept = np.argsort(-outputs[:, _FACE_ODDS])[: np.sum(outputs[:, _FACE_ODDS] > least + strictness)]
-        places = np.array([places[i] + line_of_sight(places[i]) @ outputs[i, _SHIFT] * SHIFT_UNIT for i in kept])
-    return [Pose.from_angles(nose, *outputs[i, _ANGLES] * ANGLE_UNIT) for nose, i in zip(places, kept, strict=True)]
+        judged = sorted(zip(network(inputs).tolist(), places.tolist(), strict=True), reverse=True)
+        kept = [(outputs, place) for outputs, place in judged if outputs[_FACE_ODDS] > least + strictness]
+        places = np.array([_shifted(place, *outputs[_SHIFT]) for outputs, place in kept])
+    for (outputs, _), nose in zip(kept, places, strict=True):
+        yield Pose.from_angles(nose, *(ANGLE_UNIT * angle for angle in outputs[_ANGLES])), outputs[_FACE_ODDS]
+
+
+def _shifted(place: list[float], a: float, b: float, c: float) -> list[float]:
+    axes = zip(place, *axes_of_sight(place), strict=True)
+    return [start + SHIFT_UNIT * (a * across + b * down + c * ahead) for start, across, down, ahead in axes]
 
 
 def patches(frame: Frame, places: F64x2) -> tuple[F32x2, F64x2]:
@@ -41,47 +57,48 @@ def patches(frame: Frame, places: F64x2) -> tuple[F32x2, F64x2]:
     return inputs, settled
 
 
-@inline
-def _is_central(index: int) -> bool:
-    return abs(2 * index + 1 - SIDE) < 4
-
-
 @Kernel
 def sample_patches(
     values: U16x2, metres: F32x1, fx: float, fy: float, cx: float, cy: float, places: F64x2, inputs: F32x2
 ) -> None:
     """Heights over a plane square to the line of sight, so that a face looks the same anywhere in the image."""
-    heights = np.empty((SIDE, SIDE), np.float32)
+    heights, limit = np.empty((SIDE, SIDE), np.float32), f32(_DEPTH_LIMIT)
+    pixels, scales = np.empty((2, SIDE * SIDE), np.int32), np.empty(SIDE * SIDE, np.float32)
+    (rows, columns), flat = values.shape, heights.ravel()
     for p in range(len(places)):
         distance = np.sqrt(places[p, 0] ** 2 + places[p, 1] ** 2 + places[p, 2] ** 2)
         ex, ey, ez = places[p, 0] / distance, places[p, 1] / distance, places[p, 2] / distance
-        k = 1 / (1 + ez)
+        k, patch = 1 / (1 + ez), inputs[p]
+        for i in range(SIDE):
+            for j in range(0, SIDE, WIDTH):
+                a, b = (simd.lanes() + (j - (SIDE - 1) / 2)) * STEP, (i - (SIDE - 1) / 2) * STEP
+                x = a * (1 - k * ex * ex) + (places[p, 0] - b * k * ex * ey)
+                y = a * (-k * ex * ey) + (places[p, 1] + b * (1 - k * ey * ey))
+                inverse = 1 / (a * -ex + (places[p, 2] - b * ey))
+                row, column = simd.floor(fy * y * inverse + (cy + 0.5)), simd.floor(fx * x * inverse + (cx + 0.5))
+                simd.store(pixels[0], i * SIDE + j, simd.clip(row, -1, rows))
+                simd.store(pixels[1], i * SIDE + j, simd.clip(column, -1, columns))
+                simd.store(scales, i * SIDE + j, distance * inverse)
+        for n in range(SIDE * SIDE):
+            down, across = u32(pixels[0, n]), u32(pixels[1, n])
+            depth = metres[values[down, across]] if down < rows and across < columns else f32(0)
+            flat[n] = depth * scales[n] - f32(distance) if depth > 0 else f32(np.inf)
         centre, central = 0.0, 0
-        for i in range(SIDE):
-            for j in range(SIDE):
-                a, b = (j - (SIDE - 1) / 2) * STEP, (i - (SIDE - 1) / 2) * STEP
-                x = places[p, 0] + a * (1 - k * ex * ex) - b * k * ex * ey
-                y = places[p, 1] - a * k * ex * ey + b * (1 - k * ey * ey)
-                z = places[p, 2] - a * ex - b * ey
-                row, column = fy * y / z + cy + 0.5, fx * x / z + cx + 0.5
-                height = np.inf
-                if 0 <= row < values.shape[0] and 0 <= column < values.shape[1]:
-                    depth = metres[values[int(row), int(column)]]
-                    if depth > 0:
-                        height = distance * (depth / z - 1)
-                heights[i, j] = height
-                if _is_central(i) and _is_central(j) and abs(height) < _DEPTH_LIMIT:
-                    centre, central = centre + height, central + 1
+        for i in range(SIDE // 2 - 2, SIDE // 2 + 2):
+            for j in range(SIDE // 2 - 2, SIDE // 2 + 2):
+                if abs(heights[i, j]) < limit:
+                    centre, central = centre + heights[i, j], central + 1
         centre /= max(central, 1)
-        inputs[p] = 0
-        for i in range(SIDE):
-            for j in range(SIDE):
-                heights[i, j] = max(-_DEPTH_LIMIT, min(_DEPTH_LIMIT, heights[i, j] - centre))
-                inputs[p, _HEIGHTS + i // 2 * (SIDE // 2) + j // 2] += (heights[i, j] / _DEPTH_UNIT - 1) / 4
+        for n in range(0, SIDE * SIDE, WIDTH):
+            simd.store(flat, n, simd.clip(simd.load(flat, n) - centre, -limit, limit))
+        for i in range(SIDE // 2):
+            for j in range(SIDE // 2):
+                patch[_HEIGHTS + i * (SIDE // 2) + j] = block_mean(heights, i, j) * f32(1 / _DEPTH_UNIT) - f32(1)
         for i in range(1, SIDE - 1):
-            for j in range(1, SIDE - 1):
-                around = heights[i - 1, j] + heights[i + 1, j] + heights[i, j - 1] + heights[i, j + 1]
-                bump = heights[i, j] - around / 4
-                inputs[p, _BUMPS + (i - 1) * (SIDE - 2) + j - 1] = max(-1.0, min(1.0, bump / _BUMP_LIMIT))
+            for j in (1, 1 + WIDTH, SIDE - 1 - WIDTH):  # the last overlaps the one before
+                n = i * SIDE + j
+                around = simd.load(flat, n - SIDE) + simd.load(flat, n + SIDE)
+                bump = simd.load(flat, n) - 0.25 * (around + simd.load(flat, n - 1) + simd.load(flat, n + 1))
+                simd.store(patch, _BUMPS + (i - 1) * (SIDE - 2) + j - 1, simd.clip(bump * (1 / _BUMP_LIMIT), -1, 1))
         for axis in range(3):
             places[p, axis] *= 1 + centre / distance

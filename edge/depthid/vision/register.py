@@ -1,34 +1,50 @@
 """Stages 2 and 3: fit pose and shape of a morphable height map together, then resample the points in its frame."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x1, F32x2, F32x3, F64x1, F64x2, f32, u32
+from depthid.kernels import simd
+from depthid.kernels.arrays import F32x1, F32x2, F32x3, F64x1, F64x2, I32x1, f32, u32
 from depthid.kernels.kernel import Kernel, inline
+from depthid.kernels.simd import WIDTH
 from depthid.vision import grid
 from depthid.vision.crop import Cloud
 from depthid.vision.face import Pose, Surface
-from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS, COLUMNS, LEFT, ROWS, SPACING, TOP
+from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS
+from depthid.vision.normal_equations import UNKNOWNS, accumulate, solve
+from depthid.vision.point_batch import (
+    BATCH,
+    BEHIND,
+    LAYERS,
+    PER_METRE,
+    SLOPE_X,
+    SLOPE_Y,
+    WEIGHT,
+    X,
+    Y,
+    Z,
+    cell_of,
+    heights_under,
+    into_face,
+    steepness,
+    within,
+)
+from depthid.vision.resample import surface_of
 
-MODES = 26  # with the six of the pose, a multiple of every vector width
-_UNKNOWNS = 6 + MODES
+MODES = UNKNOWNS - 6  # the others are the pose
 _FIT_POINTS = 1200  # about half of them land on trusted cells
 _INDEPENDENT_AREA = 0.011**2  # errors are correlated over this much skin, however many points lie on it
 _TOLERANCES = (0.016, 0.010, 0.006, 0.004)  # of the robust weight; the last holds until the end
 _IN_FRONT = 0.75  # of the tolerance, for points in front of the face: that is where hair, glasses and hands are
 _FOLLOWING_FROM = 2  # the first tolerance for a face whose shape is known from the frame before
 _MOST_ITERATIONS = 12
+# The points' mean robust weight after two steps. Real faces reach 0.8, and half of all false starts stay under this.
+_LEAST_AGREEMENT, _AGREEMENT_AT = 0.55, 2
 _SETTLED_M = 0.0003
 _DAMPING = 1e-3
 _LEVER = 0.05  # turns a rotation into the movement of a typical point
-FOREIGN_M = 0.008  # further than this from the fitted face is hair, a hand or the inside of the mouth
-
-# Python's own numbers would turn the kernels' sums into double precision.
-_ZERO, _HALF, _ONE, _PER_METRE, _LEFT, _TOP, _LAST_COLUMN, _LAST_ROW = np.array(
-    [0, 0.5, 1, 1 / grid.COARSE_SPACING, grid.COARSE_LEFT, grid.COARSE_TOP, COARSE_COLUMNS - 2, COARSE_ROWS - 2],
-    np.float32,
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +55,13 @@ class MorphableFace:
     modes: F32x3  # modes x rows x columns, for weights that are N(0, 1)
     trust: F32x2  # 1 / variance of a cell's distance from the best fit; 0 outside the face
 
+    @cached_property
+    def by_cell(self) -> F32x2:
+        """A row for each cell, laid out like the fit's unknowns: five zeros, the mean, and the modes."""
+        rows = np.zeros((self.mean.size, UNKNOWNS), np.float32)
+        rows[:, 5], rows[:, 6:] = self.mean.ravel(), self.modes.reshape(MODES, -1).T
+        return rows
+
     def register(
         self, cloud: Cloud, start: Pose, *, close: bool = False, weights: F64x1 | None = None
     ) -> tuple[Pose, F32x2, Surface]:
@@ -46,66 +69,76 @@ class MorphableFace:
 
         The fit starts from the modes' `weights`, if given, and leaves its own there.
         """
+        pose, fitted, _ = self.fit(cloud, start, close=close, weights=weights)
+        return pose, fitted, surface_of(cloud, pose, fitted)
+
+    def fit(
+        self, cloud: Cloud, start: Pose, *, close: bool = False, weights: F64x1 | None = None, give_up: bool = False
+    ) -> tuple[Pose, F32x2, bool]:
+        """The first half of `register`, and whether it finished. With `give_up` it stops early on what is no face."""
         rotation, nose, fitted = start.rotation.copy(), start.nose.copy(), np.empty_like(self.mean)
         weights = np.zeros(MODES) if weights is None else weights
-        first = (_FOLLOWING_FROM if weights[0] else 1) if close else 0
-        fit_face(cloud.points, cloud.spacing, self.mean, self.modes, self.trust, first, rotation, nose, weights, fitted)
-        surface = Surface(np.empty((ROWS, COLUMNS), np.float32), np.empty((ROWS, COLUMNS), np.float32))
-        resample(cloud.points, cloud.spacing, rotation, nose, fitted, surface.height, surface.mask)
-        return Pose(rotation, nose), fitted, surface
+        first, least = (_FOLLOWING_FROM if weights[0] else 1) if close else 0, _LEAST_AGREEMENT if give_up else 0.0
+        iterations = fit_face(
+            cloud.points, cloud.spacing, self.by_cell, self.trust, first, least, rotation, nose, weights, fitted
+        )
+        return Pose(rotation, nose), fitted, iterations > 0
 
 
 @inline
-def _into_face(points: F32x2, every: int, rotation: F64x2, nose: F64x1, inside: F32x2) -> int:
-    """Rows x, y and z of `inside` become every `every`-th point in the face's frame. Returns how many there are."""
-    count = -(-len(points) // every)
-    for n in range(count):
-        p = u32(n * every)
-        x, y, z = points[p, 0] - nose[0], points[p, 1] - nose[1], points[p, 2] - nose[2]
-        for axis in range(3):
-            inside[axis, n] = rotation[0, axis] * x + rotation[1, axis] * y + rotation[2, axis] * z
-    return count
+def _weigh(
+    trust: F32x2, share: float, behind: float, in_front: float, batch: F32x2, count: int, cells: I32x1
+) -> tuple[float, float]:
+    """Each point's cell, and the root of its weight. `behind` and `in_front` are 1 over the tolerances.
+
+    Returns the sum of the points' trust, with their robust weights and without.
+    """
+    agreeing = everything = simd.zeros()
+    for n in range(0, count, WIDTH):
+        u = (simd.load(batch[X], n) - grid.COARSE_LEFT) * PER_METRE + 0.5
+        v = (simd.load(batch[Y], n) - grid.COARSE_TOP) * PER_METRE + 0.5
+        cell = cell_of(v, COARSE_ROWS) * COARSE_COLUMNS + cell_of(u, COARSE_COLUMNS)
+        trusted = simd.gather(trust, 0, cell) * within(u, COARSE_COLUMNS) * within(v, COARSE_ROWS)
+        departure, steep = simd.load(batch[BEHIND], n), steepness(batch, n)
+        excess = departure * (behind + (departure < 0) * (in_front - behind))
+        trusted *= simd.lanes() < count - n
+        weight = simd.sqrt(steep * share * trusted) / (steep + excess * excess)
+        simd.store(batch[WEIGHT], n, weight)
+        simd.store(cells, n, cell)
+        agreeing, everything = agreeing + weight * weight * steep, everything + share * trusted
+    return simd.total(agreeing), simd.total(everything)
 
 
 @inline
-def _height_at(heights: F32x2, x: float, y: float) -> tuple[float, float, float]:
-    """Bilinear on the coarse grid: the height, and its slopes along x and y."""
-    u, v = (x - _LEFT) * _PER_METRE, (y - _TOP) * _PER_METRE
-    j, i = u32(max(_ZERO, min(u, _LAST_COLUMN))), u32(max(_ZERO, min(v, _LAST_ROW)))
-    u, v = u - f32(j), v - f32(i)
-    right, below = j + u32(1), i + u32(1)
-    a, b, c, d = heights[i, j], heights[i, right], heights[below, j], heights[below, right]
-    upper, lower = a + u * (b - a), c + u * (d - c)
-    return upper + v * (lower - upper), (b - a + v * (d - c - b + a)) * _PER_METRE, (lower - upper) * _PER_METRE
+def _linearise(by_cell: F32x2, batch: F32x2, count: int, cells: I32x1, jacobian: F32x1, distances: F32x1) -> int:
+    """A weighted row of the Jacobian, and a distance, for each point with any weight. Returns how many have."""
+    rows = 0
+    for signed in range(count):
+        n, at = u32(signed), rows * UNKNOWNS
+        weight = batch[WEIGHT, n]
+        if weight > 0:
+            for b in range(0, UNKNOWNS, WIDTH):
+                simd.store(jacobian, at + b, simd.load(by_cell, cells[n] * UNKNOWNS + b) * -weight)
+            x, y, z = batch[X, n], batch[Y, n], batch[Z, n]
+            nx, ny, row = -batch[SLOPE_X, n] * weight, -batch[SLOPE_Y, n] * weight, jacobian[u32(at) :]
+            row[0], row[1], row[2] = y * weight - z * ny, z * nx - x * weight, x * ny - y * nx
+            row[3], row[4], row[5], distances[u32(rows)] = nx, ny, weight, -batch[BEHIND, n] * weight
+            rows += 1
+    return rows
 
 
 @inline
-def _morph(mean: F32x1, modes: F32x2, shape: F64x1, heights: F32x1) -> None:
-    for cell in range(len(heights)):
-        heights[cell] = mean[cell]
+def _morph(by_cell: F32x2, shape: F64x1, factors: F32x1, heights: F32x1) -> None:
+    factors[:5], factors[5] = 0, 1
     for m in range(MODES):
-        weight = f32(shape[m])
-        for cell in range(len(heights)):
-            heights[cell] += weight * modes[m, cell]
-
-
-@inline
-def _solve(matrix: F64x2, vector: F64x1) -> None:
-    """Cholesky on the lower triangle, in place; `vector` becomes the solution."""
-    n = len(vector)
-    for i in range(n):
-        for j in range(i + 1):
-            rest = matrix[i, j]
-            for k in range(j):
-                rest -= matrix[i, k] * matrix[j, k]
-            matrix[i, j] = np.sqrt(max(rest, 1e-12)) if i == j else rest / matrix[j, j]
-        for k in range(i):
-            vector[i] -= matrix[i, k] * vector[k]
-        vector[i] /= matrix[i, i]
-    for i in range(n - 1, -1, -1):
-        for k in range(i + 1, n):
-            vector[i] -= matrix[k, i] * vector[k]
-        vector[i] /= matrix[i, i]
+        factors[6 + m] = shape[m]
+    a, b = simd.load(factors, 0), simd.load(factors, WIDTH)
+    c, d = simd.load(factors, 2 * WIDTH), simd.load(factors, 3 * WIDTH)
+    for cell in range(len(heights)):
+        at = cell * UNKNOWNS
+        first = a * simd.load(by_cell, at) + b * simd.load(by_cell, at + WIDTH)
+        second = c * simd.load(by_cell, at + 2 * WIDTH) + d * simd.load(by_cell, at + 3 * WIDTH)
+        heights[cell] = simd.total(first + second)
 
 
 @inline
@@ -124,119 +157,45 @@ def _move(step: F64x1, rotation: F64x2, nose: F64x1) -> None:
 
 @Kernel
 def fit_face(
-    points: F32x2, spacing: float, mean: F32x2, modes: F32x3, trust: F32x2, first: int,
+    points: F32x2, spacing: float, by_cell: F32x2, trust: F32x2, first: int, least_agreement: float,
     rotation: F64x2, nose: F64x1, shape: F64x1, fitted: F32x2,
 ) -> int:  # fmt: skip
     """Gauss-Newton on  sum(trust * rho(point-to-plane distance)) + |shape|^2,  with Geman-McClure's rho.
 
-    Refines `rotation`, `nose` and `shape` in place, from tolerance number `first`. Returns the iterations taken.
+    Refines `rotation`, `nose` and `shape` in place, from tolerance number `first`. Returns the iterations taken,
+    or 0 if it gives up.
     """
-    rows = np.empty((_UNKNOWNS + 1, _FIT_POINTS), np.float32)  # the Jacobian's transpose, then the distances
-    inside, cells = np.empty((3, _FIT_POINTS), np.float32), np.empty(_FIT_POINTS, np.uint32)
-    step, normal = np.empty(_UNKNOWNS), np.empty((_UNKNOWNS, _UNKNOWNS))
-    base, by_cell, heights = mean.ravel(), modes.reshape(MODES, -1), fitted.ravel()
-    _morph(base, by_cell, shape, heights)
+    jacobian, distances = np.empty(BATCH * UNKNOWNS, np.float32), np.empty(BATCH, np.float32)
+    batch, cells = np.empty((LAYERS, BATCH), np.float32), np.empty(BATCH, np.int32)
+    step, normal = np.empty(UNKNOWNS), np.empty((UNKNOWNS + 1, UNKNOWNS), np.float32)
+    factors, heights = np.empty(UNKNOWNS, np.float32), fitted.ravel()
+    _morph(by_cell, shape, factors, heights)
     for iteration in range(first, _MOST_ITERATIONS):
         # The wide tolerances only bring the fit near, which half of the points do as well.
         every = max(1, -(-len(points) // _FIT_POINTS)) * (2 if iteration < len(_TOLERANCES) - 1 else 1)
         share = f32(min(1.0, every * spacing**2 / _INDEPENDENT_AREA))
         behind = f32(1 / _TOLERANCES[min(iteration, len(_TOLERANCES) - 1)])
         in_front = f32(behind / _IN_FRONT if iteration > 1 else behind)
-        count = 0
-        for p in range(_into_face(points, every, rotation, nose, inside)):
-            x, y, z = inside[0, p], inside[1, p], inside[2, p]
-            u, v = (x - _LEFT) * _PER_METRE + _HALF, (y - _TOP) * _PER_METRE + _HALF
-            if not (0 <= u < COARSE_COLUMNS and 0 <= v < COARSE_ROWS):
-                continue
-            i, j = u32(v), u32(u)
-            if trust[i, j] == 0:
-                continue
-            height, slope_x, slope_y = _height_at(fitted, x, y)
-            facing = _ONE / (_ONE + slope_x * slope_x + slope_y * slope_y)  # the square of the normal's z
-            excess = (z - height) * (in_front if z < height else behind)
-            weight = np.sqrt(facing * share * trust[i, j]) / (_ONE + excess * excess * facing)
-            nx, ny = -slope_x * weight, -slope_y * weight
-            rows[0, count], rows[1, count], rows[2, count] = y * weight - z * ny, z * nx - x * weight, x * ny - y * nx
-            rows[3, count], rows[4, count], rows[5, count] = nx, ny, weight
-            rows[_UNKNOWNS, count], cells[count] = (height - z) * weight, i * COARSE_COLUMNS + j
-            count += 1
-        for m in range(MODES):
-            for p in range(count):
-                rows[6 + m, p] = -rows[5, p] * by_cell[m, cells[p]]
-        for a in range(_UNKNOWNS + 1):
-            # Four sums in one pass, since loading a row costs more than multiplying by it.
-            for b in range(0, min(a + 1, _UNKNOWNS), 4):
-                s0 = s1 = s2 = s3 = f32(0)
-                for p in range(count):
-                    value = rows[a, p]
-                    s0, s1 = s0 + value * rows[b, p], s1 + value * rows[b + 1, p]
-                    s2, s3 = s2 + value * rows[b + 2, p], s3 + value * rows[b + 3, p]
-                sums = step if a == _UNKNOWNS else normal[a]
-                sums[b], sums[b + 1], sums[b + 2], sums[b + 3] = s0, s1, s2, s3
+        normal[:], agreeing, everything = 0, 0.0, 0.0
+        for start in range(0, len(points), BATCH * every):
+            count = into_face(points, start, every, rotation, nose, batch)
+            heights_under(fitted, batch, count)
+            sums = _weigh(trust, share, behind, in_front, batch, count, cells)
+            agreeing, everything = agreeing + sums[0], everything + sums[1]
+            accumulate(jacobian, distances, _linearise(by_cell, batch, count, cells, jacobian, distances), normal)
+        if iteration == _AGREEMENT_AT and agreeing < least_agreement * everything:
+            return 0
         for a in range(6):
             normal[a, a] = normal[a, a] * (1 + _DAMPING) + 1
         for m in range(MODES):
             normal[6 + m, 6 + m] += 1
-            step[6 + m] -= shape[m]
-        _solve(normal, step)
+            normal[UNKNOWNS, 6 + m] -= shape[m]
+        solve(normal, step)
         _move(step, rotation, nose)
-        shape += step[6:]
-        _morph(base, by_cell, shape, heights)
+        for m in range(MODES):
+            shape[m] += step[6 + m]
+        _morph(by_cell, shape, factors, heights)
         moved = _LEVER**2 * (step[0] ** 2 + step[1] ** 2 + step[2] ** 2) + step[3] ** 2 + step[4] ** 2 + step[5] ** 2
         if iteration >= len(_TOLERANCES) - 1 and moved < _SETTLED_M**2:
             break
     return iteration + 1 - first
-
-
-@inline
-def _between(fine: int, coarse_cells: int) -> tuple[int, float]:
-    """The coarse cell before a fine one, and how far the fine one lies towards the next."""
-    before = max(0, min((fine - 1) // 2, coarse_cells - 2))
-    return before, f32(fine / 2 - 0.25 - before)
-
-
-@Kernel
-def resample(
-    points: F32x2, spacing: float, rotation: F64x2, nose: F64x1, fitted: F32x2, height: F32x2, mask: F32x2
-) -> None:
-    """Each cell is the fitted height plus the mean departure from it of the points nearby.
-
-    Averaging departures, not heights, keeps slopes true where points are sparse and lets holes close smoothly.
-    """
-    sums = np.zeros((2, ROWS + 3, COLUMNS + 3), np.float32)  # departures and weights, with a border
-    inside = np.empty((3, len(points)), np.float32)
-    for p in range(_into_face(points, 1, rotation, nose, inside)):
-        x, y, z = inside[0, p], inside[1, p], inside[2, p]
-        u, v = ((x - f32(LEFT - SPACING)) / f32(SPACING), (y - f32(TOP - SPACING)) / f32(SPACING))
-        if not (0 <= u < COLUMNS + 1 and 0 <= v < ROWS + 1):
-            continue
-        below, slope_x, slope_y = _height_at(fitted, x, y)
-        departure = z - below
-        if departure * departure > f32(FOREIGN_M**2) * min(_ONE + slope_x * slope_x + slope_y * slope_y, f32(4)):
-            continue
-        i, j = u32(v), u32(u)
-        u, v = u - f32(j), v - f32(i)
-        for di in range(2):
-            for dj in range(2):
-                weight = (v if di else _ONE - v) * (u if dj else _ONE - u)
-                sums[0, i + di, j + dj] += weight * departure
-                sums[1, i + di, j + dj] += weight
-    wide = np.empty((COARSE_ROWS, COLUMNS), np.float32)  # the fitted face on the fine grid's columns
-    for j in range(COLUMNS):
-        left, along = _between(j, COARSE_COLUMNS)
-        for i in range(COARSE_ROWS):
-            wide[i, j] = fitted[i, left] + along * (fitted[i, left + 1] - fitted[i, left])
-    full = f32(16 * (SPACING / spacing) ** 2)  # a cell's weight where the surface faces the camera
-    spread = np.empty((2, COLUMNS + 2), np.float32)
-    for i in range(ROWS):
-        for layer in range(2):
-            for j in range(COLUMNS + 2):
-                spread[layer, j] = sums[layer, i, j] + f32(2) * sums[layer, i + 1, j] + sums[layer, i + 2, j]
-        for j in range(COLUMNS):
-            departures = spread[0, j] + f32(2) * spread[0, j + 1] + spread[0, j + 2]
-            weights = spread[1, j] + f32(2) * spread[1, j + 1] + spread[1, j + 2]
-            height[i, j] = departures / (weights + f32(0.02) * full)
-            mask[i, j] = weights > f32(0.12) * full
-        above, along = _between(i, COARSE_ROWS)
-        for j in range(COLUMNS):
-            height[i, j] += wide[above, j] + along * (wide[above + 1, j] - wide[above, j])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from depthid.sensors.frame import Frame
 from depthid.vision.face import Face, Reason
 from depthid.vision.face_detector import VisionModels
-from depthid.vision.mistakes import SURE_SCORE, WRONG_SIZE_SHARE, Mistake, diagnose, is_raw, may_be_raw
+from depthid.vision.mistakes import CLEAR_FACE_SCORE, WRONG_SIZE_SHARE, Mistake, diagnose, is_raw, may_be_raw
 
 _MOST_TRIED, _MOST_TRIED_AS_RAW = 24, 6  # frames; the first are tried in every way, at about 0.1 s each
 
@@ -41,7 +41,7 @@ class SourceCheck:
         for face in faces:
             self._wrong_size += face.flaw is Reason.WRONG_SIZE
             self._right_size += face.flaw is None
-            self._sure += face.score >= SURE_SCORE and face.flaw is not Reason.WRONG_SIZE
+            self._sure += face.score >= CLEAR_FACE_SCORE and face.flaw is not Reason.WRONG_SIZE
         if faces and may_be_raw(frame):
             self._maybe_raw.add(frame)
         if not self._working:

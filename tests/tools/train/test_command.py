@@ -15,11 +15,12 @@ from depthid_tools.train import cli
 from depthid_tools.train.adapt import adapt
 
 
-def test_a_small_training_run_gives_models_that_tell_people_apart(shared, frames, tmp_path):
+def test_a_small_training_run_gives_models_that_tell_people_apart(shared, frames, tmp_path, monkeypatch):
     options = ["--size", "0.02", "--jobs", "1", "--out", str(tmp_path / "models"), "--cache", str(tmp_path / "cache")]
     assert main(["train", "--head-model", str(shared / "data/head-model/ict_facekit.npz"), *options]) == 0
     models, shipped = Models.load(tmp_path / "models"), FaceDetector(Models.load().vision)
     detector, encoder = FaceDetector(models.vision), Encoder(models)
+    monkeypatch.setattr("depthid.vision.face_detector.LEAST_SCORE", -np.inf)  # so small a verifier is unsure
     faces = [[detector.examine(frame, shipped.search(frame)[0].pose) for frame in own[:6:5]] for own in frames.values()]
     people = [Person(Member(str(n), str(n)), (encoder.view(own[0]),)) for n, own in enumerate(faces)]
     assert [Matcher(models, Roster.of(people)).match(encoder.encode(own[1])).best for own in faces] == [0, 1, 2, 3]

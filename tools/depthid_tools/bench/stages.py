@@ -34,7 +34,7 @@ def stage_times(fixtures: BenchFixtures) -> Table:
     stages: dict[tuple[str, str], Callable[[], object]] = {
         ("Notice a change", "when idle"): lambda: watch.changed(frame),
         ("Detect: forest", "in a search"): lambda: vision.forest.candidates(frame),
-        ("Detect: pose regressor", "in a search"): lambda: regress_poses(vision.pose_regressor, frame, places),
+        ("Detect: pose regressor", "in a search"): lambda: list(regress_poses(vision.pose_regressor, frame, places)),
         ("Crop", "per face"): lambda: crop(frame, face.pose),
         ("Register and resample", "per new face"): lambda: vision.shape.register(cloud, face.pose),
         ("Register and resample", "per tracked face"): lambda: vision.shape.register(cloud, face.pose, close=True),
@@ -43,9 +43,7 @@ def stage_times(fixtures: BenchFixtures) -> Table:
         ("Vote: the cohort", "per face"): lambda: models.cohort.nearest(probe.codes),
         (f"Vote: {PEOPLE} people", "per face"): lambda: code_index.nearest(probe.codes),
         ("That vote and its weighing", "per face"): lambda: score(models.weighting, probe, code_index),
-        ("Together: crop, register and verify", "per tracked face"): lambda: detector.examine(
-            frame, face.pose, last=face
-        ),
+        ("Together: crop, register and verify", "per new face"): lambda: detector.examine(frame, face.pose),
         ("Together: describe, encode and fuse", "per tracked face"): lambda: tracker.observe([face], 0.0),
         ("Together: vote, weigh and decide", "per tracked face"): lambda: decider.decide(observations, 0.0),
     }

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.random import Generator
 from rich.progress import track
 from scipy.special import expit
-from sklearn.ensemble import RandomForestClassifier
 
 from depthid.kernels.arrays import F32x2, F64x1
 from depthid.vision import nose_forest, pose_regressor
@@ -19,70 +18,24 @@ from depthid.vision.height_map import height_map_of
 from depthid.vision.network import Network
 from depthid.vision.register import MorphableFace
 from depthid.vision.verify import INPUTS, verifier_inputs
+from depthid_tools.train.forest import train_forest
 from depthid_tools.train.perceptron import Gradient, Perceptron
-from depthid_tools.train.scenes import Scene, draw_scenes
+from depthid_tools.train.scenes import Scene, draw_hard_scenes, draw_scenes
 from depthid_tools.train.training_run import TrainingRun, stacked
 
-_NEAR_NOSE, _FAR_FROM_NOSE = 0.022, 0.04
-_TREES, _LEAVES = 6, 2200
 _BATCH = 256
 Fit = tuple[np.ndarray, bool]  # the verifier's inputs, and whether the registration was right
 
 
 def train_detector(training: TrainingRun, shape: MorphableFace) -> VisionModels:
-    scenes = [scene for batch in training.batches("scenes", 70, draw_scenes) for scene in batch]
-    rng, steps = training.rng("detector"), max(300, round(16000 * training.scale))
-    forest = _train_forest(scenes[::2], rng, training.jobs)
-    regressor = _train_pose_regressor(scenes, forest, rng, steps)
+    batches = training.batches("scenes", 110, draw_scenes) + training.batches("hard scenes", 40, draw_hard_scenes)
+    scenes = [scene for batch in batches for scene in batch]
+    steps = max(300, round(45000 * training.scale))
+    forest = train_forest(scenes, training.rng("forest"))
+    regressor = _train_pose_regressor(scenes, forest, training.rng("pose regressor"), steps)
+    rng = training.rng("fits")
     fits = [fit for scene in track(scenes, "Fits") for fit in _fit_examples(scene, forest, regressor, shape, rng)]
-    return VisionModels(forest, regressor, shape, _train_verifier(fits, shape, rng, steps // 3))
-
-
-def _train_forest(scenes: Sequence[Scene], rng: Generator, jobs: int) -> nose_forest.NoseForest:
-    probes = (rng.standard_normal((240, 4)) * rng.uniform(0.015, 0.06, (240, 1))).astype(np.float32)
-    probes[:100, 2:] = 0
-    features, offsets, near = stacked([_seed_examples(scene, probes, rng) for scene in track(scenes, "Seeds")])
-    trees = RandomForestClassifier(
-        _TREES, max_leaf_nodes=_LEAVES, min_samples_leaf=5, max_features=24, n_jobs=jobs,
-        random_state=int(rng.integers(1 << 31)),
-    ).fit(features, near)  # fmt: skip
-    nodes, roots = [], [0]
-    leaves: list[np.ndarray] = []
-    for estimator in trees.estimators_:
-        tree, reached = estimator.tree_, estimator.apply(features)
-        is_leaf = tree.children_left < 0
-        hits = np.bincount(reached, near, tree.node_count)
-        offset = [np.bincount(reached, near * axis, tree.node_count) / np.maximum(hits, 1) for axis in offsets.T]
-        table = np.column_stack([
-            tree.feature, np.rint(tree.threshold / nose_forest.THRESHOLD_UNIT),
-            tree.children_left + roots[-1], tree.children_right + roots[-1],
-        ])  # fmt: skip
-        table[is_leaf] = 0
-        table[is_leaf, 0], table[is_leaf, 1] = nose_forest.LEAF, sum(map(len, leaves)) + np.arange(is_leaf.sum())
-        nodes.append(table)
-        share = hits / np.maximum(np.bincount(reached, minlength=tree.node_count), 1)
-        leaves.append(np.column_stack([share, *offset])[is_leaf])
-        roots.append(roots[-1] + tree.node_count)
-    return nose_forest.NoseForest(
-        probes, np.concatenate(nodes).astype(np.int32), np.array(roots[:-1], np.int32),
-        np.concatenate(leaves).astype(np.float32),
-    )  # fmt: skip
-
-
-def _seed_examples(scene: Scene, probes: F32x2, rng: Generator) -> tuple[np.ndarray, ...]:
-    frame, camera = scene.frame, scene.frame.camera
-    seeds = nose_forest.seed_pixels(frame)
-    z = frame.metres[frame.values[seeds[:, 0], seeds[:, 1]]]
-    points = np.column_stack([(seeds[:, 1] - camera.cx) * z / camera.fx, (seeds[:, 0] - camera.cy) * z / camera.fy, z])
-    offsets = (scene.pose.nose if scene.pose else np.zeros(3)) - points
-    gaps = np.linalg.norm(offsets, axis=1)
-    near = (gaps < _NEAR_NOSE) & scene.has_face
-    # The rest of the head is what looks most like a nose, so more of it is kept.
-    odds = np.where(gaps < 0.15, 0.07, 18 / max(len(seeds), 18))
-    kept = near | ((gaps > _FAR_FROM_NOSE) & (rng.random(len(seeds)) < odds))
-    features = np.empty((kept.sum(), len(probes)), np.float32)
-    nose_forest.probe_seeds(frame.values, frame.metres, camera.fx, seeds[kept], probes, features)
-    return features, offsets[kept], near[kept]
+    return VisionModels(forest, regressor, shape, _train_verifier(fits, shape, training.rng("verifier"), steps // 5))
 
 
 def _train_pose_regressor(
@@ -156,9 +109,11 @@ def _fit_examples(
     scene: Scene, forest: nose_forest.NoseForest, regressor: Network, shape: MorphableFace, rng: Generator
 ) -> list[Fit]:
     places = forest.candidates(scene.frame)
-    starts = pose_regressor.regress_poses(regressor, scene.frame, places)[:2]
+    starts = [start for start, _ in pose_regressor.regress_poses(regressor, scene.frame, places)][:2]
     for place in rng.permutation(places[:5])[: 1 if scene.has_face else 3]:
         starts.append(Pose.from_angles(place, *rng.normal(0, 20, 3)))
+    if scene.pose and scene.has_face:  # so that the faces which the stages before miss are learned too
+        starts.append(scene.pose)
     examples = []
     for start in starts:
         pose, fitted, surface = shape.register(crop(scene.frame, start), start)

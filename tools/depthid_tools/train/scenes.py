@@ -9,6 +9,7 @@ from depthid.sensors.frame import Frame
 from depthid.vision.face import Pose, line_of_sight, rotation_of
 from depthid_tools.datasets.simulator import props
 from depthid_tools.datasets.simulator.anatomy import draw_expression
+from depthid_tools.datasets.simulator.appearance import Appearance
 from depthid_tools.datasets.simulator.body import Body
 from depthid_tools.datasets.simulator.clips import random_position
 from depthid_tools.datasets.simulator.head_model import NOSE_VERTEX, HeadModel
@@ -35,21 +36,55 @@ def draw_scenes(model: HeadModel, rng: Generator) -> list[Scene]:
     scenes = []
     for _ in range(40):
         body = Body.draw(model, rng)
-        appearance = replace(body.appearance, cap=rng.random() < 0.06, mask=rng.random() < 0.03)
-        if rng.random() < 0.2:
-            appearance = replace(appearance, hair_opening_m=body.anatomy.size * rng.uniform(0.048, 0.068))
+        appearance = _often_hidden(body, rng)
         body = replace(body, anatomy=body.anatomy.flattened(1.3 * draw_flatness(rng)), appearance=appearance)
         scenes += [_person(body, rng, away=index == 0) for index in range(5)] + [_non_face(rng), _non_face(rng)]
     return scenes
 
 
-def _person(body: Body, rng: Generator, *, away: bool) -> Scene:
+def draw_hard_scenes(model: HeadModel, rng: Generator) -> list[Scene]:
+    """Those who are missed most: children, and people with a fringe that gives no reading, turned well away."""
+    scenes = []
+    for _ in range(50):
+        body = Body.draw(model, rng)
+        anatomy, appearance = body.anatomy.flattened(draw_flatness(rng)), body.appearance
+        if rng.random() < 0.6:
+            anatomy, appearance = replace(anatomy, youth=rng.uniform(0.3, 1)), replace(appearance, beard_m=0.0)
+        if rng.random() < 0.5:
+            appearance = replace(appearance, hairline_y=rng.uniform(-0.068, -0.048))
+        appearance = replace(appearance, glasses=rng.random() < 0.3, headscarf=rng.random() < 0.1)
+        body = replace(body, anatomy=anatomy, appearance=appearance)
+        scenes += [_person(body, rng, away=False, turn=rng.uniform(25, 52)) for _ in range(5)]
+    return scenes
+
+
+def _often_hidden(body: Body, rng: Generator) -> Appearance:
+    """Fringes, glasses, beards and scarves far more often than in life, since their wearers are the ones missed."""
+    usual = body.appearance
+    return replace(
+        usual,
+        hairline_y=rng.uniform(-0.07, -0.048) if rng.random() < 0.15 else usual.hairline_y,
+        glasses=usual.glasses or rng.random() < 0.15,
+        beard_m=rng.uniform(0.006, 0.016) if rng.random() < 0.08 else usual.beard_m,
+        headscarf=usual.headscarf or rng.random() < 0.05,
+        cap=rng.random() < 0.06,
+        mask=rng.random() < 0.03,
+        hair_opening_m=body.anatomy.size * rng.uniform(0.048, 0.068) if rng.random() < 0.2 else 0.0,
+    )
+
+
+def _person(body: Body, rng: Generator, *, away: bool, turn: float = 0.0) -> Scene:
     sensor = SimulatedSensor.draw(rng, calibration=0.04)
+    sensor = replace(sensor, lens=rng.choice(["clear", "blind", "solid"], p=[0.35, 0.4, 0.25]))
     nose = random_position(rng, rng.uniform(0.45, 1.3) if rng.random() < 0.75 else rng.uniform(1.3, 1.9), 1.1)
-    yaw, pitch, roll = np.clip(rng.normal(0, [27, 20, 17]), [-70, -52, -52], [70, 52, 52])
+    yaw, pitch, roll = np.clip(rng.normal(0, [28, 24, 16]), [-70, -52, -52], [70, 52, 52])
     bowed = not away and rng.random() < 0.2
     if bowed:
         yaw, pitch, roll = 0.7 * yaw, rng.uniform(-45, -22), roll / 2
+    if turn:
+        direction = rng.uniform(0, 2 * np.pi)
+        yaw, pitch, roll = turn * np.cos(direction), turn * np.sin(direction), 0.6 * roll
+        sensor = replace(sensor, hair_loss=rng.uniform(-1, 2))
     if away:
         yaw, pitch, roll = rng.uniform(85, 275), pitch / 2, roll / 2
     pose = Pose.from_angles(nose, yaw, pitch, roll)

@@ -10,11 +10,12 @@ from concurrent.futures import Executor, Future
 import numpy as np
 
 from depthid.kernels.arrays import U16x2
+from depthid.kernels.kernel import Kernel
 from depthid.sensors.frame import Frame
 from depthid.service.timings import DEFAULT_TIMINGS, Timings
 from depthid.vision.face import WRONG_SIZE_ADVICE, Face, Reason
 from depthid.vision.face_detector import VisionModels
-from depthid.vision.mistakes import SURE_SCORE, WRONG_SIZE_SHARE, Mistake, agreed, may_be_raw, try_mistakes
+from depthid.vision.mistakes import CLEAR_FACE_SCORE, WRONG_SIZE_SHARE, Mistake, agreed, may_be_raw, try_mistakes
 
 SAMPLE_FRAMES = (14, 15)  # between samples, in turn, so that no looped recording always shows them the same frame
 STRIDE = 8  # between the rows and the columns of a sample
@@ -74,7 +75,7 @@ class BlindnessDetector:
         if faces:
             self._readings_at = now
             self._sizes.extend(bool(face.flaw) for face in faces if face.flaw in (None, Reason.WRONG_SIZE))
-            if any(face.score >= SURE_SCORE and not face.flaw for face in faces):
+            if any(face.score >= CLEAR_FACE_SCORE and not face.flaw for face in faces):
                 self._sure_faces.append(now)
         self._countdown -= 1
         if self._countdown <= 0:
@@ -151,10 +152,19 @@ class BlindnessDetector:
 
 
 def _moved(before: U16x2, after: U16x2) -> bool:
+    return before.shape == after.shape and blocks_that_differ(before, after) > MOVED_SHARE * after.size
+
+
+@Kernel
+def blocks_that_differ(before: U16x2, after: U16x2) -> int:
     """By the values alone, as their unit is in doubt. Single samples flicker along edges, so 2 x 2 blocks count."""
-    if before.shape != after.shape:
-        return False
-    high, low = np.maximum(before, after), np.minimum(before, after)
-    moved = high - low > high // round(1 / MOVED)
-    blocks = moved[1:, 1:] & moved[1:, :-1] & moved[:-1, 1:] & moved[:-1, :-1]
-    return bool(np.count_nonzero(blocks) > MOVED_SHARE * moved.size)
+    blocks = 0
+    for row in range(1, after.shape[0]):
+        for column in range(1, after.shape[1]):
+            for k in range(4):
+                old, new = before[row - k // 2, column - k % 2], after[row - k // 2, column - k % 2]
+                if min(old, new) >= (1 - MOVED) * max(old, new):
+                    break
+            else:
+                blocks += 1
+    return blocks
