@@ -44,7 +44,8 @@ def checked_frame(depth: ArrayLike, camera: Camera, time: float = 0.0) -> Frame:
     if not isinstance(camera, Camera):
         raise DepthidError(f"camera is {type(camera).__name__}. Give a depthid.Camera(fx=, fy=, depth_unit_m=).")
     values, calibration = _image(depth), camera.calibration
-    frame = array_frame(values, calibration.depth_unit_m, calibration.camera(values.shape, "depth"), time=time)
+    intrinsics = calibration.camera(values.shape, "depth")
+    frame = array_frame(values, calibration.depth_unit_m, intrinsics, time=time, defer=True)
     if calibration.depth_unit_m > _COARSEST_UNIT_M:
         _check_coarse_unit(values, calibration.depth_unit_m, frame)
     frame = recalibrated(frame)
@@ -72,11 +73,11 @@ def _image(depth: ArrayLike) -> NDArray[Any]:
 
 
 def _check_coarse_unit(values: NDArray[Any], unit_m: float, frame: Frame) -> None:
-    """Millimetres that are declared as metres would otherwise show no face, and no error."""
-    fault = None
+    """Millimetres that are declared as metres would otherwise show no face, and no error. They put nothing in reach."""
+    fault, middle = None, len(values) // 2
     if values.dtype.kind != "f":
         fault = "depth holds integers, which in that unit are too coarse for a face"
-    elif not np.count_nonzero(frame.values[len(values) // 2]):  # with anything in reach, the unit is no such mistake
+    elif not np.count_nonzero(frame.window(range(middle, middle + 1), range(values.shape[1]))[middle]):
         readings = values[np.isfinite(values) & (values > 0)]
         if readings.size and (median_m := float(np.median(readings)) * unit_m) > _IMPOSSIBLE_M:
             fault = f"the scene would then be {median_m:,.0f} m away"

@@ -34,11 +34,11 @@ class Pipeline:
         `time` is when it was taken, in seconds on any clock. Without it, the frame follows the last one by the pause
         between the calls, and by 1/30 s at least.
         """
-        if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
+        if time is not None and not (isinstance(time, (float, Real)) and math.isfinite(time)):
             raise DepthidError(f"time is {time!r}. Give a number of seconds, or leave it out.")
         seconds = self._clock.next_time() if time is None else float(time)
         frame = checked_frame(depth, camera, seconds)
-        if (geometry := (frame.camera, frame.values.shape)) != self._geometry:
+        if (geometry := (frame.camera, frame.shape)) != self._geometry:
             self._geometry = geometry
             self.reset()
         faces = [FaceResult.of(sighting) for sighting in self._recogniser.observe(frame)]
