@@ -34,6 +34,7 @@ from depthid.service.visit import Visit
 from depthid.service.visits import OpenVisits
 
 HOUSEKEEPING_S = 0.2  # how soon a new connection, command or gallery is acted on
+HEALTH_S = 0.7  # how soon a lesser problem shows; a change of the sensor or the gallery shows at once
 SETTLING_S = 0.3  # so that the first `health` can usually name the gallery, and `online` follows at once
 BROKER_WAIT_S = 3.0  # the longest that the sensor waits for the broker, so that the first events are not missed
 RELOAD_TIMEOUT_S = 30.0  # far longer than any turn of the loop
@@ -75,7 +76,8 @@ class Daemon:
         self._health = HealthPublisher(self._client, self.device, timings)
         self._live = is_live(settings.source) or any(clip.live for clip in clips)
         self._frame_problem: str | None = None
-        self._next_housekeeping = self._frame_at = 0.0
+        self._next_housekeeping = self._next_health = self._frame_at = 0.0
+        self._reported: object = None
         self._sensor_due: float | None = None
 
     def start(self) -> None:
@@ -189,7 +191,10 @@ class Daemon:
             self._swap_gallery(now)
         if self._pause.poll():
             self.capture.pause(self._pause.on)
-        self._report_health(now)
+        state = self.capture.state(), self.capture.problem, self._gallery, self.settings_problem, self._client.settled
+        if now >= self._next_health or state != self._reported:
+            self._next_health, self._reported = now + HEALTH_S, state
+            self._report_health(now)
         self._home_assistant.poll(now, reconnected=self._client.poll(now))
         self.outbox.poll(now)
         self._visit_publisher.poll(events_pending=self.outbox.busy)
