@@ -179,3 +179,22 @@ def test_skip_best_spares_the_gallery_and_changes_no_decision(models, home, seen
     assert [replace(s, best=None) for s in full] == [replace(s, best=None) for s in skip_best]
     assert all(sighting.best for sighting in full)
     assert sum(sighting.best is None for sighting in skip_best) > 10
+
+
+def test_a_stranger_who_stays_is_encoded_less_often_and_a_member_in_their_place_is_named_as_soon(
+    models, home, seen, monkeypatch
+):
+    encoded, probe = [], Encoder.probe
+    monkeypatch.setattr(Encoder, "probe", lambda *args, **more: encoded.append(1) or probe(*args, **more))
+    stay, then = [[seen["stranger"][0]]] * 65, [[face] for face in seen["ada"]]
+    full, resting = (Recogniser(models, home, skip_best=on) for on in (False, True))
+    expected = [replace(s, best=None) for [s] in play(full, stay + then)]
+    played = play(resting, stay[:49])
+    encoded.clear()
+    played += [resting.recognise(faces, number / 30) for number, faces in enumerate(stay) if number >= 49]
+    assert 4 <= len(encoded) <= 8  # every fourth frame, and now and then the fused surface
+    played += [resting.recognise(faces, number / 30) for number, faces in enumerate(then, len(stay))]
+    assert [replace(s, best=None) for [s] in played] == expected
+    assert all(sighting.stranger for sighting in expected[10:65])
+    assert not any(sighting.stranger for sighting in expected[65:])
+    assert names(expected[65:]) == names(alone(models, home, seen["ada"]))

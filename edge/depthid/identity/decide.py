@@ -20,6 +20,8 @@ STRANGER_RANGE_M, _STRANGER_TURN = 1.25, 40.0
 # Beyond this range a sensor blurs away what tells look-alikes apart, and real strangers score higher.
 _SHARP_RANGE_M, _LIKENESS_PER_M, _MOST_BLUR_LIKENESS = 0.95, 12.5, 2.5
 _FULL_COVER = 0.92  # bare real faces are measured to 0.95 or more, and under a cap to 0.9 or less
+# A track that has kept its verdict, far from any name, for longer than `unknown` waits: its repeats are not scored.
+_RESTING_FRAMES, _RESTING_CONFIDENCE = 30, 0.05
 
 
 @dataclass(slots=True)
@@ -27,6 +29,7 @@ class _TrackRecord:
     evidence: TrackEvidence = field(default_factory=TrackEvidence)
     time: float = 0.0
     fused: tuple[Probe, F32x1] | None = None  # with its scores; the fused probe changes only now and again
+    quiet_frames: int = 0  # in a row, with one verdict and far from any name
     companions: set[int] = field(default_factory=set)  # tracks once in the same frame, and so other people
     contested: set[int] = field(default_factory=set)  # members whom a companion matched too
 
@@ -55,16 +58,21 @@ class IdentityDecider:
             self._note_companions({observation.track: self._tracks[observation.track] for observation in observations})
         return [self._sighting(observation, best) for observation, best in zip(observations, closest, strict=True)]
 
+    @property
+    def resting(self) -> list[int]:
+        """The tracks whose next frame needs no probe, if it repeats."""
+        return [key for key, track in self._tracks.items() if self._skip_best and track.quiet_frames >= _RESTING_FRAMES]
+
     def _update(self, observation: Observation, time: float) -> int | None:
         """Returns the member closest to this frame alone."""
         track = self._tracks.get(observation.track) or self._tracks.setdefault(observation.track, _TrackRecord())
         if observation.fresh:
-            track.evidence = TrackEvidence(track.evidence.tries)
-        track.time = time
+            track.evidence, track.quiet_frames = TrackEvidence(track.evidence.tries), 0
+        track.time, before = time, track.evidence.state
         face = observation.face
         discount = face.proportions.shared_likeness
         continuity = observation.continuity - discount
-        if track.evidence.may_skip(continuity):
+        if (observation.repeats and track.quiet_frames >= _RESTING_FRAMES) or track.evidence.may_skip(continuity):
             return None if self._skip_best else self._matcher.match(observation.single).best
         single = self._matcher.match(observation.single)
         if observation.fused and not (track.fused and track.fused[0] is observation.fused):
@@ -76,6 +84,10 @@ class IdentityDecider:
         # The discount guards against wrong names. It is no evidence of a stranger, so the limits move with it.
         unlike = None if limits is None else limits - discount
         track.evidence.update(Scores(single.scores - discount, fused, continuity, unlike))
+        quiet = track.evidence.state is before and track.evidence.confidence < _RESTING_CONFIDENCE
+        track.quiet_frames = (
+            track.quiet_frames + 1 if quiet and before in (TrackState.UNDECIDED, TrackState.STRANGER) else 0
+        )
         return single.best
 
     def _unlike_limits(self, face: Face) -> F32x1 | None:

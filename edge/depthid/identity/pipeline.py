@@ -30,7 +30,7 @@ class Recogniser:
     ) -> None:
         """`rotation` is the clockwise turn, in degrees, that makes the sensor's image upright.
 
-        With `skip_best` a named face's `best` is mostly None, which saves searching the gallery. No decision differs.
+        With `skip_best` a face that is long decided mostly has no `best`, which saves work. No decision differs.
         Whoever is further away than `max_distance_m` is ignored.
         """
         self._models, self._skip_best = models, skip_best
@@ -53,7 +53,7 @@ class Recogniser:
         """Stages 4 to 9, for faces that have been found already."""
         self._face_time = time if faces else self._face_time
         self._tracking = 0 <= time - self._face_time <= FORGET_S  # after that no track is left to keep up
-        return self._decider.decide(self._tracker.observe(faces, time), time)
+        return self._decider.decide(self._tracker.observe(faces, time, self._decider.resting), time)
 
     def use(self, roster: Roster) -> None:
         """Every track is decided again, against the new roster and from fresh frames."""
