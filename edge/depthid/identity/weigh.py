@@ -10,6 +10,7 @@ from depthid.errors import DepthidError
 from depthid.identity.encode import CONDITIONS, Probe
 from depthid.identity.index import NO_VOTE, UNSEEN, CodeIndex
 from depthid.identity.people import CODE_LENGTH, REGIONS
+from depthid.kernels import simd
 from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I8x3, I32x1, I32x2, f32
 from depthid.kernels.kernel import Kernel, inline
 from depthid.vision.describe import KEYPOINTS
@@ -63,9 +64,10 @@ def _score_at_one_size(weighting: Network, probe: Probe, code_index: CodeIndex, 
 
 def network_inputs(probe: Probe, code_index: CodeIndex, distances: F32x2, people: I32x1) -> F32x3:
     inputs = np.empty((len(people), REGIONS, INPUTS), np.float32)
-    inputs[..., _REGION_INPUTS + _FACE_INPUTS : FACTS], inputs[..., FACTS:] = probe.conditions, PLACES
-    codes, norms, starts = code_index.codes, code_index.norms, code_index.starts
-    fill_vote_inputs(codes, norms, starts, distances, people, probe.codes, probe.cohort, _ZONES, inputs)
+    fill_vote_inputs(
+        code_index.codes, code_index.norms, code_index.starts, distances, people,
+        probe.codes, probe.cohort, probe.conditions, PLACES, _ZONES, inputs,
+    )  # fmt: skip
     return inputs
 
 
@@ -119,9 +121,9 @@ def _add_views(codes: I8x2, norms: I32x2, first: int, last: int, sums: I32x1, vi
 @Kernel
 def fill_vote_inputs(
     codes: I8x3, norms: I32x2, starts: I32x1, distances: F32x2, people: I32x1,
-    query: I8x2, cohort: F32x1, zones: I32x1, inputs: F32x3,
+    query: I8x2, cohort: F32x1, conditions: F32x2, places: F32x2, zones: I32x1, inputs: F32x3,
 ) -> None:  # fmt: skip
-    """The inputs that describe each person's votes, scaled to about -1 to 1."""
+    """The inputs that describe each person's votes, scaled to about -1 to 1, and then the conditions and places."""
     sums, face = np.empty(REGIONS * CODE_LENGTH, np.int32), np.empty(_FACE_INPUTS, np.float32)
     views, squares = np.empty(REGIONS, np.int32), np.empty(REGIONS, np.int32)
     for row in range(len(people)):
@@ -134,11 +136,12 @@ def fill_vote_inputs(
             if query[region, 0] == UNSEEN or distances[person, region] >= NO_VOTE // 2:
                 continue
             first = region * CODE_LENGTH
-            size = gap = f32(0)
-            for k in range(codes.shape[2]):
-                centre = f32(sums[first + k]) / f32(views[region])
-                size += centre * centre
-                gap += (f32(query[region, k]) - f32(_SHRINK) * centre) ** 2
+            sizes = gaps = simd.zeros()
+            for k in range(first, first + CODE_LENGTH, simd.WIDTH):
+                centre = simd.load(sums, k) * (1 / views[region])
+                offset = simd.load(query, k) - _SHRINK * centre
+                sizes, gaps = sizes + centre * centre, gaps + offset * offset
+            size, gap = simd.total(sizes), simd.total(gaps)
             level, nearest = cohort[region], distances[person, region]
             vote = _normalised_score(level, (nearest + gap) / 2)
             scatter = np.sqrt(max(squares[region] / views[region] - size, 0) / level)
@@ -162,6 +165,10 @@ def fill_vote_inputs(
         for region in range(REGIONS):
             for k in range(_FACE_INPUTS):
                 filled[region, _REGION_INPUTS + k] = face[k]
+            for k in range(CONDITIONS):
+                filled[region, FACTS - CONDITIONS + k] = conditions[region, k]
+            for k in range(INPUTS - FACTS):
+                filled[region, FACTS + k] = places[region, k]
 
 
 @Kernel

@@ -6,8 +6,10 @@ Since keypoints and samples lie on one grid, every sample's sector and shell are
 
 import numpy as np
 
+from depthid.kernels import simd
 from depthid.kernels.arrays import F32x2, F32x3, I32x2, f32, u32
-from depthid.kernels.kernel import Kernel
+from depthid.kernels.kernel import Kernel, inline
+from depthid.kernels.simd import WIDTH
 from depthid.vision.grid import COARSE_COLUMNS, COARSE_LEFT, COARSE_ROWS, COARSE_SPACING, COARSE_TOP
 from depthid.vision.height_map import COVER, FITTED, HEIGHT
 
@@ -47,13 +49,39 @@ CELLS, _SECTORS, _SHARES = _sample_tables()
 LENGTH = SHOT_LENGTH + CELLS.shape[1]
 QUALITIES = 3
 MEASURED, DEPARTURE, ROUGHNESS = range(QUALITIES)  # of a region: the share measured, then two errors of the fit in mm
+_Z, _COSINE = QUALITIES, QUALITIES + 1  # what else is known of each cell, after its share of the qualities
 
 
 def describe(height_map: F32x3) -> tuple[F32x2, F32x2]:
     """Each region's descriptor and qualities."""
-    descriptors, qualities = np.zeros((len(CELLS), LENGTH), np.float32), np.empty((len(CELLS), QUALITIES), np.float32)
+    descriptors, qualities = np.empty((len(CELLS), LENGTH), np.float32), np.empty((len(CELLS), QUALITIES), np.float32)
     describe_regions(height_map, CELLS, _SECTORS, _SHARES, descriptors, qualities)
     return descriptors, qualities
+
+
+@inline
+def _measure_cells(height_map: F32x3, z: F32x2, facts: F32x2) -> None:
+    """`z` is scratch, with a border. Each row of `facts` gets one cell's qualities, height and place among the bins."""
+    measured, cover, fitted = height_map[HEIGHT], height_map[COVER], height_map[FITTED]
+    for i in range(-1, COARSE_ROWS + 1):
+        start = min(max(i, 0), COARSE_ROWS - 1) * COARSE_COLUMNS
+        for j in range(0, COARSE_COLUMNS, WIDTH):
+            mirror = COARSE_COLUMNS - 1 - j - simd.lanes()
+            own = (1 - MIRROR_SHARE) * (simd.load(cover, start + j) + 0.01)
+            other = MIRROR_SHARE * (simd.gather(cover, start, mirror) + 0.01)
+            mixed = own * simd.load(measured, start + j) + other * simd.gather(measured, start, mirror)
+            simd.store(z[i + 1], j + 1, mixed / (own + other))
+        z[i + 1, 0], z[i + 1, -1] = z[i + 1, 1], z[i + 1, -2]
+    for i in range(COARSE_ROWS):
+        for j in range(COARSE_COLUMNS):
+            left, right = u32(max(j - 1, 0)), u32(min(j + 1, COARSE_COLUMNS - 1))
+            across, down = z[i + 1, j + 2] - z[i + 1, j], z[i + 2, j + 1] - z[i, j + 1]
+            cosine = f32(1) / np.sqrt(f32(1) + (across**2 + down**2) * f32((2 * COARSE_SPACING) ** -2))
+            cell, departure = facts[i * COARSE_COLUMNS + j], measured[i, j] - fitted[i, j]
+            beside = measured[i, right] - fitted[i, right] + measured[i, left] - fitted[i, left]
+            cell[MEASURED], cell[DEPARTURE] = cover[i, j], abs(departure) * cosine * f32(1000)
+            cell[ROUGHNESS] = abs(departure - beside * f32(0.5)) * cosine * f32(1000)
+            cell[_Z], cell[_COSINE] = z[i + 1, j + 1], cosine * f32(COSINE_BINS - 1.001)
 
 
 @Kernel
@@ -63,59 +91,46 @@ def describe_regions(
     """Square roots of the histogram of the normals' cosines to z, in 8 sectors x 2 shells x 2 elevations.
 
     A face's normals all point forwards, so the 11 bins span cosines 0 to 1. Every axis is interpolated linearly.
+    A sample adds one vector to each of its two sectors: 2 neighbouring bins x 2 shells x 2 elevations.
     """
-    one = f32(1)
-    bins = np.empty(COARSE_ROWS * COARSE_COLUMNS, np.float32)
-    errors = np.empty((COARSE_ROWS * COARSE_COLUMNS, QUALITIES), np.float32)
-    measured, z = height_map[HEIGHT], np.empty((COARSE_ROWS, COARSE_COLUMNS), np.float32)
-    for i in range(COARSE_ROWS):
-        for j in range(COARSE_COLUMNS):
-            mirror = COARSE_COLUMNS - 1 - j
-            own = f32(1 - MIRROR_SHARE) * (height_map[COVER, i, j] + f32(0.01))
-            other = f32(MIRROR_SHARE) * (height_map[COVER, i, mirror] + f32(0.01))
-            z[i, j] = (own * measured[i, j] + other * measured[i, mirror]) / (own + other)
-    for i in range(COARSE_ROWS):
-        above, below = max(i - 1, 0), min(i + 1, COARSE_ROWS - 1)
-        for j in range(COARSE_COLUMNS):
-            left, right = max(j - 1, 0), min(j + 1, COARSE_COLUMNS - 1)
-            across, down = z[i, right] - z[i, left], z[below, j] - z[above, j]
-            slope = (across**2 + down**2) / f32((2 * COARSE_SPACING) ** 2)
-            cosine = one / np.sqrt(one + slope)
-            cell, departure = i * COARSE_COLUMNS + j, measured[i, j] - height_map[FITTED, i, j]
-            beside = measured[i, right] - height_map[FITTED, i, right] + measured[i, left] - height_map[FITTED, i, left]
-            bins[cell] = cosine * f32(COSINE_BINS - 1.001)
-            errors[cell, MEASURED] = height_map[COVER, i, j]
-            errors[cell, DEPARTURE] = abs(departure) * cosine * f32(1000)
-            errors[cell, ROUGHNESS] = abs(departure - beside / f32(2)) * cosine * f32(1000)
-    heights, samples = z.ravel(), cells.shape[1]
+    facts, totals = np.zeros((COARSE_ROWS * COARSE_COLUMNS, WIDTH), np.float32), np.empty(WIDTH, np.float32)
+    _measure_cells(height_map, np.empty((COARSE_ROWS + 2, COARSE_COLUMNS + 2), np.float32), facts)
+    # 1 in the lanes for the lower bin, the inner shell and the lower elevation. Each takes 1 minus the other's share.
+    first_bin = simd.lanes() < 4
+    inner = simd.lanes() - 4 * (1 - first_bin) < 2
+    lower = simd.lanes() - 2 * simd.floor(simd.lanes() / 2) < 1
+    samples, sums = cells.shape[1], np.empty((SECTORS, COSINE_BINS + 1, WIDTH), np.float32)  # bins count from 1
+    in_shells = np.empty((samples, 2, WIDTH), np.float32)
+    for s in range(samples):
+        in_shell = simd.absolute(inner - shares[s, 1]) / samples
+        simd.store(in_shells[s, 0], 0, in_shell * (1 - shares[s, 0]))
+        simd.store(in_shells[s, 1], 0, in_shell * shares[s, 0])
     for region in range(len(cells)):
-        out = descriptors[region]
-        centre = f32(0)
+        out, own, centre, total = descriptors[region], cells[region], f32(0), simd.zeros()
         for s in range(4):
-            centre += heights[cells[region, s]] / f32(4)
-        mean = cover = departure = roughness = f32(0)
+            centre += facts[own[s], _Z] / f32(4)
+        sums[:] = 0
         for s in range(samples):
-            cell = u32(cells[region, s])
-            rise = heights[cell] - centre
-            mean += heights[cell] / f32(samples)
-            cover += errors[cell, MEASURED]
-            departure += errors[cell, DEPARTURE]
-            roughness += errors[cell, ROUGHNESS]
-            first = u32(bins[cell])
-            next_bin = bins[cell] - f32(first)
-            upper = max(f32(0), min(one, f32(0.5) + rise / f32(_ELEVATION_BLEND)))
+            cell = u32(own[s])
+            out[SHOT_LENGTH + s], place = facts[cell, _Z], facts[cell, _COSINE]
+            first, rise = u32(np.int32(place)), (facts[cell, _Z] - centre) * f32(1 / _ELEVATION_BLEND)
+            in_bin = simd.absolute(first_bin - (place - f32(np.int32(place))))
+            weights = in_bin * simd.absolute(lower - simd.clip(simd.zeros() + rise + 0.5, 0, 1))
+            total += simd.load(facts, cell * WIDTH)
             for side in range(2):
-                in_sector = shares[s, 0] if side else one - shares[s, 0]
-                for shell in range(2):
-                    in_shell = in_sector * (shares[s, 1] if shell else one - shares[s, 1])
-                    for elevation in range(2):
-                        weight = in_shell * (upper if elevation else one - upper)
-                        index = u32((4 * sectors[s, side] + 2 * shell + elevation) * COSINE_BINS + first)
-                        out[index] += weight * (one - next_bin)
-                        out[index + 1] += weight * next_bin
-        for index in range(SHOT_LENGTH):
-            out[index] = np.sqrt(out[index] / f32(samples))
+                at = (sectors[s, side] * (COSINE_BINS + 1) + first + 1) * WIDTH
+                simd.store(sums, at, simd.load(sums, at) + weights * simd.load(in_shells, (2 * s + side) * WIDTH))
+        for sector in range(SECTORS):
+            for k in range(COSINE_BINS):
+                for volume in range(4):
+                    index = (4 * sector + volume) * COSINE_BINS + k
+                    out[index] = sums[sector, k + 1, volume] + sums[sector, k, 4 + volume]
+        for index in range(0, SHOT_LENGTH, WIDTH):
+            simd.store(out, index, simd.sqrt(simd.load(out, index)))
+        simd.store(totals, 0, total)
+        mean, cover = totals[_Z] / f32(samples), totals[MEASURED]
         for s in range(samples):
-            out[SHOT_LENGTH + s] = (heights[u32(cells[region, s])] - mean) / f32(_HEIGHT_UNIT)
+            out[SHOT_LENGTH + s] = (out[SHOT_LENGTH + s] - mean) * f32(1 / _HEIGHT_UNIT)
         qualities[region, MEASURED] = cover / samples
-        qualities[region, DEPARTURE], qualities[region, ROUGHNESS] = departure / (cover + 1), roughness / (cover + 1)
+        for quality in (DEPARTURE, ROUGHNESS):
+            qualities[region, quality] = totals[quality] / (cover + 1)
