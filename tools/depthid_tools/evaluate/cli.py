@@ -12,7 +12,7 @@ from depthid_tools.reporting.report import Report
 
 DRAWS = 60  # with 11 people that is every household of 1 and of 2
 PROTOCOLS = ("sets", "household", "thousand", "walk", "changes", "linger", "decoys", "sensors")
-SLOW_PROTOCOLS = ("learning", "year", "following")  # slow, so they run only when they are named
+SLOW_PROTOCOLS = ("found", "learning", "year", "following")  # slow, so they run only when they are named
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     simulated = parser.add_argument_group("with --simulated")
     choices = PROTOCOLS + SLOW_PROTOCOLS
     simulated.add_argument(
-        "--only", nargs="*", choices=choices, default=PROTOCOLS, help="default: all but the last two"
+        "--only", nargs="*", choices=choices, default=PROTOCOLS, help="default: all but the last four"
     )
     simulated.add_argument("--size", type=float, default=1.0, help="a share of the full number of people, as 0.1")
     simulated.add_argument("--seed", type=int, default=0, help="picks other people; none was ever trained on")
@@ -82,12 +82,15 @@ def _recorded(args: argparse.Namespace, variants: list[Variant]) -> Report:
 def _simulated(args: argparse.Namespace, variants: list[Variant]) -> Report:
     from depthid.vision.heads import MODEL_FILES, HeadModels
     from depthid_tools.evaluate.simulated.dataset import SimulatedDataset
+    from depthid_tools.evaluate.simulated.finding import add_found
     from depthid_tools.evaluate.simulated.following import add_following
     from depthid_tools.evaluate.simulated.learning import add_learned_changes, add_year
     from depthid_tools.evaluate.simulated.protocols import evaluate_simulated
 
     dataset = SimulatedDataset.open(args.simulated, args.seed, args.size, args.cache, variants[0])
     report = evaluate_simulated(dataset, [name for name in args.only if name in PROTOCOLS], variants)
+    if "found" in args.only:
+        add_found(report, dataset)
     if "learning" in args.only:
         add_learned_changes(report, dataset)
     if "year" in args.only:

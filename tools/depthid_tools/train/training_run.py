@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from rich.progress import track
 
-from depthid.vision import crop, face, grid, height_map, register
+from depthid.vision import crop, face, grid, height_map, normal_equations, point_batch, register, resample
 from depthid_tools.datasets.simulator.head_model import HeadModel, load_head_model
 from depthid_tools.harness.code_digest import code_digest
 
@@ -44,7 +44,7 @@ class TrainingRun:
         **kwargs: P.kwargs,
     ) -> list[T]:
         """`count` batches from `make`, each with random numbers of its own."""
-        modules = (make, crop, face, grid, register, height_map, TrainingRun)
+        modules = (make, crop, face, grid, register, point_batch, normal_equations, resample, height_map, TrainingRun)
         code = code_digest(*(Path(inspect.getfile(module)) for module in modules))
         key = joblib.hash((code, self.seed, self.head_model.resolve(), args, kwargs))
         numbers = range(max(2, round(count * self.scale)))
