@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from depthid.vision.crop import crop
 from depthid.vision.face import Reason
 from depthid.vision.face_detector import FaceDetector
 
@@ -58,3 +59,27 @@ def test_a_distant_face_is_found_but_too_far(models, frames):
     camera = replace(frame.camera, fx=frame.camera.fx * scale, fy=frame.camera.fy * scale)
     far = replace(frame, values=values, camera=camera)
     assert [face.flaw for face in FaceDetector(models.vision).search(far)] == [Reason.TOO_FAR]
+
+
+def test_a_followed_face_is_verified_every_fourth_frame_and_whenever_it_changes(models, frames):
+    verified = []
+    vision = replace(models.vision, verifier=lambda inputs: verified.append(1) or models.vision.verifier(inputs) + 5)
+    detector, frame = FaceDetector(vision), frames["ada"][0]
+    for _ in range(2):
+        [face] = detector.find(frame)
+    verified.clear()
+    assert [len(detector.find(frame)) for _ in range(5)] == [1] * 5
+    assert len(verified) == 1
+    row = round(frame.camera.cy + frame.camera.fy * face.pose.nose[1] / face.pose.nose[2])
+    detector.find(replace(frame, values=frame.values * (np.arange(len(frame.values)) < row)[:, None]))
+    assert len(verified) > 1
+
+
+def test_the_fit_gives_up_on_a_doubtful_start_only_where_there_is_no_face(models, frames, faces):
+    shape, frame, pose = models.vision.shape, frames["ada"][0], faces["ada"][0].pose
+    cloud = crop(frame, pose)
+    scattered = replace(
+        cloud, points=cloud.points + np.random.default_rng(0).normal(0, 0.01, cloud.points.shape).astype("f4")
+    )
+    finished = [shape.fit(each, pose, doubtful=doubt)[2] for each in (cloud, scattered) for doubt in (False, True)]
+    assert finished == [True, True, True, False]

@@ -61,7 +61,7 @@ def test_fit(cloud, face, models):
         model.by_cell,
         model.trust,
         0,
-        0.0,
+        False,
         rotation,
         nose,
         np.zeros(register.MODES),

@@ -30,6 +30,7 @@ _SAME_PLACE_M, _REJECTED_MEMORY = 0.02, 4  # beside a followed face, what has ju
 _NOWHERE = Pose(np.eye(3), np.zeros(3))
 _NEWCOMER_FRAMES = 8  # between searches while a face is followed
 _NEWCOMER_ODDS_MARGIN = 5.0  # such a search soon comes again, so it passes over doubtful candidates
+_DOUBTFUL_ODDS = 5.0  # of a start; few faces have less, and few other things have more
 _SECOND_FACE_ODDS = 0.0  # once a search has a face, it fits no start with lower odds
 _MOST_UNVERIFIED = 3  # frames in a row in which a clear face that has not changed keeps its score
 _CLEAR_SCORE = SURE_SCORE + 2
@@ -117,7 +118,7 @@ class FaceDetector:
             if _apart(start, [*known, *faces]) and _nearest_m(start, failed) > 0.005:
                 if known and _nearest_m(start, self._recently_rejected) < _SAME_PLACE_M:
                     continue
-                face = self.examine(frame, start)
+                face = self.examine(frame, start, doubtful=odds < _DOUBTFUL_ODDS)
                 if face and _apart(face.pose, [*known, *faces]):
                     faces.append(face)
                 else:
@@ -125,11 +126,13 @@ class FaceDetector:
         self._recently_rejected.append(failed[0] if failed else _NOWHERE)
         return faces
 
-    def examine(self, frame: Frame, start: Pose, track: _Followed | None = None) -> Face | None:
+    def examine(
+        self, frame: Frame, start: Pose, track: _Followed | None = None, *, doubtful: bool = False
+    ) -> Face | None:
         """The face near `start`, if there is one. `track` says that it was there a frame ago."""
         shape, cloud = self._models.shape, crop(frame, start)
         weights = np.zeros(MODES) if track is None or track.face.weights is None else track.face.weights.copy()
-        pose, fitted, finished = shape.fit(cloud, start, close=bool(track), weights=weights, give_up=not track)
+        pose, fitted, finished = shape.fit(cloud, start, close=bool(track), weights=weights, doubtful=doubtful)
         if not finished:
             return None
         surface = surface_of(cloud, pose, fitted)

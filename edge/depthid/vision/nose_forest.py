@@ -17,7 +17,7 @@ EVERYWHERE = np.ones((1, 1), np.uint16)
 _BULGE_REACH, _BULGE_M = 0.075, 0.035
 _MOST_SEEDS = 1 << 15
 _MOST_CANDIDATES = 24
-_HOPELESS_ODDS, _LEAST_ODDS = -3.0, -2.0  # a seed is dropped under these log odds: after any tree, and after the last
+_HOPELESS_ODDS, _LEAST_ODDS = -2.6, -1.5  # a seed is dropped under these log odds: after any tree, and after the last
 _CLUSTER_RADIUS = 0.03
 
 

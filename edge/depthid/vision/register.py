@@ -39,7 +39,7 @@ _INDEPENDENT_AREA = 0.011**2  # errors are correlated over this much skin, howev
 _TOLERANCES = (0.016, 0.010, 0.006, 0.004)  # of the robust weight; the last holds until the end
 _IN_FRONT = 0.75  # of the tolerance, for points in front of the face: that is where hair, glasses and hands are
 _FOLLOWING_FROM = 2  # the first tolerance for a face whose shape is known from the frame before
-_MOST_ITERATIONS = 12
+_MOST_ITERATIONS, _MOST_DOUBTFUL_ITERATIONS = 12, 7  # nearly every real face settles within the second
 # The points' mean robust weight after two steps. Real faces reach 0.8, and half of all false starts stay under this.
 _LEAST_AGREEMENT, _AGREEMENT_AT = 0.55, 2
 _SETTLED_M = 0.0003
@@ -73,14 +73,14 @@ class MorphableFace:
         return pose, fitted, surface_of(cloud, pose, fitted)
 
     def fit(
-        self, cloud: Cloud, start: Pose, *, close: bool = False, weights: F64x1 | None = None, give_up: bool = False
+        self, cloud: Cloud, start: Pose, *, close: bool = False, weights: F64x1 | None = None, doubtful: bool = False
     ) -> tuple[Pose, F32x2, bool]:
-        """The first half of `register`, and whether it finished. With `give_up` it stops early on what is no face."""
+        """The first half of `register`, and whether it finished. A `doubtful` start gets less patience."""
         rotation, nose, fitted = start.rotation.copy(), start.nose.copy(), np.empty_like(self.mean)
         weights = np.zeros(MODES) if weights is None else weights
-        first, least = (_FOLLOWING_FROM if weights[0] else 1) if close else 0, _LEAST_AGREEMENT if give_up else 0.0
+        first = (_FOLLOWING_FROM if weights[0] else 1) if close else 0
         iterations = fit_face(
-            cloud.points, cloud.spacing, self.by_cell, self.trust, first, least, rotation, nose, weights, fitted
+            cloud.points, cloud.spacing, self.by_cell, self.trust, first, doubtful, rotation, nose, weights, fitted
         )
         return Pose(rotation, nose), fitted, iterations > 0
 
@@ -157,20 +157,20 @@ def _move(step: F64x1, rotation: F64x2, nose: F64x1) -> None:
 
 @Kernel
 def fit_face(
-    points: F32x2, spacing: float, by_cell: F32x2, trust: F32x2, first: int, least_agreement: float,
+    points: F32x2, spacing: float, by_cell: F32x2, trust: F32x2, first: int, doubtful: int,
     rotation: F64x2, nose: F64x1, shape: F64x1, fitted: F32x2,
 ) -> int:  # fmt: skip
     """Gauss-Newton on  sum(trust * rho(point-to-plane distance)) + |shape|^2,  with Geman-McClure's rho.
 
     Refines `rotation`, `nose` and `shape` in place, from tolerance number `first`. Returns the iterations taken,
-    or 0 if it gives up.
+    or 0 if it gives up on a `doubtful` start.
     """
     jacobian, distances = np.empty(BATCH * UNKNOWNS, np.float32), np.empty(BATCH, np.float32)
     batch, cells = np.empty((LAYERS, BATCH), np.float32), np.empty(BATCH, np.int32)
     step, normal = np.empty(UNKNOWNS), np.empty((UNKNOWNS + 1, UNKNOWNS), np.float32)
     factors, heights = np.empty(UNKNOWNS, np.float32), fitted.ravel()
     _morph(by_cell, shape, factors, heights)
-    for iteration in range(first, _MOST_ITERATIONS):
+    for iteration in range(first, _MOST_DOUBTFUL_ITERATIONS if doubtful else _MOST_ITERATIONS):
         # The wide tolerances only bring the fit near, which half of the points do as well.
         every = max(1, -(-len(points) // _FIT_POINTS)) * (2 if iteration < len(_TOLERANCES) - 1 else 1)
         share = f32(min(1.0, every * spacing**2 / _INDEPENDENT_AREA))
@@ -183,7 +183,7 @@ def fit_face(
             sums = _weigh(trust, share, behind, in_front, batch, count, cells)
             agreeing, everything = agreeing + sums[0], everything + sums[1]
             accumulate(jacobian, distances, _linearise(by_cell, batch, count, cells, jacobian, distances), normal)
-        if iteration == _AGREEMENT_AT and agreeing < least_agreement * everything:
+        if doubtful and iteration == _AGREEMENT_AT and agreeing < _LEAST_AGREEMENT * everything:
             return 0
         for a in range(6):
             normal[a, a] = normal[a, a] * (1 + _DAMPING) + 1
