@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from depthid.identity.encode import Encoder
 from depthid.identity.people import Member, Person, Roster
 from depthid.identity.pipeline import Recogniser
+from depthid.identity.track import Tracker
 from depthid.vision.face import Pose, Reason
 
 
@@ -198,3 +199,11 @@ def test_a_stranger_who_stays_is_encoded_less_often_and_a_member_in_their_place_
     assert all(sighting.stranger for sighting in expected[10:65])
     assert not any(sighting.stranger for sighting in expected[65:])
     assert names(expected[65:]) == names(alone(models, home, seen["ada"]))
+
+
+def test_a_settled_surface_is_encoded_again_only_once_it_has_changed(models, seen):
+    tracker, still = Tracker(models), seen["ada"][0]
+    changed = replace(still, surface=replace(still.surface, height=still.surface.height + np.float32(0.001)))
+    fused = [tracker.observe([face], n / 30)[0].fused for n, face in enumerate([still] * 56 + [changed] * 8)]
+    assert fused[30] is not fused[31] is fused[55]
+    assert fused[63] is not fused[55]

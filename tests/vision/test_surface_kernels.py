@@ -41,7 +41,7 @@ def tent(position, bins):
 
 def test_crop(frames, face, monkeypatch):
     monkeypatch.setattr(crop, "_FINEST", 0)
-    frame, centre = frames["ben"][5], face.pose.nose + face.pose.rotation @ crop._CENTRE
+    frame, centre = frames["ben"][5], face.pose.nose + face.pose.rotation @ [0, -0.008, 0.035]
     camera, z = frame.camera, frame.depth()
     rows, columns = np.indices(z.shape)
     points = np.stack([(columns - camera.cx) * z / camera.fx, (rows - camera.cy) * z / camera.fy, z], -1)

@@ -16,7 +16,7 @@ from depthid.kernels.arrays import F32x2, F32x3, f32
 from depthid.kernels.kernel import Kernel
 from depthid.vision.face import Face, Reason, Surface
 from depthid.vision.grid import COARSE_COLUMNS, COARSE_ROWS
-from depthid.vision.height_map import COVER, FITTED, HEIGHT, height_map_of, shows_the_same
+from depthid.vision.height_map import COVER, FITTED, HEIGHT, height_map_of, mean_gap, shows_the_same
 from depthid.vision.proportions import Proportions
 
 FORGET_S = 1.0  # a face unseen for longer comes back as a new track
@@ -26,6 +26,7 @@ _MAYBE_SAME = 0.0  # a frame that scores less against its track's fused surface 
 SURELY_SAME = 10.0  # hardly any one frame of a real look-alike scores this much
 PLAINLY_SAME = 1.5 * SURELY_SAME
 _EAGER_FRAMES, _REFRESH_FRAMES, _SETTLED_FRAMES = 8, 4, 32
+_UNCHANGED_M = 0.0004  # a settled surface that has moved less than this, half of one frame's noise, keeps its probe
 _PROPORTIONS_FRAMES = 12
 _NO_SURFACE = Surface(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32))
 
@@ -89,6 +90,7 @@ class _Track:
     time: float = 0.0
     missed: int = 0
     fused: tuple[Probe, CodeIndex] | None = None
+    fused_from: F32x3 | None = None  # the fused surface as it was then
     encoded: tuple[Probe, float] | None = None  # the latest frame that was, and its continuity
     proportions: Proportions = field(default_factory=Proportions)
     measured: int = 0  # frames that went into the proportions
@@ -156,9 +158,9 @@ class Tracker:
             return Observation(track.id, face, single, None, continuity)
         fusion = track.fusion
         fusion.add(height_map, yaw, pitch, face.pixel_m)
-        if track.fused is None or _refresh_is_due(fusion.frames):
+        if track.fused is None or self._refresh_is_due(track):
             fused = self._fused_probe(fusion, face) if track.fused else single
-            track.fused = fused, CodeIndex.of([[fused.codes]])
+            track.fused, track.fused_from = (fused, CodeIndex.of([[fused.codes]])), fusion.height_map.copy()
         return Observation(track.id, face, single, track.fused[0], continuity, repeats and fusion.frames > 1)
 
     def _repeats(self, track: _Track, height_map: F32x3) -> bool:
@@ -166,6 +168,14 @@ class Tracker:
         if track.missed or fusion.frames < _SETTLED_FRAMES or (fusion.frames + 1) % _REFRESH_FRAMES == 0:
             return False
         return shows_the_same(height_map, fusion.height_map, self._models.vision.shape.trust)
+
+    def _refresh_is_due(self, track: _Track) -> bool:
+        """A fused surface is encoded on each of its first frames, and then less often as it settles."""
+        frames, now = track.fusion.frames, track.fusion.height_map
+        if frames <= _SETTLED_FRAMES or track.fused_from is None:
+            return frames <= _EAGER_FRAMES or frames % _REFRESH_FRAMES == 0
+        trust = self._models.vision.shape.trust
+        return frames % _EAGER_FRAMES == 0 and not mean_gap(now, track.fused_from, trust) < _UNCHANGED_M
 
     def _fused_probe(self, fusion: Fusion, face: Face) -> Probe:
         near = face.pose.distance < FARTHEST_RESCALED_M
@@ -181,11 +191,6 @@ class Tracker:
         share = 1 / min(track.measured, _PROPORTIONS_FRAMES)
         mean = track.proportions = track.proportions.towards(face.proportions, share)
         return replace(face, proportions=mean, flaw=None if mean.plausible else Reason.WRONG_SIZE)
-
-
-def _refresh_is_due(frames: int) -> bool:
-    """A fused surface is encoded on each of its first frames, and then less often as it settles."""
-    return frames <= _EAGER_FRAMES or frames % (_REFRESH_FRAMES if frames < _SETTLED_FRAMES else _EAGER_FRAMES) == 0
 
 
 @Kernel

@@ -11,7 +11,7 @@ from depthid.sensors.frame import Frame
 from depthid.vision.face import Pose
 
 RADIUS = 0.112
-_CENTRE = np.array([0, -0.008, 0.035])  # in the face's frame
+_CENTRE_Y, _CENTRE_Z = -0.008, 0.035  # in the face's frame
 _FINEST = 0.0022  # closer samples than this add time and no detail: every sensor blurs more
 _STEEPEST = 6.0  # a pixel that steps this many widths to its neighbour hangs between two surfaces
 _NOISE_M = 0.004
@@ -26,7 +26,8 @@ class Cloud:
 
 
 def crop(frame: Frame, pose: Pose) -> Cloud:
-    camera, (x, y, z) = frame.camera, (pose.nose + pose.rotation @ _CENTRE).tolist()
+    camera, axes = frame.camera, zip(pose.nose.tolist(), pose.rotation.tolist(), strict=True)
+    x, y, z = [nose + _CENTRE_Y * down + _CENTRE_Z * ahead for nose, (_, down, ahead) in axes]
     z = max(z, 2 * RADIUS)
     stride, half = max(1, round(_FINEST * camera.fx / z)), 1.05 * RADIUS * math.hypot(x, y, z) / z**2
     top, bottom = int(camera.cy + camera.fy * (y / z - half)), int(camera.cy + camera.fy * (y / z + half)) + 1
