@@ -97,6 +97,17 @@ def test_patches(frame, faces):
     assert np.linalg.norm(settled[0]) == pytest.approx(np.linalg.norm(place) + centre)
 
 
+def test_likely_places_point_to_their_noses_likeliest_first():
+    rng = np.random.default_rng(0)
+    outputs, places = rng.normal(0, 1, (6, 7)).astype(np.float32), rng.uniform(0.3, 1, (6, 3))
+    likely = [p for p in np.argsort(-outputs[:, 0]) if outputs[p, 0] > -0.6]
+    order, noses = np.empty(6, np.int32), np.empty((6, 3))
+    assert 1 < pose_regressor.point_to_noses(outputs, places, -0.6, order, noses) == len(likely) < 6
+    assert order[: len(likely)].tolist() == likely
+    expected = [places[p] + line_of_sight(places[p]) @ outputs[p, 1:4] * pose_regressor.SHIFT_UNIT for p in likely]
+    assert noses[: len(likely)] == pytest.approx(np.array(expected))
+
+
 def test_changed_blocks(frame, frames):
     reference = np.ascontiguousarray(frames["ben"][0].depth()[::9, ::9])
     z, latest = frame.depth()[::9, ::9], np.empty_like(reference)

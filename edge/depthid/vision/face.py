@@ -39,7 +39,7 @@ class Pose:
 
     def angles(self) -> tuple[float, float, float]:
         """Yaw, pitch and roll in degrees from the line of sight: to the image's right, up, and clockwise."""
-        (across, down, ahead), (x, y, z) = axes_of_sight(self.nose.tolist()), self.rotation.T.tolist()
+        (across, down, ahead), (x, y, z) = _axes_of_sight(self.nose), self.rotation.T.tolist()
         yaw = -math.atan2(_dot(across, z), _dot(ahead, z))
         pitch = math.asin(max(-1.0, min(1.0, _dot(down, z))))
         return math.degrees(yaw), math.degrees(pitch), math.degrees(math.atan2(_dot(down, x), _dot(down, y)))
@@ -93,12 +93,12 @@ def rotation_of(yaw: float, pitch: float, roll: float) -> F64x2:
 
 def line_of_sight(point: F64x1) -> F64x2:
     """The shortest rotation that takes the optical axis to `point`."""
-    return np.array(list(zip(*axes_of_sight(point.tolist()), strict=True)))
+    return np.array(list(zip(*_axes_of_sight(point), strict=True)))
 
 
-def axes_of_sight(point: Sequence[float]) -> tuple[Sequence[float], ...]:
+def _axes_of_sight(point: F64x1) -> tuple[Sequence[float], ...]:
     """The columns of `line_of_sight`, as plain numbers, which are quicker than so small an array."""
-    x, y, z = point
+    x, y, z = point.tolist()
     length = math.hypot(x, y, z)
     x, y, z = x / length, y / length, z / length
     k = 1 / (1 + z)

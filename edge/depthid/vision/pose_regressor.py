@@ -8,18 +8,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from depthid.kernels import simd
-from depthid.kernels.arrays import F32x1, F32x2, F64x2, U16x2, f32, u32
-from depthid.kernels.kernel import Kernel
+from depthid.kernels.arrays import F32x1, F32x2, F64x1, F64x2, I32x1, U16x2, f32, u32
+from depthid.kernels.kernel import Kernel, inline
 from depthid.kernels.simd import WIDTH
 from depthid.sensors.frame import Frame
-from depthid.vision.face import Pose, axes_of_sight
+from depthid.vision.face import Pose
 from depthid.vision.height_map import block_mean
 from depthid.vision.network import Network
 
 SIDE, STEP = 24, 0.007  # a patch of 17 cm
 _BUMPS, _HEIGHTS = 0, (SIDE - 2) ** 2  # where each kind of input starts; the heights have half the resolution
 INPUTS = _HEIGHTS + (SIDE // 2) ** 2
-_FACE_ODDS, _SHIFT, _ANGLES = 0, slice(1, 4), slice(4, 7)  # the outputs: log odds, the way to the nose, and the pose
+_FACE_ODDS, _SHIFT, _ANGLES = 0, 1, 4  # where the outputs start: log odds, the way to the nose, and the pose
 SHIFT_UNIT, ANGLE_UNIT = 0.015, 20.0
 
 _DEPTH_UNIT, _DEPTH_LIMIT = 0.04, 0.08
@@ -38,16 +38,11 @@ def regress_poses(
         if not len(places):
             return
         inputs, places = patches(frame, places)
-        judged = sorted(zip(network(inputs).tolist(), places.tolist(), strict=True), reverse=True)
-        kept = [(outputs, place) for outputs, place in judged if outputs[_FACE_ODDS] > least + strictness]
-        places = np.array([_shifted(place, *outputs[_SHIFT]) for outputs, place in kept])
-    for (outputs, _), nose in zip(kept, places, strict=True):
-        yield Pose.from_angles(nose, *(ANGLE_UNIT * angle for angle in outputs[_ANGLES])), outputs[_FACE_ODDS]
-
-
-def _shifted(place: list[float], a: float, b: float, c: float) -> list[float]:
-    axes = zip(place, *axes_of_sight(place), strict=True)
-    return [start + SHIFT_UNIT * (a * across + b * down + c * ahead) for start, across, down, ahead in axes]
+        outputs, order, noses = network(inputs), np.empty(len(places), np.int32), np.empty_like(places)
+        places = noses[: point_to_noses(outputs, places, least + strictness, order, noses)]
+    for nose, index in zip(places, order, strict=False):
+        judged = outputs[index].tolist()
+        yield Pose.from_angles(nose, *(ANGLE_UNIT * angle for angle in judged[_ANGLES:])), judged[_FACE_ODDS]
 
 
 def patches(frame: Frame, places: F64x2) -> tuple[F32x2, F64x2]:
@@ -55,6 +50,30 @@ def patches(frame: Frame, places: F64x2) -> tuple[F32x2, F64x2]:
     inputs, settled, camera = np.empty((len(places), INPUTS), np.float32), places.copy(), frame.camera
     sample_patches(frame.values, frame.metres, camera.fx, camera.fy, camera.cx, camera.cy, settled, inputs)
     return inputs, settled
+
+
+@inline
+def _sight(place: F64x1) -> tuple[float, float, float, float, float]:
+    """Its distance and direction, and the factor in the other two axes of `line_of_sight`."""
+    distance = np.sqrt(place[0] ** 2 + place[1] ** 2 + place[2] ** 2)
+    return distance, place[0] / distance, place[1] / distance, place[2] / distance, distance / (distance + place[2])
+
+
+@Kernel
+def point_to_noses(outputs: F32x2, places: F64x2, least: float, order: I32x1, noses: F64x2) -> int:
+    """The places whose odds are above `least`, likeliest first, and where each says that the nose is."""
+    odds = outputs[:, _FACE_ODDS].copy()
+    for count in range(len(places)):
+        p = odds.argmax()
+        if not odds[p] > least:
+            return count
+        order[count], odds[p] = p, -np.inf
+        _, ex, ey, ez, k = _sight(places[p])
+        a, b, c = outputs[p, _SHIFT], outputs[p, _SHIFT + 1], outputs[p, _SHIFT + 2]
+        along = c - k * (a * ex + b * ey)
+        for axis, shift in enumerate((a + along * ex, b + along * ey, c * ez - a * ex - b * ey)):
+            noses[count, axis] = places[p, axis] + SHIFT_UNIT * shift
+    return len(places)
 
 
 @Kernel
@@ -66,9 +85,7 @@ def sample_patches(
     pixels, scales = np.empty((2, SIDE * SIDE), np.int32), np.empty(SIDE * SIDE, np.float32)
     (rows, columns), flat = values.shape, heights.ravel()
     for p in range(len(places)):
-        distance = np.sqrt(places[p, 0] ** 2 + places[p, 1] ** 2 + places[p, 2] ** 2)
-        ex, ey, ez = places[p, 0] / distance, places[p, 1] / distance, places[p, 2] / distance
-        k, patch = 1 / (1 + ez), inputs[p]
+        (distance, ex, ey, ez, k), patch = _sight(places[p]), inputs[p]
         for i in range(SIDE):
             for j in range(0, SIDE, WIDTH):
                 a, b = (simd.lanes() + (j - (SIDE - 1) / 2)) * STEP, (i - (SIDE - 1) / 2) * STEP
