@@ -85,7 +85,7 @@ def sample_patches(
     pixels, scales = np.empty((2, SIDE * SIDE), np.int32), np.empty(SIDE * SIDE, np.float32)
     (rows, columns), flat = values.shape, heights.ravel()
     for p in range(len(places)):
-        (distance, ex, ey, ez, k), patch = _sight(places[p]), inputs[p]
+        (distance, ex, ey, _, k), patch = _sight(places[p]), inputs[p]
         for i in range(SIDE):
             for j in range(0, SIDE, WIDTH):
                 a, b = (simd.lanes() + (j - (SIDE - 1) / 2)) * STEP, (i - (SIDE - 1) / 2) * STEP
