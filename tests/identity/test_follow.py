@@ -25,7 +25,7 @@ class Stage:
         self._heads, self._score, self.glimpsed = [], score, []
         patch.setattr(head_search, "find_heads", self._find)
 
-    def _find(self, _network, depth, _expected):
+    def _find(self, _models, depth, _sought, _expected):
         self.searches += 1
         rows, columns = depth.metres.shape
         inside = [(head, *depth.pixel(head)) for head in self._heads]
@@ -203,4 +203,4 @@ def test_heads_that_could_have_changed_places_are_marked(monkeypatch, apart, mix
     for _ in range(4):
         stage.show((-apart / 2, 2.0), (apart / 2, 2.0))
     occupants = stage.show((-apart / 2 + 0.14, 2.0 - 0.3), (apart / 2 - 0.14, 2.0 + 0.3))
-    assert [occupant.mix_ups > 0 for occupant in occupants] == [mixed_up] * 2
+    assert [occupant.mixed_up for occupant in occupants] == [mixed_up] * 2

@@ -79,19 +79,19 @@ def test_directions(start, end, ways):
     assert (visit.came_from, visit.went_to) == ways
 
 
-def crossing(faces, mix_up_at=30, crowded_at=()):
+def crossing(faces, mixed_up=(), crowded_at=()):
     """One person walks from left to right in 30 frames, with a face in those that `faces` lists."""
     for n, x in enumerate(np.linspace(-1, 1, 30)):
         place = Place((x, 0.0, 1.4), 0, crowded=n in crowded_at)
-        yield 0.1, replace(person(1, faces.get(n)), origin=place, place=place, mix_ups=int(n >= mix_up_at))
+        yield 0.1, replace(person(1, faces.get(n)), origin=place, place=place, mixed_up=n in mixed_up)
 
 
 @pytest.mark.parametrize(
     ("periods", "ways"),
     [
-        (crossing({10: seen(1, ADA)}, mix_up_at=5), (None, "right")),
-        (crossing({10: seen(1, ADA)}, mix_up_at=15), ("left", None)),
-        (crossing({10: seen(1, ADA), 20: seen(2, ADA)}, mix_up_at=15), ("left", "right")),
+        (crossing({10: seen(1, ADA)}, mixed_up=range(5, 11)), (None, "right")),
+        (crossing({10: seen(1, ADA)}, mixed_up=range(15, 30)), ("left", None)),
+        (crossing({10: seen(1, ADA), 20: seen(2, ADA)}, mixed_up=range(15, 21)), ("left", "right")),
         (crossing({10: seen(1, ADA), 20: seen(2, BEN)}), ("left", None)),
         (crossing({10: seen(1, ADA)}, crowded_at=[0]), (None, "right")),
         (crossing({10: seen(1, ADA)}, crowded_at=[28, 29]), ("left", None)),

@@ -1,37 +1,42 @@
-"""One head from look to look: where it is, whether it is a person's, and whether it is surely still the same one."""
+"""One head from look to look: how well a found head fits it, and whether it is a person's.
+
+A track is never changed once it is returned. Each look makes new ones, so hypotheses can share what they agree on.
+"""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from depthid.identity.carry import VerdictCarrier
+from depthid.identity.floor_slope import FloorSlope
+from depthid.identity.head_motion import Motion, at_exit
 from depthid.identity.occupant import Place
+from depthid.identity.physique import Physique
 from depthid.identity.sighting import Sighting
-from depthid.vision.coarse_depth import Point, Sight
-from depthid.vision.face import Reason
+from depthid.vision.coarse_depth import Point
 from depthid.vision.heads import Head
-from depthid.vision.verify import FARTHEST_JUDGED
+from depthid.vision.look import Look
 
-FIRM_SCORE = 1.0  # starts a track, and carries a name; a weaker head only keeps a track going
-SURE_SCORE = 3.5  # twice in a row, this is a person who need hardly move
-_WALKED_M = 0.4  # else it must move this far
+FIRM_SCORE = 1.0  # carries a name; a weaker head only keeps a track going
+SURE_SCORE = 5.0  # twice in a row, this is a person who need hardly move
+_WALKED_M, _MOVED_M = 0.4, 0.12
 _ENOUGH_EVIDENCE = 8.0  # either way, its scores must add up to this
 _MISS_EVIDENCE = 3.0  # lost with each look that finds no head, since pets and coats look like one only in glimpses
-_PET_SCORE = 1.5  # only what a score has above this adds up, since a pet can score so much for minutes
-_FIRM_LOOKS = 3  # in a row, for someone who is there from the start and stirs
-_MOVED_M = 0.12
-_STILL_S = 60.0  # what has never moved or shown a face by then is furniture
-_JUMP_M = 0.25  # from the expected place; further off, it could be another head
-_TURN_BACK_M = 0.3  # from where it was heading: someone hidden behind it may have come the other way
-_UNSURE_S = 0.7  # without a firm look, though something is in the head's place
-_COASTING_S = 0.5  # how long a lost head is expected to keep its speed
-_STOPPING_M = 0.1  # of two people who cross, each more likely walked on
-_WALKING_SPEED = 0.35
-_RISE_WEIGHT = 3.0  # of a change in height, against a step across the floor
-# How long an unseen person still counts, by what is seen in their place.
-_KEPT_S = {Sight.EMPTY: 1.1, Sight.HIDDEN: 1.5, Sight.OCCUPIED: 3.0}
-_KEPT_MID_ROOM_S, _MID_ROOM_M = 3.0, 3.8  # nobody vanishes there, but a small or bowed head is easily missed
-_KEPT_IN_CROWD_S = 4.0
-_KEPT_AT_REST_S = 10.0  # whoever was not walking is most likely still there
+_PET_SCORE = 2.0  # only what a score has above this adds up, since a pet can score so much for minutes
+_OPENING_EVIDENCE = 3.0  # for someone who is there from the start and stirs
+_START_SCORE = -2.0
+# New heads and false ones of score 0, in a look and a cubic metre.
+_ARRIVALS_AT_EXIT, _ARRIVALS_IN_CROWD, _ARRIVALS_IN_OPEN, _FALSE_HEADS = 0.06, 0.003, 0.001, 0.02
+# Log odds. A known person has the first claim to a head, and a face outweighs any path.
+_NEWCOMER, _WEAK_SCORE, _SAME_FACE, _SAME_NAME, _OTHER_NAME = -1.0, 0.5, 6.0, 4.0, -12.0
+
+
+class Detection(NamedTuple):
+    """A head that was found in a look, with its face if that was found too."""
+
+    id: int  # of the track that it would start
+    head: Head
+    place: Place
+    face: Sighting | None
 
 
 @dataclass(eq=False, slots=True)
@@ -40,108 +45,91 @@ class HeadTrack:
 
     id: int
     origin: Place
-    place: Place
-    born_at: float
-    seen_at: float
-    firm_at: float
-    arrived: bool = False  # its place was empty shortly before, so it is no part of the room
-    confirmed: bool = False
-    alive: bool = False  # it has moved, or shown a face
-    doubt: bool = False  # since the last frame, another head may have taken this one's place
-    mix_ups: int = 0
-    face: Sighting | None = None  # in this frame
-    face_track: int | None = None
+    last: Detection
+    found: bool  # in the latest look
+    looked_at: float
+    motion: Motion
+    physique: Physique
     judged_face: Sighting | None = None  # the latest with a verdict, whatever doubt came after
-    carrier: VerdictCarrier = field(default_factory=VerdictCarrier)
-    velocity: Point = (0.0, 0.0, 0.0)
-    score: float = 0.0  # at the last look
-    sure: bool = False  # at the last two looks
     evidence: float = 0.0
-    firm_looks: int = 0  # in a row
-    facing: float = 0.0
+    promise: float = 0.0  # the sum of its positive scores
+    alive: bool = False  # it has moved, or shown a face
+    confirmed: bool = False
 
     @classmethod
-    def at(cls, track_id: int, place: Place, time: float) -> "HeadTrack":
-        return cls(track_id, place, place, time, time, time)
+    def started(cls, found: Detection, look: Look) -> tuple[float, "HeadTrack"]:
+        """The log density of such a head being new or false, and its track."""
+        place, score = found.place, found.head.score
+        arrivals = _ARRIVALS_IN_CROWD if place.crowded else _ARRIVALS_IN_OPEN
+        arrivals = _ARRIVALS_AT_EXIT if look.opening or at_exit(place) else arrivals
+        density = arrivals + (0.0 if found.face else _FALSE_HEADS * math.exp(-score))
+        motion = Motion.first(place, look.time, real=arrivals / density * (score > _START_SCORE))
+        return math.log(density), cls(found.id, place, found, True, look.time, motion, Physique())._judged(look, 0.0)
 
     @property
-    def distance_m(self) -> float:
-        return self.face.face.pose.distance if self.face else math.hypot(*self.place.position)
+    def position(self) -> Point:
+        return self.last.place.position
 
     @property
-    def reason(self) -> Reason | None:
-        if self.face:
-            return None
-        if self.distance_m > FARTHEST_JUDGED:
-            return Reason.TOO_FAR
-        return Reason.TOO_COVERED if self.facing > 0 else Reason.TOO_TURNED
+    def unseen_s(self) -> float:
+        return self.looked_at - self.motion.time
 
-    def expected(self, time: float) -> Point:
-        (x, y, z), (vx, vy, vz), ahead = self.place.position, self.velocity, min(time - self.seen_at, _COASTING_S)
-        return x + ahead * vx, y + ahead * vy, z + ahead * vz
+    def agrees_with(self, other: "HeadTrack") -> bool:
+        """Whether two hypotheses put one person on the same head, or both miss them."""
+        return self.id == other.id and (self.last is other.last or not (self.found or other.found))
 
-    def gap_m(self, position: Point, time: float) -> float:
-        """From where the head would be if it had walked on, or stopped."""
-        return min(math.dist(self.expected(time), position), math.dist(self.place.position, position) + _STOPPING_M)
+    def fit(self, found: Detection, time: float, slope: FloorSlope) -> float:
+        """The log density of this person's head being found so."""
+        if not (density := self.motion.density(found.place, time)):
+            return -math.inf
+        head = found.head
+        fit = math.log(density) + self.physique.fit(self.motion, head.position, head.build, time, slope)
+        fit += _WEAK_SCORE * min(head.score - FIRM_SCORE, 0) + _NEWCOMER * (not self.confirmed)
+        return fit + self._face_fit(found.face) if found.face else fit
 
-    def mismatch_m(self, position: Point, time: float) -> float:
-        """The gap, and more for a change of height, since people differ in height and mostly keep theirs."""
-        return self.gap_m(position, time) + _RISE_WEIGHT * abs(position[1] - self.place.position[1])
+    def seen(self, found: Detection, look: Look, slope: FloorSlope) -> "HeadTrack":
+        doubtful = not self.confirmed and found.head.score < _START_SCORE
+        track = self._after(look, self.motion.seen(found.place, look.time, doubtful=doubtful))
+        track.last, track.physique = found, self.physique.with_height(self.position, track.motion, slope)
+        return track._judged(look, self.last.head.score if self.found else 0.0)
 
-    def was_another(self, face: Sighting) -> bool:
-        """Whether this face shows that the track has passed from one person to another."""
+    def missed(self, look: Look) -> tuple[float, "HeadTrack"]:
+        """The log probability that the head is not found in this look, and its track if so."""
+        probability, motion = self.motion.missed(look, self.looked_at, newcomer=not self.confirmed)
+        track = self._after(look, motion)
+        track.found, track.evidence = False, max(0.0, self.evidence - _MISS_EVIDENCE)
+        return math.log(probability), track
+
+    def _face_fit(self, face: Sighting) -> float:
         earlier = self.judged_face
-        if not earlier or earlier.track == face.track or not (face.person or face.stranger):
-            return False
-        return face.person != earlier.person
+        fit = _SAME_FACE if self.last.face and self.last.face.track == face.track else 0.0
+        if not (earlier and earlier.track != face.track and (face.person or face.stranger)):
+            return fit
+        return fit + (_OTHER_NAME if face.person != earlier.person else _SAME_NAME * bool(face.person))
 
-    def see_face(self, face: Sighting, place: Place, time: float) -> None:
-        self._move(place, time)
-        self.face, self.face_track, self.firm_at = face, face.track, time
-        self.confirmed = self.alive = True
-        if face.person or face.stranger:
+    def _judged(self, look: Look, score_before: float) -> "HeadTrack":
+        """Completes a new track with what its latest head says."""
+        head, face = self.last.head, self.last.face
+        if head.score >= FIRM_SCORE:
+            self.physique = self.physique.with_build(head.build)
+        if face and (face.person or face.stranger):
             self.judged_face = face
+        travelled = math.dist(self.position, self.origin.position)
+        self.alive |= travelled > _MOVED_M or face is not None
+        if self.confirmed:
+            return self
+        self.evidence = max(0.0, self.evidence + head.score - _PET_SCORE)
+        self.promise += max(0.0, head.score)
+        sure = min(head.score, score_before) >= SURE_SCORE
+        came = (travelled > _WALKED_M or (sure and self.alive)) and self.evidence > _ENOUGH_EVIDENCE
+        # Those who are there from the start cannot be seen to arrive, so a movement of the body serves instead.
+        promising = self.evidence > _OPENING_EVIDENCE and self.last.id != self.id
+        present = look.opening and (sure or (promising and look.stirred(self.position)))
+        self.confirmed = came or present or face is not None
+        return self
 
-    def see_head(self, head: Head, place: Place, time: float) -> None:
-        self._move(place, time)
-        self.firm_at = time if head.score >= FIRM_SCORE else self.firm_at
-        self.doubt |= time - self.firm_at > _UNSURE_S
-        self.sure = min(head.score, self.score) >= SURE_SCORE
-        self.score, self.evidence = head.score, max(0.0, self.evidence + head.score - _PET_SCORE)
-        self.firm_looks = self.firm_looks + 1 if head.score >= FIRM_SCORE else 0
-        self.facing = (self.facing + head.facing) / 2
-        travelled = math.dist(place.position, self.origin.position)
-        self.alive |= travelled > _MOVED_M
-        came = travelled > _WALKED_M or (self.sure and self.arrived and self.alive)
-        self.confirmed |= came and self.evidence > _ENOUGH_EVIDENCE
-
-    @property
-    def promising(self) -> bool:
-        return not self.confirmed and self.firm_looks >= _FIRM_LOOKS
-
-    def miss(self, sight: Sight, time: float, *, crowded: bool) -> bool:
-        """Whether the track goes on. `crowded` says that another person may be in the way."""
-        self.doubt |= sight is not Sight.OCCUPIED or time - self.firm_at > _UNSURE_S
-        self.score, self.firm_looks, self.sure = 0.0, 0, False
-        self.evidence = max(0.0, self.evidence - _MISS_EVIDENCE)
-        if not self.confirmed:
-            return time - self.seen_at < _COASTING_S / 2
-        mid_room = not self.place.side and FARTHEST_JUDGED < self.place.position[2] < _MID_ROOM_M
-        if time - self.seen_at < max(_KEPT_IN_CROWD_S * crowded, _KEPT_MID_ROOM_S * mid_room):
-            return True
-        at_rest = sight is not Sight.EMPTY and math.hypot(*self.velocity) < _WALKING_SPEED
-        return time - self.seen_at < (_KEPT_AT_REST_S if at_rest else _KEPT_S[sight])
-
-    def is_furniture(self, time: float) -> bool:
-        return time - self.firm_at > _KEPT_AT_REST_S or (not self.alive and time - self.born_at > _STILL_S)
-
-    def _move(self, place: Place, time: float) -> None:
-        (x, y, z), (ex, ey, ez), (vx, vy, vz) = place.position, self.expected(time), self.velocity
-        stray_m = math.hypot(x - ex, y - ey, z - ez)
-        self.doubt |= stray_m > _JUMP_M and (stray_m > _TURN_BACK_M or self.gap_m(place.position, time) > _JUMP_M)
-        if (elapsed := time - self.seen_at) > _COASTING_S:
-            self.velocity = 0.0, 0.0, 0.0
-        elif elapsed > 0:
-            gain = 1 / (elapsed + 0.1)  # steps between close frames are mostly noise
-            self.velocity = vx + gain * (x - ex), vy + gain * (y - ey) / 2, vz + gain * (z - ez)
-        self.place, self.seen_at = place, time
+    def _after(self, look: Look, motion: Motion) -> "HeadTrack":
+        return HeadTrack(
+            self.id, self.origin, self.last, True, look.time, motion, self.physique, self.judged_face, self.evidence,
+            self.promise, self.alive, self.confirmed,
+        )  # fmt: skip

@@ -28,4 +28,4 @@ class Occupant:
     sighting: Sighting | None  # of their face, in this frame
     carried: Sighting | None  # an earlier verdict on their face, while it surely still belongs to this head
     reason: Reason | None  # why no face is seen; None if one is
-    mix_ups: int = 0  # how often this head may have been exchanged with another
+    mixed_up: bool = False  # this head may well have been exchanged with another since its face was last judged

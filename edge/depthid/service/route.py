@@ -22,7 +22,10 @@ class Route:
         self._last = deque([(time, origin)], maxlen=math.ceil(_END_S / _STEP_S))
 
     def add(self, place: Place, time: float) -> None:
-        if time - self._last[-1][0] >= _STEP_S:
+        while len(self._last) > 1 and self._last[-1][0] > time + _STEP_S:  # those places were another person's
+            self._last.pop()
+        latest, last = self._last[-1]
+        if time - latest >= _STEP_S or (time <= latest + _STEP_S / 10 and place != last):
             self._last.append((time, place))
             if time - self._began <= _END_S:
                 self._first.append(place)

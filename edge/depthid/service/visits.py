@@ -28,7 +28,6 @@ class _OpenVisit:
     nearest_m: float = math.inf
     member: Member | None = None
     stranger: bool = False
-    mixed_up: bool = False
     stranger_since: float | None = None  # a verdict that has yet to last long enough
     reasons: Counter[str] = field(default_factory=Counter)  # in frames
     resembled: Counter[Member] = field(default_factory=Counter)
@@ -38,16 +37,11 @@ class _OpenVisit:
     def judged(self) -> bool:
         return self.stranger or self.member is not None
 
-    def note_mix_up(self, occupant: Occupant) -> None:
-        """Unless a face settles it, a judged visit may now end with another person's way out."""
-        if occupant.mix_ups > (self.last.mix_ups if occupant.id == self.last.id else 0):
-            self.mixed_up = True
-            self.route.end_known &= not self.judged
-
     def add(self, occupant: Occupant, now: float) -> None:
         self.last, self.end = occupant, now - occupant.unseen_s
         self.nearest_m = min(self.nearest_m, occupant.distance_m)
         self.route.add(occupant.place, self.end)
+        self.route.end_known = not occupant.mixed_up
         if not (face := occupant.sighting):
             self.reasons[NO_FACE if occupant.reason is Reason.TOO_TURNED else occupant.reason or NO_FACE] += 1
             return
@@ -91,7 +85,6 @@ class OpenVisits:
         for occupant in occupants:
             if occupant.id not in self._followed:
                 self._followed[occupant.id] = self._resumed(occupant) or _begin(occupant, now)
-            self._followed[occupant.id].note_mix_up(occupant)
             if occupant.sighting:
                 self._judge(occupant, occupant.sighting, now)
             self._followed[occupant.id].add(occupant, now)
@@ -124,10 +117,10 @@ class OpenVisits:
         self._lost.append(visit)
 
     def _resumed(self, occupant: Occupant) -> _OpenVisit | None:
-        """The visit of someone unjudged who vanished at this very spot without walking off."""
-        for visit in self._lost:
+        """The visit of the same head, or of someone unjudged who vanished at this very spot without walking off."""
+        for visit in sorted(self._lost, key=lambda visit: visit.last.id != occupant.id):
             near = math.dist(visit.last.place.position, occupant.place.position) < _SAME_SPOT_M
-            if near and not visit.judged and not visit.route.went_to:
+            if visit.last.id == occupant.id or (near and not visit.judged and not visit.route.went_to):
                 self._lost.remove(visit)
                 return visit
         return None
@@ -138,23 +131,20 @@ class OpenVisits:
             visit.stranger_since = now if visit.stranger_since is None else visit.stranger_since
             if not visit.stranger and now - visit.stranger_since >= self._delay_s:
                 self._give_verdict(occupant, None, now)
-            elif visit.stranger:
-                visit.route.end_known = True
         elif not face.reason:
             visit.stranger_since = None
             if face.person and face.person != visit.member:
                 self._give_verdict(occupant, face.person, now)
-            elif face.person:
-                visit.route.end_known = True
 
     def _give_verdict(self, occupant: Occupant, member: Member | None, now: float) -> None:
         """The head now belongs to the visit of `member`, or of a stranger."""
         if self._followed[occupant.id].judged:
             self._followed[occupant.id].route.end_known = False
             self._lose(occupant.id)
-            self._followed[occupant.id] = _OpenVisit(now, Route(occupant.place, now), occupant, mixed_up=True)
+            self._followed[occupant.id] = _OpenVisit(now, Route(occupant.place, now), occupant)
+            self._followed[occupant.id].route.start_known = False
         visit = self._followed[occupant.id]
-        visit.route.start_known &= not visit.mixed_up
+        visit.route.start_known &= not occupant.mixed_up
         if member and (other := next((key for key, v in self._followed.items() if v.member == member), None)):
             self._followed[other], visit = visit, self._followed[other]  # the two heads had been confused
         elif earlier := next((v for v in self._lost if v.judged and v.member == member), None):
@@ -162,7 +152,6 @@ class OpenVisits:
             earlier.continue_with(visit)
             visit = earlier
         visit.member, visit.stranger, visit.stranger_since = member, member is None, None
-        visit.route.end_known = True
         self._followed[occupant.id] = visit
 
     def _finished(self, visit: _OpenVisit, now: float, *, gone: bool) -> Visit:
@@ -184,4 +173,4 @@ class OpenVisits:
 
 
 def _begin(occupant: Occupant, now: float) -> _OpenVisit:
-    return _OpenVisit(now, Route(occupant.origin, now), occupant, now, mixed_up=occupant.mix_ups > 0)
+    return _OpenVisit(now, Route(occupant.origin, now), occupant, now)

@@ -1,28 +1,21 @@
 """A frame at the low resolution at which people are sought."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
 
 import numpy as np
 
-from depthid.kernels.arrays import F32x2
+from depthid.kernels.arrays import F32x1, F32x2, U16x2, u32
+from depthid.kernels.kernel import Kernel
 from depthid.sensors.frame import Frame, Intrinsics
 
 FOCAL_PX = 110  # a head at 4 m is still four samples wide
-_SAME_DEPTH_M = 0.2
 _BESIDE_M, _BEFORE_M, _BEHIND_M = (-0.5, -0.15, 0.15, 0.5), 0.5, 0.35  # where a second head is dangerously close
 _PART_OF_HEAD_M = 0.09  # wider than a raised forearm
+_NEAREST_M = 0.55  # what is beside a nearer head may be too near to measure
+_HALF_HEAD_M = 0.08
 _EDGE_M = 0.3  # a head this near the side of the view can be out of it at the next look
 
 Point = tuple[float, float, float]  # metres in the upright camera's frame
-
-
-class Sight(Enum):
-    """What the sensor sees in the direction of a point."""
-
-    OCCUPIED = auto()  # something is at the point
-    HIDDEN = auto()  # something is before it
-    EMPTY = auto()  # or out of view
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +29,12 @@ class CoarseDepth:
     def of(cls, frame: Frame, rotation: int = 0) -> "CoarseDepth":
         step, full = sample_step(frame), frame.camera
         camera = Intrinsics(full.fx / step, full.fy / step, full.cx / step, full.cy / step)
-        small = Frame(frame.values[::step, ::step], frame.metres, camera).turned(rotation)
-        camera = small.camera
-        return cls(np.take(small.metres, small.values), (camera.fx, camera.fy, camera.cx, camera.cy))
+        if rotation:
+            frame = Frame(frame.values[::step, ::step], frame.metres, camera).turned(rotation)
+            step, camera = 1, frame.camera
+        metres = np.empty(frame.values[::step, ::step].shape, np.float32)
+        sample_metres(frame.values, frame.metres, step, metres)
+        return cls(metres, (camera.fx, camera.fy, camera.cx, camera.cy))
 
     def pixel(self, point: Point) -> tuple[int, int]:
         """Row and column."""
@@ -54,17 +50,11 @@ class CoarseDepth:
         depth = near[len(near) // 2]
         return x * depth / z, y * depth / z, depth
 
-    def sight(self, point: Point) -> Sight:
-        around = self._around(point)
-        if sum(0 < z < point[2] - _SAME_DEPTH_M for z in around) >= 3:
-            return Sight.HIDDEN
-        return Sight.OCCUPIED if sum(abs(z - point[2]) <= _SAME_DEPTH_M for z in around) >= 3 else Sight.EMPTY
-
     def stands_free(self, head: Point) -> bool:
         """Whether nothing that could be another head, found or not, is beside this one."""
         x, y, z = head
-        row = self.pixel(head)[0]
-        if not 0 <= row < self.metres.shape[0]:
+        top, row, bottom = (self.pixel((x, y + down, z))[0] for down in (-_HALF_HEAD_M, 0, _HALF_HEAD_M))
+        if top < 0 or bottom >= self.metres.shape[0] or z < _NEAREST_M:
             return False
         columns = [max(self.pixel((x + offset, y, z))[1], 0) for offset in _BESIDE_M]
         if not (columns[1] > 0 and columns[2] < self.metres.shape[1]):
@@ -90,3 +80,10 @@ class CoarseDepth:
 
 def sample_step(frame: Frame) -> int:
     return max(1, round(frame.camera.fx / FOCAL_PX))
+
+
+@Kernel
+def sample_metres(values: U16x2, table: F32x1, step: int, metres: F32x2) -> None:
+    for row in range(metres.shape[0]):
+        for column in range(metres.shape[1]):
+            metres[row, column] = table[values[u32(row * step), u32(column * step)]]

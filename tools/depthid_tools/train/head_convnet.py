@@ -4,12 +4,21 @@ import numpy as np
 import onnx
 from numpy.random import Generator
 from onnx import helper, numpy_helper
+from scipy import sparse
 
 from depthid.kernels.arrays import F32x2
 from depthid.vision.heads import ACROSS, DOWN, INPUTS, OUTPUTS, SLOPE_COLUMNS, SLOPE_ROWS
 from depthid_tools.train.perceptron import Gradient, Perceptron
 
-_CHANNELS, _HIDDEN = (20, 32), 64
+_CHANNELS, _HIDDEN = (24, 48), 80
+_WINDOW = 4, 3  # of the second convolution
+_ROWS, _COLUMNS, (_TOP, _BOTTOM), (_LEFT, _RIGHT) = len(DOWN), len(ACROSS), SLOPE_ROWS, SLOPE_COLUMNS
+# The outline, the depths and the slopes: each one's shape, and its convolution's side, stride and padding.
+_PARTS = (
+    ((1, _ROWS, _COLUMNS), 4, 2, (0, 0, 0, 0)),
+    ((1, _ROWS // 2, _COLUMNS // 2), 2, 1, (0, 0, 0, 0)),
+    ((2, _BOTTOM - _TOP, _RIGHT - _LEFT), 3, 2, (_TOP, _LEFT, _ROWS - 1 - _BOTTOM, _COLUMNS - 1 - _RIGHT)),
+)
 
 
 def _windows(cells: np.ndarray, shape: tuple[int, int], stride: int = 2) -> np.ndarray:
@@ -20,20 +29,21 @@ def _windows(cells: np.ndarray, shape: tuple[int, int], stride: int = 2) -> np.n
 
 def _taps() -> tuple[np.ndarray, np.ndarray]:
     """What each position of the two convolutions reads: inputs, of which `INPUTS` is a zero; then first positions."""
-    shape = len(DOWN), len(ACROSS)
-    cells = shape[0] * shape[1]
-    outline = np.arange(cells).reshape(shape)
-    depths = cells + np.arange(cells // 4).reshape(shape[0] // 2, -1)
-    slopes = np.full((2, *shape), INPUTS)
-    measured = slopes[:, slice(*SLOPE_ROWS), slice(*SLOPE_COLUMNS)]
-    measured[:] = depths.max() + 1 + np.arange(measured.size).reshape(measured.shape)
-    parts = [_windows(outline, (4, 4)), _windows(depths, (2, 2), 1), *(_windows(s[:-1, :-1], (3, 3)) for s in slopes)]
+    parts, taken = [], 0
+    for shape, side, stride, (top, left, bottom, right) in _PARTS:
+        planes = taken + np.arange(np.prod(shape)).reshape(shape)
+        padded = np.pad(planes, ((0, 0), (top, bottom), (left, right)), constant_values=INPUTS)
+        parts += [_windows(plane, (side, side), stride) for plane in padded]
+        taken += planes.size
     first = np.concatenate([*parts, np.full_like(parts[0][..., :1], INPUTS - 1)], axis=2)
-    second = _windows(np.arange(first[..., 0].size).reshape(first.shape[:2]), (4, 3))
+    second = _windows(np.arange(first[..., 0].size).reshape(first.shape[:2]), _WINDOW)
     return first.reshape(-1, first.shape[2]), second.reshape(-1, second.shape[2])
 
 
 _FIRST, _SECOND = _taps()
+# Training keeps a row for each value and a column for each case, so that gathering windows only copies whole rows.
+_SECOND_ROWS = (_SECOND.T[:, None] + len(_FIRST) * np.arange(_CHANNELS[0])[:, None]).ravel()
+_SCATTER = sparse.csr_array((np.ones(len(_SECOND_ROWS), np.float32), (_SECOND_ROWS, np.arange(len(_SECOND_ROWS)))))
 
 
 class HeadConvnet(Perceptron):
@@ -47,39 +57,50 @@ class HeadConvnet(Perceptron):
         return cls(parameters + Perceptron.random([len(_SECOND) * _CHANNELS[1], _HIDDEN, OUTPUTS], rng).parameters)
 
     def __call__(self, inputs: F32x2) -> F32x2:
-        return Perceptron(self.parameters[4:])(self._convolved(inputs)[-1].reshape(len(inputs), -1))
+        return Perceptron(self.parameters[4:])(self._convolved(inputs)[-1].reshape(-1, len(inputs)).T)
 
     def gradients(self, inputs: F32x2, gradient: Gradient) -> list[np.ndarray]:
         windows, first, gathered, second = self._convolved(inputs)
         _, _, kernel, _, dense, dense_bias, last, last_bias = self.parameters
-        flat = second.reshape(len(inputs), -1)
-        hidden = np.maximum(flat @ dense + dense_bias, 0)
-        at_output = gradient(hidden @ last + last_bias).astype(np.float32)
-        at_hidden = at_output @ last.T * (hidden > 0)
-        at_second = (at_hidden @ dense.T * (flat > 0)).reshape(second.shape)
-        at_gathered = (at_second @ kernel.T).reshape(len(inputs), *_SECOND.shape, -1)
-        spread = np.eye(len(_FIRST), dtype=np.float32)[:, _SECOND.ravel()]
-        at_first = (spread @ at_gathered.reshape(len(inputs), _SECOND.size, -1)).reshape(first.shape) * (first > 0)
+        flat = second.reshape(-1, len(inputs))
+        hidden = np.maximum(dense.T @ flat + dense_bias[:, None], 0)
+        at_output = gradient(hidden.T @ last + last_bias).astype(np.float32).T
+        at_hidden = last @ at_output * (hidden > 0)
+        at_second = (dense @ at_hidden).reshape(second.shape) * (second > 0)
+        at_first = (_SCATTER @ (kernel @ at_second).reshape(-1, len(inputs))).reshape(first.shape) * (first > 0)
         layers = (windows, at_first), (gathered, at_second), (flat, at_hidden), (hidden, at_output)
-        return [part for below, error in layers for part in (below.T @ error, np.ones(len(error), "f4") @ error)]
+        return [part for below, error in layers for part in (below @ error.T, error.sum(1))]
 
     def to_onnx(self) -> bytes:
-        node = helper.make_node
-        nodes = [node("Pad", ["inputs", "padding"], ["layer0"])]
-        for n in range(4):
-            source = f"layer{n}"
-            if n == 1:
-                nodes.append(node("Reshape", [source, "positions"], [source := "unfolded"]))
-            if n < 2:
-                nodes.append(node("Gather", [source, f"taps{n}"], [source := f"windows{n}"], axis=1))
-            nodes.append(node("Reshape", [source, f"rows{n}"], [f"flat{n}"]))
-            nodes.append(node("Gemm", [f"flat{n}", f"p{2 * n}", f"p{2 * n + 1}"], ["outputs" if n == 3 else f"sum{n}"]))
-            if n < 3:
-                nodes.append(node("Relu", [f"sum{n}"], [f"layer{n + 1}"]))
-        indices = {"padding": [0, 0, 0, 1], "positions": [-1, len(_FIRST), _CHANNELS[0]], "taps0": _FIRST}
-        indices |= {"taps1": _SECOND} | {f"rows{n}": [-1, len(self.parameters[2 * n])] for n in range(4)}
-        tensors = [numpy_helper.from_array(np.array(values, np.int64), name) for name, values in indices.items()]
-        tensors += [numpy_helper.from_array(array, f"p{index}") for index, array in enumerate(self.parameters)]
+        """The first convolution is a sum of one for each part of the inputs."""
+        node, (first, bias, second, *rest) = helper.make_node, self.parameters
+        nodes = [node("Split", ["inputs", "sizes"], [f"part{n}" for n in range(len(_PARTS) + 1)], axis=1)]
+        weights = {"bias": bias, "second": second.T.reshape(_CHANNELS[1], *_WINDOW, -1).transpose(0, 3, 1, 2)}
+        shapes, taken = {"sizes": [*(np.prod(part[0]) for part in _PARTS), 1], "single": [-1, 1, 1, 1]}, 0
+        for n, (shape, side, stride, pads) in enumerate(_PARTS):
+            taps = shape[0] * side**2
+            weights[f"first{n}"], shapes[f"shape{n}"] = (
+                first[taken : taken + taps].T.reshape(-1, shape[0], side, side),
+                [-1, *shape],
+            )
+            sources, taken = [f"image{n}", f"first{n}", *["bias"] * (n == 0)], taken + taps
+            nodes.append(node("Reshape", [f"part{n}", f"shape{n}"], [f"image{n}"]))
+            nodes.append(node("Conv", sources, [f"sum{n}"], strides=[stride] * 2, pads=pads))
+        weights |= {"range": first[-1].reshape(-1, 1, 1)} | {f"p{n}": array for n, array in enumerate(rest)}
+        nodes += [
+            node("Reshape", ["part3", "single"], ["image3"]),
+            node("Mul", ["image3", "range"], ["sum3"]),
+            node("Sum", [f"sum{n}" for n in range(4)], ["convolved"]),
+            node("Relu", ["convolved"], ["layer1"]),
+            node("Conv", ["layer1", "second", "p0"], ["again"], strides=[2, 2]),
+            node("Relu", ["again"], ["layer2"]),
+            node("Flatten", ["layer2"], ["flat"]),
+            node("Gemm", ["flat", "p1", "p2"], ["dense"]),
+            node("Relu", ["dense"], ["layer3"]),
+            node("Gemm", ["layer3", "p3", "p4"], ["outputs"]),
+        ]
+        tensors = [numpy_helper.from_array(np.array(values, np.int64), name) for name, values in shapes.items()]
+        tensors += [numpy_helper.from_array(np.ascontiguousarray(array), name) for name, array in weights.items()]
         inputs, outputs = (
             [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["cases", size])]
             for name, size in (("inputs", INPUTS), ("outputs", OUTPUTS))
@@ -89,10 +110,16 @@ class HeadConvnet(Perceptron):
         return bytes(model.SerializeToString())
 
     def _convolved(self, inputs: F32x2) -> tuple[F32x2, F32x2, F32x2, F32x2]:
-        """Each convolution's windows and activations, with a row for each position of each case."""
-        windows = np.pad(inputs, ((0, 0), (0, 1))).take(_FIRST, axis=1).reshape(-1, _FIRST.shape[1])
-        first = np.maximum(windows @ self.parameters[0] + self.parameters[1], 0)
-        gathered = (
-            first.reshape(len(inputs), len(_FIRST), -1).take(_SECOND, axis=1).reshape(-1, len(self.parameters[2]))
-        )
-        return windows, first, gathered, np.maximum(gathered @ self.parameters[2] + self.parameters[3], 0)
+        """Each convolution's windows and activations, with a column for each case at each position."""
+        padded = np.zeros((INPUTS + 1, len(inputs)), inputs.dtype)
+        padded[:INPUTS] = inputs.T
+        windows = padded[_FIRST.T].reshape(_FIRST.shape[1], -1)
+        first = _activated(windows, *self.parameters[:2])
+        gathered = first.reshape(-1, len(inputs))[_SECOND_ROWS].reshape(len(self.parameters[2]), -1)
+        return windows, first, gathered, _activated(gathered, *self.parameters[2:4])
+
+
+def _activated(windows: F32x2, kernel: F32x2, bias: np.ndarray) -> F32x2:
+    sums: F32x2 = kernel.T @ windows
+    sums += bias[:, None]
+    return np.maximum(sums, 0, out=sums)

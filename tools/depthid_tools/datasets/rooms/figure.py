@@ -75,6 +75,12 @@ class Figure:
         head = _head(model, rng).moved((0.65 + 0.35 * size) * np.eye(3), 0)
         return cls(head, joined(parts), size, shoulder, uniform(0.025, 0.08) - top, 0.046 * size * padded)
 
+    @property
+    def build(self) -> F64x1:
+        """The widths of shoulders and head, the depths of trunk and head, and the heights of body and head."""
+        head, trunk = np.ptp(self.head.vertices, axis=0), np.ptp(self.trunk.vertices, axis=0)
+        return np.array([self.shoulder_m, head[0], trunk[2], head[2], self.size, -self.head.vertices[:, 1].min()])
+
     def posed(self, posture: Posture) -> PosedFigure:
         size, body = self.size, heading(posture.heading)
         hips = np.array([posture.x, -(0.95 * size * (1 - posture.sitting) + SEAT_M * posture.sitting), posture.z])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from depthid.kernels.arrays import F64x1
 from depthid.vision.coarse_depth import CoarseDepth, Point
 from depthid_tools.datasets.rooms.figure import HANGING, Figure, Posture
 from depthid_tools.datasets.rooms.furniture import Pet, chair, coat, pile, sofa
@@ -14,7 +15,7 @@ from depthid_tools.datasets.rooms.solids import box, heading, panel
 from depthid_tools.datasets.simulator.head_model import HeadModel
 from depthid_tools.datasets.simulator.mesh import Mesh
 
-_STILLS, _FIGURES = 8, 30  # of each room, and the people who appear in a batch
+_STILLS, _FIGURES = 8, 50  # of each room, and the people who appear in a batch
 _CLEARANCE_M = 0.45  # between a person and the middle of a piece of furniture
 
 
@@ -25,6 +26,7 @@ class Still:
     depth: CoarseDepth
     heads: list[Point]
     turns: list[float]  # degrees between where each looks and the sensor
+    builds: list[F64x1]
 
 
 def still_batch(model: HeadModel, rng: Generator, rooms: int, _code: str) -> list[Still]:
@@ -39,10 +41,13 @@ def still_batch(model: HeadModel, rng: Generator, rooms: int, _code: str) -> lis
 
 
 def room_still(room: Room, figures: Sequence[Figure], rng: Generator) -> Still:
-    meshes, people = room.meshes(rng.uniform(-100, 100)), []
+    meshes, people, builds = room.meshes(rng.uniform(-100, 100)), [], []
     x = z = 0.0
-    for number in range(rng.choice([0, 1, 2, 2, 3, 4, 4])):
-        if number and rng.random() < 0.4:
+    for number in range(rng.choice([0, 1, 2, 3, 3, 4, 4, 5])):
+        if number and rng.random() < 0.25:  # partly behind the last
+            further = min(z + rng.uniform(0.3, 2), room.length - 0.15)
+            x, z = (x + rng.normal(0, 0.2)) * further / z, further
+        elif number and rng.random() < 0.35:
             angle, gap = rng.uniform(0, 2 * np.pi), rng.uniform(0.3, 0.7)
             x, z = x + gap * np.cos(angle), float(np.clip(z + gap * np.sin(angle), 0.6, room.length - 0.15))
         else:
@@ -51,13 +56,15 @@ def room_still(room: Room, figures: Sequence[Figure], rng: Generator) -> Still:
         if np.hypot(*(room.spots - [x, z]).T).min() < _CLEARANCE_M:
             continue
         posture = _any_posture(x, z, rng)
-        people.append(figures[int(rng.integers(len(figures)))].posed(posture))
+        figure = figures[int(rng.integers(len(figures)))]
+        people.append(figure.posed(posture))
+        builds.append(figure.build)
         meshes += people[-1].meshes
         if posture.sitting == 1 and rng.random() < 0.7:
             meshes.append((chair if rng.random() < 0.6 else sofa)(rng).moved(heading(posture.heading), [x, 0, z]))
-    for _ in range(rng.integers(4) if len(people) < 3 else 0):
+    for _ in range(rng.integers(1, 5) if len(people) < 3 else 0):
         meshes += _any_pet(room, rng)
-    if rng.random() < 0.3:
+    for _ in range(rng.choice([0, 0, 1, 2])):
         meshes.append(coat(rng).moved(heading(rng.normal(0, 40)), rng.uniform([-1, -1.9, 1], [1, -1.3, room.length])))
     height = rng.uniform(0.7, 2.3)
     aim = min((person.head for person in people), key=lambda head: head[2], default=np.array([0, -1.1, 2.5]))
@@ -65,7 +72,7 @@ def room_still(room: Room, figures: Sequence[Figure], rng: Generator) -> Still:
     mounted = MountedSensor.draw(rng, height, tilt)
     heads = [mounted.head_position(person.head) for person in people]
     turns = [mounted.turn(person.head, person.rotation) for person in people]
-    return Still(CoarseDepth.of(mounted.capture(meshes, rng)), heads, turns)
+    return Still(CoarseDepth.of(mounted.capture(meshes, rng)), heads, turns, builds)
 
 
 def tabletop_still(rng: Generator) -> Still:
@@ -75,7 +82,7 @@ def tabletop_still(rng: Generator) -> Still:
     for x, z in rng.normal([0, distance], [0.22, 0.15], (rng.integers(2, 10), 2)):
         meshes.append(pile(rng).moved(np.eye(3), [x, 0, z]))
     mounted = MountedSensor.draw(rng, height, np.degrees(np.arctan2(height - 0.15, distance)))
-    return Still(CoarseDepth.of(mounted.capture(meshes, rng)), [], [])
+    return Still(CoarseDepth.of(mounted.capture(meshes, rng)), [], [], [])
 
 
 def any_arm(rng: Generator) -> np.ndarray:
