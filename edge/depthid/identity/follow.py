@@ -21,10 +21,11 @@ _OWN_HEAD_M = 0.2  # how far a found head can be from where its face puts it
 _FACE_REACH_M = 0.5  # how far a face can be from where its head was at the last look
 _MIDDLE_BEHIND_NOSE_M = 0.11
 _BESIDE_M, _BEHIND_M = 0.45, 0.4  # another head this near a line of sight can hide someone
+_ONE_BODY_M = 0.35
 _LOST_S, _MISSING_S = 2.2, 20.0  # someone who is hidden for the first may be right behind any head for the second
 _HURRY_S = 0.12  # for which every frame of a clip is searched, so that those who are there count at once
 _LIKELY_NEW = 0.8  # a new person counts once it is so likely that they are nobody who was hidden
-_LIKELY_SAME = 0.55  # below this, a person may have been exchanged with another
+_LIKELY_SAME = 0.6  # below this, a person may have been exchanged with another
 
 
 class PersonFollower:
@@ -89,7 +90,7 @@ class PersonFollower:
         followed = [
             t for t in self._hypotheses.best if may_be_there(t) and (t.confirmed or (look.opening and t.promise))
         ]
-        self._expected = [track.position for track in followed if look.opening or not track.motion.walks]
+        self._expected = [track.position for track in followed if not _walks_clearly(track)]
         if not sightings and frame.time - self._search.began < _HURRY_S and not all(t.confirmed for t in followed):
             self._search.hurry()
 
@@ -99,7 +100,12 @@ class PersonFollower:
         if person:
             self._note_missing(person, track, look)
             person.follow(track, look, hypotheses.slope)
-        elif track.confirmed and (track.last.face or hypotheses.probability(lambda t: t.id == track.id) > _LIKELY_NEW):
+        elif not track.confirmed:
+            return None
+        elif self._is_duplicate(track):
+            hypotheses.forget(track.id)
+            return None
+        elif track.last.face or hypotheses.probability(lambda other: other.id == track.id) > _LIKELY_NEW:
             person = FollowedPerson(track, look)
             hypotheses.slope.learn(track.origin.position, track.position)
         else:
@@ -111,6 +117,12 @@ class PersonFollower:
         person.mixed_up = hypotheses.probability(track.agrees_with) < _LIKELY_SAME
         person.note_rivals(hypotheses.best)
         return person
+
+    def _is_duplicate(self, track: HeadTrack) -> bool:
+        """Whether it began and has stayed at someone's head, as when a hand before their face misled their track."""
+        known = (p.track.position for p in self._people.values() if p.present and not (p.track.firm and track.firm))
+        path = track.origin.position, track.position
+        return not track.last.face and any(all(math.dist(at, head) < _ONE_BODY_M for at in path) for head in known)
 
     def _note_missing(self, person: FollowedPerson, track: HeadTrack, look: Look) -> None:
         before, after = person.track.judged_face, track.judged_face
@@ -153,6 +165,11 @@ class PersonFollower:
                 occupants.append(occupant)
             person.listed = within and person.present
         return occupants
+
+
+def _walks_clearly(track: HeadTrack) -> bool:
+    """A hand before a face shifts the head too, but lowers its score."""
+    return track.found and track.motion.walks and track.last.head.score >= SURE_SCORE
 
 
 def _place(position: Point, look: Look, heads: Sequence[Point]) -> Place:

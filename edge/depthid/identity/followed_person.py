@@ -61,7 +61,7 @@ class FollowedPerson:
         if track.last is not before.last:
             self._seen_at = track.motion.time
         if track.found:
-            self._firm_at = time if track.last.head.score >= FIRM_SCORE else self._firm_at
+            self._firm_at = time if track.firm else self._firm_at
             self._facing = (self._facing + track.last.head.facing) / 2
             was_alone, self._alone = self._alone, _alone(track, look)
             self.doubt |= self._met_another(before, slope) or _jumped(before, track) or not (was_alone and self._alone)

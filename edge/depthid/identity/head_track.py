@@ -71,6 +71,10 @@ class HeadTrack:
         return self.last.place.position
 
     @property
+    def firm(self) -> bool:
+        return self.found and self.last.head.score >= FIRM_SCORE
+
+    @property
     def unseen_s(self) -> float:
         return self.looked_at - self.motion.time
 

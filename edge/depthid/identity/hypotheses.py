@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from depthid.identity.floor_slope import FloorSlope
+from depthid.identity.head_motion import at_exit
 from depthid.identity.head_track import FIRM_SCORE, Detection, HeadTrack
 from depthid.vision.look import Look
 
-_MOST_HYPOTHESES, _MOST_TRACKS = 12, 16  # bound the time that any scene can take
+_MOST_HYPOTHESES, _MOST_TRACKS = 6, 16  # bound the time that any scene can take
 _LEAST_LOG_ODDS = -8.0  # against the best
 _LEAST_KEPT_S, _MOST_KEPT_S = 2.5, 10.0  # for which an unseen person's track is kept
+_GLIMPSE_S = 0.3  # and that of something that has never looked like a head
 _SURELY_GONE, _SURELY_FALSE = 0.99, 0.95
-_SAME_PLACE_M = 0.12
+_SAME_PLACE_M, _HAND_M = 0.12, 0.33  # from a known head: the same one, or a hand before it
 _MISSED = -1  # in place of the index of a detection
 
 _Choices = list[tuple[float, int]]  # a track's possible detections, the best first: the gain in log odds, and the index
@@ -54,7 +56,18 @@ class Hypotheses:
 
     def update(self, look: Look, detections: Sequence[Detection]) -> None:
         started = [HeadTrack.started(found, look) for found in detections]
-        choices, missed = self._choices(look, detections, [density for density, _ in started])
+        known = [track.position for track in self.best if track.confirmed and track.found]
+        gaps = [min((math.dist(at, found.head.position) for at in known), default=math.inf) for found in detections]
+        # Else a new track, which fits better as it knows no other posture, would in time displace a seated person's.
+        new = [
+            density + _LEAST_LOG_ODDS * (gap < _SAME_PLACE_M) for (density, _), gap in zip(started, gaps, strict=True)
+        ]
+        choices, missed = self._choices(look, detections, new)
+        births = [
+            (track, index)
+            for index, (_, track) in enumerate(started)
+            if gaps[index] > _HAND_M or track.last.head.score >= FIRM_SCORE or at_exit(track.origin)
+        ]
         successors = {(track, _MISSED): successor for track, successor in missed.items()}
         # Accounts that put the same people on the same heads will fare much alike from now on, so they are merged.
         merged: dict[frozenset[tuple[int, int]], Hypothesis] = {}
@@ -67,7 +80,7 @@ class Hypotheses:
                 if (track, index) not in successors:
                     successors[track, index] = track.seen(detections[index], look, self.slope)
                 later.append((successors[track, index], index))
-            later += [(track, index) for index, (_, track) in enumerate(started) if index not in indices]
+            later += [birth for birth in births if birth[1] not in indices]
             later = [(t, index) for n, (t, index) in enumerate(later) if _kept(t) and (n < _MOST_TRACKS or t.confirmed)]
             key = frozenset(
                 (track.id, index) for track, index in later if track.confirmed or track.promise >= FIRM_SCORE
@@ -83,12 +96,7 @@ class Hypotheses:
         self, look: Look, detections: Sequence[Detection], new: Sequence[float]
     ) -> tuple[dict[HeadTrack, _Choices], dict[HeadTrack, HeadTrack]]:
         """Each track's choices, and what it becomes if it is missed. `new` has the log densities of unknown heads."""
-        # Else a new track, which fits better as it knows no other posture, would in time displace a seated person's.
-        known = [track.position for track in self.best if track.confirmed and track.found]
-        unknown = [
-            (found, density + _LEAST_LOG_ODDS * any(math.dist(at, found.head.position) < _SAME_PLACE_M for at in known))
-            for found, density in zip(detections, new, strict=True)
-        ]
+        unknown = list(zip(detections, new, strict=True))
         gains = {
             track: [track.fit(found, look.time, self.slope) - density for found, density in unknown]
             for track in dict.fromkeys(track for _, tracks in self._all for track in tracks)
@@ -130,5 +138,6 @@ class Hypotheses:
 
 def _kept(track: HeadTrack) -> bool:
     if not track.confirmed:
-        return track.motion.gone < _SURELY_FALSE and track.unseen_s < _LEAST_KEPT_S
+        kept_s = _LEAST_KEPT_S if track.promise >= FIRM_SCORE else _GLIMPSE_S
+        return track.motion.gone < _SURELY_FALSE and track.unseen_s < kept_s
     return track.unseen_s < (_MOST_KEPT_S if track.motion.gone < _SURELY_GONE else _LEAST_KEPT_S)

@@ -41,6 +41,15 @@ class CoarseDepth:
         (fx, fy, cx, cy), z = self.intrinsics, max(point[2], 0.1)
         return round(cy + fy * point[1] / z), round(cx + fx * point[0] / z)
 
+    def window(self, point: Point, beside_m: float, above_m: float, below_m: float) -> tuple[slice, slice]:
+        """The rows and columns round a point."""
+        x, y, z = point
+        (top, left), (bottom, right) = (
+            self.pixel((x - beside_m, y - above_m, z)),
+            self.pixel((x + beside_m, y + below_m, z)),
+        )
+        return slice(max(top, 0), max(bottom, 0)), slice(max(left, 0), max(right, 0))
+
     def on_surface(self, point: Point, reach_m: float) -> Point | None:
         """The point, moved along its ray onto what was measured there, if that is within reach."""
         x, y, z = point

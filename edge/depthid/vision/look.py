@@ -59,19 +59,14 @@ class Look:
 
     def body_before(self, head: Point) -> bool:
         """Whether another person may be close before this one, with a head that is missed or out of view."""
-        (x, y, z), metres = head, self.depth.metres
-        top, left = self.depth.pixel((x - _ARM_M, y, z))
-        bottom, right = self.depth.pixel((x + _ARM_M, y + _CHEST_M, z))
-        window = slice(max(top, 0), max(bottom, 0), 2), slice(max(left, 0), max(right, 0))
-        before = self.changed[window] & (abs(z - _BEFORE_M - metres[window]) < _BEFORE_SPREAD_M)
-        return 2 * int(np.count_nonzero(before)) * (z / self.depth.intrinsics[0]) ** 2 > _BODY_M2
+        window, z = self.depth.window(head, _ARM_M, 0, _CHEST_M), head[2]
+        every_other = tuple(slice(part.start, part.stop, 2) for part in window)
+        before = self.changed[every_other] & (abs(z - _BEFORE_M - self.depth.metres[every_other]) < _BEFORE_SPREAD_M)
+        return int(np.count_nonzero(before)) * (2 * z / self.depth.intrinsics[0]) ** 2 > _BODY_M2
 
     def stirred(self, head: Point) -> bool:
         """Whether something within arm's reach of a head has moved."""
-        x, y, z = head
-        top, left = np.maximum(self.depth.pixel((x - _ARM_M, y - _ARM_M / 2, z)), 0)
-        bottom, right = np.maximum(self.depth.pixel((x + _ARM_M, y + _ARM_M, z)), 0)
-        window = slice(top, bottom), slice(left, right)
+        window, z = self.depth.window(head, _ARM_M, _ARM_M / 2, _ARM_M), head[2]
         moved = self.changed[window] & (abs(self.depth.metres[window] - z) < _ARM_M)
         return bool((moved[1:, 1:] & moved[:-1, 1:] & moved[1:, :-1] & moved[:-1, :-1]).any())  # edges flicker singly
 
