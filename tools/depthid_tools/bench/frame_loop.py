@@ -16,8 +16,8 @@ from depthid.service.visits import OpenVisits
 class FrameLoop:
     """Takes frames from raw values to events and visits, with heads followed and faces sampled for learning."""
 
-    def __init__(self, models: Models, people: Sequence[Person]) -> None:
-        self._pipeline = Recogniser(models, Roster.of(people))
+    def __init__(self, models: Models, people: Sequence[Person], *, skip_best: bool = True) -> None:
+        self._pipeline = Recogniser(models, Roster.of(people), skip_best=skip_best)
         self.reset()
 
     def reset(self) -> None:

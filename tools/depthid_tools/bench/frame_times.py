@@ -36,6 +36,7 @@ def frame_times(fixtures: BenchFixtures, pcl: Pcl | None) -> Table:
     room = with_noise(fixtures.footage.room, NOISY_FRAMES)
     times = {
         "A tracked face, not enrolled": clip_time(fixtures, person, unknown),
+        "The same, matched in every frame": clip_time(fixtures, person, unknown, skip_best=False),
         "A tracked face, named": clip_time(fixtures, person, known),
         "Three faces, not enrolled": clip_time(fixtures, three_abreast(person, fixtures.face), unknown),
         "An empty room": clip_time(fixtures, room, known, IDLE_STRETCH),
@@ -57,10 +58,16 @@ def frame_times(fixtures: BenchFixtures, pcl: Pcl | None) -> Table:
 
 
 def clip_time(
-    fixtures: BenchFixtures, frames: Sequence[Frame], people: Sequence[Person], stretch: int = STRETCH
+    fixtures: BenchFixtures,
+    frames: Sequence[Frame],
+    people: Sequence[Person],
+    stretch: int = STRETCH,
+    *,
+    skip_best: bool = True,
 ) -> FrameTime:
     """Once under way: the first stretch is not counted. The mean is that of the median stretch."""
-    loop, clip = FrameLoop(fixtures.models, people), list(to_and_fro(frames, stretch * (fixtures.repeats + 1)))
+    loop = FrameLoop(fixtures.models, people, skip_best=skip_best)
+    clip = list(to_and_fro(frames, stretch * (fixtures.repeats + 1)))
     clock = [time.process_time()]
     for frame in clip:
         last = loop.observe(frame)
