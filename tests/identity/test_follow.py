@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from depthid.identity.follow import PersonFollower
@@ -19,13 +19,17 @@ CAMERA = Intrinsics(110, 110, 64, 48)
 ROWS, COLUMNS = np.indices((96, 128))
 
 
+def head_at(spot):
+    return spot[0], sum(spot[2:], 0.0), spot[1]
+
+
 class Stage:
     def __init__(self, patch, score=9.0, **options):
         self.follower, self.time, self.searches = PersonFollower(None, **options), 0.0, 0
         self._heads, self._score, self.glimpsed = [], score, []
         patch.setattr(head_search, "find_heads", self._find)
 
-    def _find(self, _models, depth, _sought, _expected):
+    def _find(self, _models, depth, *_where):
         self.searches += 1
         rows, columns = depth.metres.shape
         inside = [(head, *depth.pixel(head)) for head in self._heads]
@@ -33,15 +37,15 @@ class Stage:
         return [Head(head, self._score, 1.0) for head in visible] + self.glimpsed
 
     def show(self, *spots, ada_at=None, findable=True, unfound=(), face=None):
-        """One look at people who stand at these x and z."""
+        """One look at people who stand at these x and z. A third number lowers the head."""
         depth = np.full(ROWS.shape, 5.0)
-        for x, z in sorted([*spots, *unfound], key=lambda spot: -spot[1]):
-            depth[(abs((COLUMNS - 64) * z / 110 - x) < 0.15) & ((ROWS - 48) * z / 110 > -0.15)] = z
-        self._heads, self.time = [(x, 0.0, z) for x, z in spots if findable], self.time + 0.2
+        for x, y, z in sorted(map(head_at, [*spots, *unfound]), key=lambda head: -head[2]):
+            depth[(abs((COLUMNS - 64) * z / 110 - x) < 0.15) & ((ROWS - 48) * z / 110 > y - 0.15)] = z
+        self._heads, self.time = [head_at(spot) for spot in spots if findable], self.time + 0.2
         faces = []
         if ada_at:
             face = face or seen(1, ADA)
-            faces.append(replace(face, face=replace(face.face, pose=Pose(np.eye(3), np.insert(ada_at, 1, 0)))))
+            faces.append(replace(face, face=replace(face.face, pose=Pose(np.eye(3), np.array(head_at(ada_at))))))
         return self.follower.observe(replace(Frame.of_depth(depth, CAMERA), time=self.time), faces)
 
     def named(self, spot, *others):
@@ -176,6 +180,89 @@ def test_a_name_does_not_pass_to_someone_who_comes_the_other_way_from_behind_its
     stage = Stage(monkeypatch).named((0, 1.0))
     assert all(carriers(stage.show((0, z))) for z in np.arange(1.2, 2.7, 0.2))
     assert not carriers(stage.show((0, 2.8), (0, 2.47)))
+
+
+@pytest.mark.parametrize(
+    "other",
+    [[(0, z, 0.1) for z in (2.75, 2.8, 2.8)], [(0, z) for z in (2.65, 2.65, 2.5, 2.3)]],
+    ids=["a shorter one who stands there", "one as tall who comes slowly"],
+)
+def test_a_name_does_not_pass_to_someone_who_was_hidden_behind_its_owner_all_along(monkeypatch, other):
+    stage = Stage(monkeypatch).named((0, 1.0))
+    assert all(carriers(stage.show((0, z))) for z in np.arange(1.2, 2.7, 0.2))
+    assert not any(carriers(stage.show(spot, (0, 3.1))) for spot in [*other, *other[-1:] * 6])
+
+
+def test_someone_who_walks_away_and_stops_keeps_their_name(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.0))
+    for z in [*np.arange(1.2, 2.7, 0.2), *[2.6] * 5]:
+        stage.show((0, z))
+    assert carriers(stage.show((0, 2.6)))
+
+
+def test_a_body_before_the_owner_raises_doubt_though_it_hides_no_head(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.2))
+    assert carriers(stage.show((0, 1.2)))
+    assert not carriers(stage.show((0, 1.2), unfound=[(0.05, 0.7, 0.2)]))
+
+
+def test_no_name_is_carried_after_a_glimpse_of_someone_who_stepped_behind_its_owner(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.0))
+    stage.show((0, 1.0), (0.4, 1.4), ada_at=(0, 1.0))
+    stage.named((0, 1.0), (0, 1.5))
+    assert not carriers(stage.show((0, 1.0), (0, 1.5)))
+
+
+def test_a_head_at_the_top_of_the_view_carries_no_name(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.0, -0.3))
+    assert [bool(carriers(stage.show((0, 1.0, y)))) for y in (-0.33, -0.39)] == [True, False]
+
+
+def ids_by_height(occupants):
+    return {occupant.place.position[1]: occupant.id for occupant in occupants}
+
+
+@pytest.mark.parametrize("way", [-1, 1], ids=["turn back", "walk on"])
+def test_height_says_who_is_who_after_two_people_meet(monkeypatch, way):
+    stage = Stage(monkeypatch)
+    for x in np.arange(1.2, 0.1, -0.2):
+        before = stage.show((-x, 3.0), (x, 3.0, 0.15))
+    for _ in range(5):
+        stage.show(unfound=[(0, 3.0)])
+    for x in np.arange(0.2, 1.1, 0.2):
+        after = stage.show((way * x, 3.0), (-way * x, 3.0, 0.15))
+    assert len(before) == 2
+    assert ids_by_height(after) == ids_by_height(before)
+
+
+def test_someone_hidden_for_seconds_counts_and_is_the_same_person_afterwards(monkeypatch):
+    stage = Stage(monkeypatch)
+    path = [0.9] * 4 + [0.7, 0.5, 0.3, 0.1] + [0] * 30 + [-0.2, -0.4, -0.6, -0.8]
+    ids = [{occupant.id for occupant in stage.show((0, 1.0), (x, 2.5))} for x in path]
+    assert len(ids[3]) == 2
+    assert all(later == ids[3] for later in ids[3:])
+
+
+def test_a_hand_before_a_face_is_no_second_person(monkeypatch):
+    stage = Stage(monkeypatch)
+    assert max(len(stage.show((0, 2.25 - 0.25 * (n % 7 in (3, 4)), 0.1 * (n % 7 in (3, 4))))) for n in range(80)) == 1
+
+
+glimpses = st.builds(
+    Head, st.tuples(st.floats(-1, 1), st.floats(-0.5, 0.5), st.floats(0.5, 4)), st.floats(-2, 9), st.just(0)
+)
+
+
+@settings(max_examples=30)
+@given(st.lists(st.lists(glimpses, max_size=8), max_size=20))
+def test_whatever_is_found_no_two_people_share_a_head_and_all_go_in_the_end(looks):
+    with pytest.MonkeyPatch.context() as patch:
+        stage = Stage(patch)
+        for stage.glimpsed in looks:
+            seen_now = [occupant.place for occupant in stage.show((1.0, 4.4), findable=False) if not occupant.unseen_s]
+            assert len(set(map(id, seen_now))) == len(seen_now)
+        stage.glimpsed = []
+        assert [stage.show() for _ in range(55)][-1] == []
 
 
 def after_a_while(monkeypatch, score):

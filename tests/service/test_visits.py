@@ -102,6 +102,16 @@ def test_a_direction_that_may_be_another_persons_is_null(periods, ways):
     assert (visit.came_from, visit.went_to) == ways
 
 
+def test_a_visit_takes_the_way_out_that_a_later_hypothesis_gives_it():
+    walk = [(0.1, person(1, x=x, z=2.0)) for x in np.linspace(0, 0.6, 20)]
+    [visit] = play(*walk, (0.1, replace(person(1, x=-1.0, z=2.0, side=-1), unseen_s=0.6)))
+    assert visit.went_to == "left"
+
+
+def test_a_named_visit_goes_on_when_its_own_head_counts_again():
+    assert outcomes(play((1, person(1, seen(1, ADA))), (2,), (1, person(1, x=1.0)))) == ["ada"]
+
+
 def test_an_open_visit_takes_a_new_name_and_forgets_the_removed():
     people = person(1, seen(1, ADA)), person(2, seen(2, BEN)), person(3, replace(seen(3), best=BEN))
     visits = play((2, *people), between=lambda visits: visits.keep([Member(ADA.id, "adele")]))
