@@ -63,7 +63,8 @@ class FollowedPerson:
         if track.found:
             self._firm_at = time if track.firm else self._firm_at
             self._facing = (self._facing + track.last.head.facing) / 2
-            was_alone, self._alone = self._alone, _alone(track, look)
+            judged = track.last.face or self.carrier.verdict  # else there is nothing to doubt
+            was_alone, self._alone = self._alone, not judged or _alone(track, look)
             self.doubt |= self._met_another(before, slope) or _jumped(before, track) or not (was_alone and self._alone)
             self._measure_stride(before, slope)
         else:
