@@ -243,6 +243,16 @@ def test_someone_hidden_for_seconds_counts_and_is_the_same_person_afterwards(mon
     assert all(later == ids[3] for later in ids[3:])
 
 
+def test_a_verdict_between_two_looks_goes_to_the_head_that_keeps_it(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.0))
+    for _ in range(4):
+        stage.show()
+    stage.show((0, 1.0), ada_at=(0, 1.0), face=seen(2))
+    stage.time -= 0.17
+    later = [stage.show((0, 1.0), ada_at=(0, 1.0), face=seen(2, BEN)) for _ in range(4)]
+    assert len({occupant.id for occupants in later for occupant in occupants if occupant.sighting}) == 1
+
+
 def test_a_hand_before_a_face_is_no_second_person(monkeypatch):
     stage = Stage(monkeypatch)
     assert max(len(stage.show((0, 2.25 - 0.25 * (n % 7 in (3, 4)), 0.1 * (n % 7 in (3, 4))))) for n in range(80)) == 1

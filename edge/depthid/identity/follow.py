@@ -64,14 +64,22 @@ class PersonFollower:
         return self._occupants(time)
 
     def _assign_faces(self, sightings: Sequence[Sighting]) -> bool:
-        """Gives each face to the head that had it at the last look. False if one is new."""
+        """Gives each face to the head that had it at the last look. False if one is new, or its verdict tells against that."""
         unassigned = {sighting.track: sighting for sighting in sightings}
         for person in self._people.values():
             earlier = person.track.last.face
             person.face = face = unassigned.pop(earlier.track, None) if earlier else None
             if face and math.dist(face.face.pose.nose.tolist(), person.track.position) > _FACE_REACH_M:
                 return False
+            if face and (face.person or face.stranger) and self._is_news(face, person.track):
+                return False
         return not unassigned
+
+    def _is_news(self, face: Sighting, track: HeadTrack) -> bool:
+        """Whether the hypotheses must weigh this verdict before a visit takes it."""
+        if track.judged_face:
+            return face.person != track.judged_face.person
+        return self._hypotheses.probability(track.agrees_with) < 1
 
     def _look(self, frame: Frame, sightings: Sequence[Sighting]) -> None:
         look = self._search.search(frame, self._expected)

@@ -88,7 +88,7 @@ class Motion(NamedTuple):
         staying = self.staying * (_MISS_BESIDE_HEAD if look.has_head(here) else chances[look.sight(here)])
 
         rate = _FURNITURE_EXIT_RATE if Sight.BEHIND_FURNITURE in (ahead, around) else _MID_ROOM_EXIT_RATE
-        rate = _EXIT_RATE if at_exit(self.place) else rate
+        rate = _EXIT_RATE if at_exit(self.place) or (around is Sight.EMPTY and look.blank) else rate
         rate = min(rate, _NEWCOMER_EXIT_RATE) if newcomer and around is Sight.BEHIND_PERSON else rate
         left = self.roaming * min(1.0, rate * step)
         chance = _MISS_ROAMING if around is Sight.EMPTY else (_MISS_ROAMING + occupied) / 2

@@ -44,6 +44,11 @@ class Look:
     heads: Sequence[Head]
     opening: bool = False  # the clip has just begun, so whoever is there was not seen to come
 
+    @property
+    def blank(self) -> bool:
+        """Nothing at all is in range, so nobody can have been overlooked."""
+        return not self.depth.metres.any()
+
     def sight(self, point: Point, reach_m: float = 0.13) -> Sight:
         """Within `reach_m` to either side of the point."""
         sight = _SIGHTS[classify_sight(self.depth.metres, self.changed, *self.depth.intrinsics, *point, reach_m)]

@@ -13,6 +13,7 @@ from depthid.vision.heads import HeadModels
 from depthid_tools.datasets.reference import Reference, frames_in
 from depthid_tools.evaluate.following import check_following, replay
 from depthid_tools.evaluate.simulated.following import false_visits, run_scene
+from depthid_tools.harness.subjects import enrolled, roster_of
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +32,13 @@ def test_two_people_in_a_room_are_two_and_furniture_is_nobody(real):
 
 def test_a_hand_does_not_break_a_visit(real):
     assert (real["desk_visits"], real["desk_one"].value) == ("named", 1)
+
+
+def test_people_who_follow_one_another_at_one_spot_are_one_at_a_time(demo, models):
+    roster = roster_of({name: enrolled([frames_in(demo / "people" / name)], models) for name in ("ada", "ben", "cy")})
+    played = replay(Recogniser(models, roster), frames_in(demo / "visit"))
+    assert max(played.occupancy) == 1
+    assert [visit.member.name for visit in played.visits if visit.member] == ["ada", "ben", "cy"]
 
 
 def test_a_masked_face_is_someone_too_covered(shared, models):
