@@ -5,19 +5,23 @@ from itertools import chain
 
 from depthid_tools.datasets.plan import Plan
 from depthid_tools.evaluate.household import household_test
-from depthid_tools.evaluate.pairs import one_shot, pair_test
+from depthid_tools.evaluate.pairs import PairResults, one_shot
 from depthid_tools.harness.subjects import Subject
 from depthid_tools.harness.variant import Variant
 from depthid_tools.harness.visits import Tally
 from depthid_tools.reporting.report import Cell, Report, Table
 
 
-def ablation_of_folder(report: Report, observed: Mapping[Variant, Sequence[Subject]], plan: Plan, draws: int) -> None:
+def ablation_of_folder(
+    report: Report, observed: Mapping[Variant, Sequence[Subject]], pairs: Mapping[Variant, PairResults], plan: Plan,
+    draws: int,
+) -> None:  # fmt: skip
     results = {}
     for variant, subjects in observed.items():
         tally = Tally.of(chain(*household_test(subjects, plan, draws, variant).values()))
         results[variant.name] = {
-            "Pairs": pair_test(subjects, plan, variant).rate(),
+            "Pairs": pairs[variant].rate(),
+            "Frames accepted": pairs[variant].accepted(),
             "One shot": one_shot(subjects, plan, variant).rate(),
             "Members named": tally.named,
             "Wrong names": tally.wrong,

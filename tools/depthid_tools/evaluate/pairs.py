@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from depthid.kernels.arrays import F32x2
+from depthid.kernels.arrays import F32x1, F32x2
 from depthid_tools.datasets.plan import Plan
 from depthid_tools.harness.subjects import Still, Subject, Views, matcher_of
 from depthid_tools.harness.variant import SHIPPED, Variant
-from depthid_tools.reporting.metrics import NO_ANSWER, Rate, ranks
+from depthid_tools.reporting.metrics import NO_ANSWER, Rate, ranks, threshold_at
+
+ONE_STRANGER_IN = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,27 @@ class PairResults:
 
     def rate(self, rows: NDArray[np.bool_] | slice = slice(None)) -> Rate:
         return Rate.over_people(self.right[rows], self.truth[rows])
+
+    @property
+    def own_scores(self) -> F32x1:
+        return self.scores[np.arange(len(self.truth)), self.truth]
+
+    def impostors(self, people: NDArray[np.int64] | None = None) -> tuple[NDArray[np.int64], F32x1]:
+        """Whose frames, and their scores, where one of `people` (by default everyone) was scored against another."""
+        people = np.arange(len(self.people)) if people is None else people
+        among = np.isin(self.truth, people)[:, None] & (self.truth[:, None] != people)
+        rows, columns = np.nonzero(among & ~np.isnan(self.scores[:, people]))
+        return self.truth[rows], self.scores[rows, people[columns]]
+
+    def threshold(self, people: NDArray[np.int64] | None = None) -> float:
+        """The score that one in `ONE_STRANGER_IN` of those impostors' frames passes."""
+        _, scores = self.impostors(people)
+        return threshold_at(scores, ONE_STRANGER_IN) if len(scores) else np.inf
+
+    def accepted(self, people: NDArray[np.int64] | None = None) -> Rate:
+        """Their frames that pass it. NaN, a missed face, does not."""
+        rows = slice(None) if people is None else np.isin(self.truth, people)
+        return Rate.over_people(self.own_scores[rows] > self.threshold(people), self.truth[rows])
 
     def pair_rates(self) -> dict[tuple[str, str], Rate]:
         """By the condition enrolled and the condition tested."""

@@ -10,6 +10,7 @@ from depthid_tools.evaluate.ablation import ablation_of_folder
 from depthid_tools.evaluate.errors import pictures_of, worst_errors
 from depthid_tools.evaluate.found import found_rate, read_noses
 from depthid_tools.evaluate.household import household_test
+from depthid_tools.evaluate.left_out import LEAST_PEOPLE, add_left_out
 from depthid_tools.evaluate.pairs import one_shot, pair_test
 from depthid_tools.evaluate.precision import add_precision
 from depthid_tools.evaluate.safety_section import add_safety
@@ -44,7 +45,8 @@ def evaluate_folder(
             "Check --enrol, --camera and --rotation."
         )
     found = found_rate(stills, noses)
-    pairs, shots = pair_test(subjects, plan, variant), one_shot(subjects, plan, variant)
+    pairs_by_variant = {each: pair_test(seen, plan, each) for each, seen in observed.items()}
+    pairs, shots = pairs_by_variant[variant], one_shot(subjects, plan, variant)
     households = household_test(subjects, plan, draws, variant)
     tallies = {size: Tally.of(outcomes) for size, outcomes in households.items()}
 
@@ -76,6 +78,8 @@ def evaluate_folder(
     )
     if missed := found.total - found.count:
         report.findings.failed.append(f"The face was missed in {missed:,} of {found.total:,} frames.")
+    if len(subjects) >= LEAST_PEOPLE:
+        add_left_out(report, observed, pairs_by_variant)
     if safety:
         add_safety(report, clips, subjects, plan, variant)
     outcomes = [outcome for outcomes in households.values() for outcome in outcomes]
@@ -83,6 +87,6 @@ def evaluate_folder(
         warning = "These pictures show real faces, so take care whom you send this page."
         report.add("Worst errors", warning, pictures_of(faults, rotation))
     if len(variants) > 1:
-        ablation_of_folder(report, observed, plan, draws)
+        ablation_of_folder(report, observed, pairs_by_variant, plan, draws)
         add_precision(report, clips, plan.conditions, variant, rotation)
     return report

@@ -8,10 +8,10 @@ import numpy as np
 
 from depthid_tools.evaluate.errors import WRONG_NAME, ending_of
 from depthid_tools.evaluate.findings import describe_pairs, describe_visits
-from depthid_tools.evaluate.pairs import PairResults
+from depthid_tools.evaluate.pairs import ONE_STRANGER_IN, PairResults
 from depthid_tools.harness.visits import Tally, VisitOutcome
 from depthid_tools.reporting.chart import Chart, Series
-from depthid_tools.reporting.metrics import Rate, binned, calibration, cmc, confusion, det, f1_scores, threshold_at
+from depthid_tools.reporting.metrics import Rate, binned, calibration, cmc, confusion, det, f1_scores
 from depthid_tools.reporting.report import (
     Cell,
     Figures,
@@ -30,7 +30,6 @@ LARGEST_MATRIX = 40  # people; beyond that a confusion matrix is unreadable, and
 RANGE_EDGES_M = np.arange(0.4, 2.01, 0.1).tolist()
 ANGLE_EDGES = list(range(0, 80, 10))
 LONGEST_WAIT = 90  # frames
-ONE_STRANGER_IN = 10_000
 
 
 def add_pairs(report: Report, pairs: PairResults, conditions: Sequence[str]) -> dict[str, Any]:
@@ -68,8 +67,7 @@ def add_pairs(report: Report, pairs: PairResults, conditions: Sequence[str]) -> 
         "Everyone is enrolled from one condition, and each frame of every other is searched and matched alone. "
         "It is right if its own person is closest. A frame in which no face is found is an error."
     )
-    own = np.arange(len(pairs.people)) == pairs.truth[:, None]
-    genuine, impostor = (pairs.scores[chosen & ~np.isnan(pairs.scores)] for chosen in (own, ~own))
+    genuine, (_, impostor) = pairs.own_scores[~np.isnan(pairs.own_scores)], pairs.impostors()
     if len(genuine) and len(impostor):
         errors = det(genuine, impostor)
         results["equal_error"] = figures["Equal error rate"] = Share(errors.equal_error)
@@ -77,8 +75,7 @@ def add_pairs(report: Report, pairs: PairResults, conditions: Sequence[str]) -> 
         title, axes = "Strangers accepted against members refused (DET)", ("strangers accepted", "members refused")
         good = "The line stays close to the bottom left corner, where both errors are rare."
         blocks.append(Chart(title, *axes, {"frames with a face": line}, "xy", "xy", good=good))
-        threshold = threshold_at(impostor, ONE_STRANGER_IN)
-        accepted = Rate.over_people(pairs.scores[own] > threshold, pairs.truth)  # NaN, a missed face, is not above
+        threshold, accepted = pairs.threshold(), pairs.accepted()
         results["accepted_at_1_in_10000"] = {"rate": accepted, "threshold": threshold, "stranger_scores": len(impostor)}
         enough = len(impostor) >= ONE_STRANGER_IN
         bar = f"at 1 in {ONE_STRANGER_IN:,} strangers' frames" if enough else "above every stranger's frame"
