@@ -34,9 +34,11 @@ def normalised(cohort, distance):
 
 def test_projection(models, faces):
     face, projection = faces["ada"][0], models.projection
-    descriptors, _ = describe(height_map_of(face.surface, face.fitted))
+    descriptors, qualities = describe(height_map_of(face.surface, face.fitted))
+    qualities[:, 0] = np.where(np.arange(32) == 7, 0.5, 1)
     exact = np.einsum("rl,rlk,r->rk", descriptors, projection.axes.astype(float), projection.units) + projection.offsets
-    codes = projection(descriptors, np.where(np.arange(32) == 7, 0.5, 1))
+    exact -= (exact.ravel() @ projection.nuisances.T @ projection.nuisances).reshape(32, 32)
+    codes = projection(descriptors, qualities)
     assert np.flatnonzero(codes[:, 0] == UNSEEN).tolist() == [7]
     assert np.abs(np.delete(codes - exact.clip(-127, 127), 7, 0)).max() < 0.51
 
@@ -56,7 +58,9 @@ def test_nearest_views_are_exact(counts, seed):
 def test_conditions(models, faces):
     face = faces["ben"][9]
     (yaw, pitch, _), probe = face.pose.angles(), Encoder(models).encode(face)
-    cover, departure, roughness = describe(height_map_of(face.surface, face.fitted))[1].T
+    cover, departure, roughness = describe(models.sharpener(height_map_of(face.surface, face.fitted), face.pixel_m))[
+        1
+    ].T
     seen = cover >= encode.LEAST_COVER
     logs = seen * np.log(models.cohort.nearest(probe.codes) / encode.TYPICAL_DISTANCE)
     own = [2 * cover - 1, seen * np.log(0.1 + departure), seen * np.log(0.1 + 3 * roughness), 2 * logs.mean(0)]

@@ -57,6 +57,16 @@ def test_a_name_never_passes_to_whoever_steps_into_the_same_place(models, real):
     assert passed_on == []
 
 
+@pytest.mark.parametrize(("stranger", "pose", "frames"), [("p01", 7, 6), ("p04", 8, 6), ("p04", 8, 13), ("p11", 6, 13)])
+def test_a_surface_fused_from_two_people_earns_no_name(models, real, stranger, pose, frames):
+    """These strangers continue p02's track just well enough not to end it."""
+    pipeline = Recogniser(models, Roster.of([enrol(models, [], "p02", views_of(models, *real["p02"][3:6]))]))
+    faces = (real["p02"][pose] * 3)[:frames] + real[stranger][pose]
+    names = [pipeline.recognise([face], number / 30)[0].person for number, face in enumerate(faces)]
+    assert any(names[:frames])
+    assert not any(names[frames:])
+
+
 def test_two_real_people_in_turn_are_never_one_entry(models, real):
     for first, second in permutations(real, 2):
         if first < second:

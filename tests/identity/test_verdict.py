@@ -31,7 +31,7 @@ def test_a_name_takes_two_frames_however_high_the_first_scores():
 
 
 def test_the_threshold_is_higher_in_the_first_frames():
-    assert states(*[frame(13.7)] * 6) == [UNDECIDED] * 4 + [NAMED] * 2
+    assert states(*[frame(10.7)] * 6) == [UNDECIDED] * 4 + [NAMED] * 2
 
 
 def test_noisy_frames_earn_a_name_through_their_fused_surface():
@@ -43,7 +43,7 @@ def test_a_frame_that_does_not_support_the_name_cannot_earn_it():
 
 
 def test_a_name_stays_a_little_below_the_threshold_and_no_further():
-    assert states(*[frame(20)] * 9, *[frame(11.7)] * 3, frame(10.5))[-4:] == [NAMED] * 3 + [UNDECIDED]
+    assert states(*[frame(20)] * 9, *[frame(8.7)] * 3, frame(7.5))[-4:] == [NAMED] * 3 + [UNDECIDED]
 
 
 @pytest.mark.parametrize("flawed", [False, True])
@@ -66,8 +66,8 @@ def test_two_members_who_score_alike_name_neither():
 
 
 def test_the_threshold_rises_for_someone_who_lingers():
-    assert states(*[frame(9)] * 600, *[frame(14.5)] * 9)[-1] is UNDECIDED
-    assert states(*[frame(9)] * 20, *[frame(14.5)] * 9)[-1] is NAMED
+    assert states(*[frame(6)] * 600, *[frame(11.5)] * 9)[-1] is UNDECIDED
+    assert states(*[frame(6)] * 20, *[frame(11.5)] * 9)[-1] is NAMED
 
 
 def test_a_stranger_takes_five_frames_that_are_unlike_every_member():

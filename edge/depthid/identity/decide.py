@@ -1,7 +1,7 @@
 """Stage 9, second half: scores each track against the gallery, and gives no name to two people at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,11 +17,10 @@ from depthid.vision.face_detector import SURE_SCORE
 
 # Further off or more turned than this, a member can still be named, but may also look like nobody.
 STRANGER_RANGE_M, _STRANGER_TURN = 1.25, 40.0
-# Beyond this range a sensor blurs away what tells look-alikes apart, and real strangers score higher.
-_SHARP_RANGE_M, _LIKENESS_PER_M, _MOST_BLUR_LIKENESS = 0.95, 12.5, 2.5
 _FULL_COVER = 0.92  # bare real faces are measured to 0.95 or more, and under a cap to 0.9 or less
 # A track that has kept its verdict, far from any name, for longer than `unknown` waits: its repeats are not scored.
 _RESTING_FRAMES, _RESTING_CONFIDENCE = 30, 0.05
+_LIKELY_CONFIDENCE = 0.95  # from here single frames are tried at other sizes too, as the fused surface always is
 
 
 @dataclass(slots=True)
@@ -74,11 +73,11 @@ class IdentityDecider:
         continuity = observation.continuity - discount
         if (observation.repeats and track.quiet_frames >= _RESTING_FRAMES) or track.evidence.may_skip(continuity):
             return None if self._skip_best else self._matcher.match(observation.single).best
-        single = self._matcher.match(observation.single)
+        probe, likely = observation.single, track.evidence.confidence > _LIKELY_CONFIDENCE
+        single = self._matcher.match(replace(probe, rescaled=observation.rescaled) if likely else probe)
         if observation.fused and not (track.fused and track.fused[0] is observation.fused):
             match = single if observation.fused is observation.single else self._matcher.match(observation.fused)
             track.fused = observation.fused, match.scores
-        discount += min(max(0.0, _LIKENESS_PER_M * (face.pose.distance - _SHARP_RANGE_M)), _MOST_BLUR_LIKENESS)
         fused = track.fused[1] - discount if observation.fused and track.fused else None
         limits = self._unlike_limits(face)
         # The discount guards against wrong names. It is no evidence of a stranger, so the limits move with it.

@@ -18,6 +18,7 @@ from depthid.vision.describe import DEPARTURE, KEYPOINTS, MEASURED, ROUGHNESS, d
 from depthid.vision.face import Face, Pose
 from depthid.vision.face_detector import VisionModels
 from depthid.vision.height_map import height_map_of
+from depthid.vision.sharpen import Sharpener
 
 LEAST_COVER = 0.6  # a region measured less than this has no code
 CODE_UNIT = 9.0  # int8 steps in one standard deviation of a person about their own mean
@@ -33,17 +34,26 @@ _SIDES = np.sign(KEYPOINTS[:, 0]).astype(np.float32)
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """The learned linear map from each region's descriptor to its code."""
+    """The learned linear map from the regions' descriptors to their codes.
+
+    Each region is projected by itself. A wrong scale, a nod or a smile then moves all the codes together, along a few
+    directions, so most of the movement along those is taken back.
+    """
 
     axes: I16x3  # regions x descriptor length x code length; half the memory of floats, and half the time to read
     units: F32x1  # of each region's axes
     offsets: F32x2
+    nuisances: F32x2  # orthogonal directions among all the codes; each one's squared length is the share taken back
 
-    def __call__(self, descriptors: F32x2, cover: F32x1) -> I8x2:
+    def __call__(self, descriptors: F32x2, qualities: F32x2) -> I8x2:
         codes = np.empty(self.offsets.shape, np.int8)
-        project(descriptors, self.axes, self.units, self.offsets, codes)
-        codes[cover < LEAST_COVER, 0] = UNSEEN
+        round_codes(self.unrounded(descriptors), qualities, codes)
         return codes
+
+    def unrounded(self, descriptors: F32x2) -> F32x2:
+        values = np.empty(self.offsets.shape, np.float32)
+        project(descriptors, self.axes, self.units, self.offsets, self.nuisances, values)
+        return values
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,6 +72,8 @@ class CodeModels(Protocol):
     @property
     def vision(self) -> VisionModels: ...
     @property
+    def sharpener(self) -> Sharpener: ...
+    @property
     def projection(self) -> Projection: ...
     @property
     def cohort(self) -> CodeIndex: ...
@@ -71,7 +83,8 @@ class Encoder:
     """Turns a face into a probe to match, or a view to store."""
 
     def __init__(self, models: CodeModels) -> None:
-        self._shape, self._projection, self._cohort = models.vision.shape, models.projection, models.cohort
+        self._shape, self._sharpener = models.vision.shape, models.sharpener
+        self._projection, self._cohort = models.projection, models.cohort
 
     def encode(self, face: Face) -> Probe:
         yaw, pitch, _ = face.pose.angles()
@@ -80,20 +93,23 @@ class Encoder:
     def probe(
         self, height_map: F32x3, yaw: float, pitch: float, pixel_m: float, *, rescaled: Iterable[Probe] = ()
     ) -> Probe:
-        descriptors, qualities = describe(height_map)
-        codes = self._projection(descriptors, qualities[:, MEASURED])
+        descriptors, qualities = describe(self._sharpener(height_map, pixel_m))
+        codes = self._projection(descriptors, qualities)
         level, conditions = np.empty(REGIONS, np.float32), np.empty((REGIONS, CONDITIONS), np.float32)
         fill_conditions(qualities, self._cohort.nearest(codes), _SIDES, yaw, pitch, pixel_m, level, conditions)
         return Probe(codes, level, conditions, rescaled)
 
+    def codes(self, height_map: F32x3, pixel_m: float) -> I8x2:
+        return self._projection(*describe(self._sharpener(height_map, pixel_m)))
+
     def view(self, face: Face) -> View:
-        codes = codes_of(height_map_of(face.surface, face.fitted), self._projection)
+        codes = self.codes(height_map_of(face.surface, face.fitted), face.pixel_m)
         return View(codes, pack(face.surface), *face.pose.angles(), face.pose.distance, face.pixel_m, face.sensor)
 
     def renew(self, view: View) -> View:
         """The view with codes from these models. Its stored surface stays as it was measured."""
         height_map = self._registered_again(measured_points(unpack(view.surface)))
-        return replace(view, codes=codes_of(height_map, self._projection))
+        return replace(view, codes=self.codes(height_map, view.pixel_m))
 
     def height_map_of_view(self, view: View) -> F32x3:
         """The view's height map at its true scale."""
@@ -105,16 +121,11 @@ class Encoder:
         return height_map_of(surface, fitted)
 
 
-def codes_of(height_map: F32x3, projection: Projection) -> I8x2:
-    descriptors, qualities = describe(height_map)
-    return projection(descriptors, qualities[:, MEASURED])
-
-
 @Kernel
-def project(descriptors: F32x2, axes: I16x3, units: F32x1, offsets: F32x2, codes: I8x2) -> None:
+def project(descriptors: F32x2, axes: I16x3, units: F32x1, offsets: F32x2, nuisances: F32x2, values: F32x2) -> None:
     """Many of SHOT's bins are empty, and their rows of `axes` are never read."""
     total = np.empty(offsets.shape[1], np.float32)
-    for region in range(len(codes)):
+    for region in range(len(values)):
         total[:] = 0
         for row in range(descriptors.shape[1]):
             value = descriptors[region, row]
@@ -122,7 +133,23 @@ def project(descriptors: F32x2, axes: I16x3, units: F32x1, offsets: F32x2, codes
                 for k in range(len(total)):
                     total[k] += value * f32(axes[region, row, k])
         for k in range(len(total)):
-            codes[region, k] = np.rint(max(-127.0, min(127.0, total[k] * units[region] + offsets[region, k])))
+            values[region, k] = total[k] * units[region] + offsets[region, k]
+    flat = values.ravel()
+    for direction in nuisances:
+        along = f32(0)
+        for k in range(len(flat)):
+            along += direction[k] * flat[k]
+        for k in range(len(flat)):
+            flat[k] -= along * direction[k]
+
+
+@Kernel
+def round_codes(values: F32x2, qualities: F32x2, codes: I8x2) -> None:
+    for region in range(len(codes)):
+        for k in range(codes.shape[1]):
+            codes[region, k] = np.rint(max(f32(-127), min(f32(127), values[region, k])))
+        if qualities[region, MEASURED] < LEAST_COVER:
+            codes[region, 0] = UNSEEN
 
 
 @Kernel

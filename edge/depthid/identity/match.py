@@ -12,11 +12,12 @@ from depthid.identity.people import Roster
 from depthid.identity.weigh import adapted_weighting, score
 from depthid.kernels.arrays import F32x1, I8x3
 
-# Learned views share the probe's sensor and place, and give a stranger more tries. Both count as likeness.
-LEARNED_PENALTY = 1.0
+# Learned views share the probe's sensor and place, and give a stranger more tries. Both count as likeness, so whoever
+# has learned views needs this much more for a name. They gain more than that from their own views; a look-alike less.
+LEARNED_PENALTY = 1.5
 # A face that scores this much against one member's enrolled views gains nothing from another's learned ones. So
 # learning never settles which of two look-alikes it is, in favour of the one who happens to pass more often.
-RIVAL_SCORE = 6.0
+RIVAL_SCORE = 5.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,7 @@ class Match:
 
 
 class Matcher:
-    """Scores probes against the people of one roster. Learned views can raise a member's score, and never lower it."""
+    """Scores probes against the people of one roster."""
 
     def __init__(self, models: Models, roster: Roster) -> None:
         self.members, self.thin, self._learned = roster.members, roster.thin, roster.learned
@@ -42,7 +43,7 @@ class Matcher:
     def match(self, probe: Probe) -> Match:
         scores = self.enrolled_scores(probe)
         if learned := self._learned.by_place:
-            self._raise_to_learned(probe, scores, learned)
+            self._apply_learned(probe, scores, learned)
         return Match(scores)
 
     def enrolled_scores(self, probe: Probe) -> F32x1:
@@ -52,7 +53,7 @@ class Matcher:
         """For each set of views' codes, as if it were a member's."""
         return score(self._weighting, probe, CodeIndex.of([list(codes) for codes in sets]))
 
-    def _raise_to_learned(self, probe: Probe, scores: F32x1, learned: Mapping[int, I8x3]) -> None:
+    def _apply_learned(self, probe: Probe, scores: F32x1, learned: Mapping[int, I8x3]) -> None:
         rivals = np.flatnonzero(scores > RIVAL_SCORE)
         if len(rivals) > 1:
             return
@@ -62,4 +63,5 @@ class Matcher:
         own = score(self._weighting, replace(probe, rescaled=()), self._learned_index[1], weighed=1)
         best = int(own.argmax())
         if (place := list(learned)[best]) in rivals or not len(rivals):
-            scores[place] = max(scores[place], own[best] - LEARNED_PENALTY)
+            # The penalty is no evidence of a stranger, so it leaves low scores alone.
+            scores[place] = max(max(scores[place], own[best]) - LEARNED_PENALTY, min(scores[place], RIVAL_SCORE))

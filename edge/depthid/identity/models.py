@@ -18,6 +18,7 @@ from depthid.vision.face_detector import VisionModels
 from depthid.vision.network import Network
 from depthid.vision.nose_forest import NoseForest
 from depthid.vision.register import MorphableFace
+from depthid.vision.sharpen import Sharpener
 
 _CODE_RECIPE = b"1"  # count up when registration or the descriptor changes while the models do not
 
@@ -27,6 +28,7 @@ class Models:
     """Everything that was trained."""
 
     vision: VisionModels
+    sharpener: Sharpener
     projection: Projection
     cohort: CodeIndex
     weighting: Network
@@ -45,7 +47,8 @@ class Models:
         try:
             shape = MorphableFace(**arrays("shape"))
             vision = VisionModels(NoseForest(**arrays("forest")), network("aimer"), shape, network("verifier"))
-            return cls(vision, Projection(**arrays("projection")), CodeIndex(**arrays("crowd")), network("weighting"))
+            sharpener, projection = Sharpener(**arrays("sharpener")), Projection(**arrays("projection"))
+            return cls(vision, sharpener, projection, CodeIndex(**arrays("crowd")), network("weighting"))
         except Exception as error:  # safetensors' and onnxruntime's errors share no narrower base
             raise DepthidError(f"The models in {source} are missing or damaged. Install depthid again.") from error
 
@@ -54,7 +57,8 @@ class Models:
         vision = self.vision
         cohort: dict[str, np.ndarray] = {"codes": self.cohort.codes, "starts": self.cohort.starts}
         tables = {"forest": _arrays(vision.forest), "shape": _arrays(vision.shape), "crowd": cohort}
-        for name, arrays in (tables | {"projection": _arrays(self.projection)}).items():
+        tables |= {"sharpener": _arrays(self.sharpener), "projection": _arrays(self.projection)}
+        for name, arrays in tables.items():
             (folder / f"{name}.safetensors").write_bytes(safetensors.numpy.save(arrays))
         networks = {"aimer": vision.pose_regressor, "verifier": vision.verifier, "weighting": self.weighting}
         for name, network in networks.items():
@@ -64,10 +68,12 @@ class Models:
     def fingerprint(self) -> str:
         """Names all that codes, and a weighting adapted to them, depend on."""
         digest = hashlib.sha256(_CODE_RECIPE)
-        for array in (*_arrays(self.vision.shape).values(), *_arrays(self.projection).values(), self.cohort.codes):
-            digest.update(array.data)
+        for model in (self.vision.shape, self.sharpener, self.projection):
+            for array in _arrays(model).values():
+                digest.update(array.data)
+        digest.update(self.cohort.codes.data)
         return digest.hexdigest()[:16]
 
 
-def _arrays(model: NoseForest | MorphableFace | Projection) -> dict[str, np.ndarray]:
+def _arrays(model: NoseForest | MorphableFace | Sharpener | Projection) -> dict[str, np.ndarray]:
     return {field.name: getattr(model, field.name) for field in fields(model)}

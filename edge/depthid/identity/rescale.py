@@ -1,4 +1,4 @@
-"""A fused face made a little larger and a little smaller, for a child who has grown or a sensor of another scale."""
+"""A face made a little larger and a little smaller, for a child who has grown or a sensor of another scale."""
 
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -17,7 +17,7 @@ class RescaledProbes:
     """The probes of one height map at each of `SCALES`. Most faces never need them, so they are made on first use."""
 
     def __init__(self, encoder: Encoder, height_map: F32x3, conditions: tuple[float, float, float]) -> None:
-        self._encoder, self._height_map, self._conditions = encoder, height_map.copy(), conditions
+        self._encoder, self._height_map, self._conditions = encoder, height_map, conditions
 
     def __iter__(self) -> Iterator[Probe]:
         return iter(self._probes)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -23,7 +23,8 @@ FORGET_S = 1.0  # a face unseen for longer comes back as a new track
 _REACH_M, _SPEED = 0.2, 1.5  # how far a nose can be from where it was last seen: at once, and per second
 _MOST_MISSED = 2  # frames; after a longer gap anybody could be standing there
 _MAYBE_SAME = 0.0  # a frame that scores less against its track's fused surface starts the track afresh
-SURELY_SAME = 10.0  # hardly any one frame of a real look-alike scores this much
+_LIKELY_SAME = 5.0  # one that scores less than this starts a new surface, as a mix of two faces can earn a name
+SURELY_SAME = 8.0  # hardly any one frame of a real look-alike scores this much
 PLAINLY_SAME = 1.5 * SURELY_SAME
 _EAGER_FRAMES, _REFRESH_FRAMES, _SETTLED_FRAMES = 8, 4, 32
 _UNCHANGED_M = 0.0004  # a settled surface that has moved less than this, half of one frame's noise, keeps its probe
@@ -41,6 +42,7 @@ class Observation:
     fused: Probe | None  # None if the face has a flaw
     continuity: float  # this frame's score against the track's earlier ones
     repeats: bool = False  # it shows the track's settled surface again, as at most three frames in a row can
+    rescaled: Iterable[Probe] = ()  # this frame at other sizes
 
     @property
     def fresh(self) -> bool:
@@ -147,7 +149,7 @@ class Tracker:
                 likeness = float(score(self._models.weighting, probe, track.fused[1])[0])
             track.encoded = probe, likeness
         single, continuity = track.encoded
-        if track.fused and continuity < _MAYBE_SAME:
+        if track.fused and continuity < _LIKELY_SAME:
             self._restart(track)
         track.nose, track.time = face.pose.nose.tolist(), time
         if face.flaw in (None, Reason.WRONG_SIZE):
@@ -161,7 +163,8 @@ class Tracker:
         if track.fused is None or self._refresh_is_due(track):
             fused = self._fused_probe(fusion, face) if track.fused else single
             track.fused, track.fused_from = (fused, CodeIndex.of([[fused.codes]])), fusion.height_map.copy()
-        return Observation(track.id, face, single, track.fused[0], continuity, repeats and fusion.frames > 1)
+        rescaled = self._rescaled(face, height_map, (yaw, pitch, face.pixel_m))
+        return Observation(track.id, face, single, track.fused[0], continuity, repeats and fusion.frames > 1, rescaled)
 
     def _repeats(self, track: _Track, height_map: F32x3) -> bool:
         fusion = track.fusion
@@ -178,9 +181,11 @@ class Tracker:
         return frames % _EAGER_FRAMES == 0 and not mean_gap(now, track.fused_from, trust) < _UNCHANGED_M
 
     def _fused_probe(self, fusion: Fusion, face: Face) -> Probe:
-        near = face.pose.distance < FARTHEST_RESCALED_M
-        rescaled = RescaledProbes(self._encoder, fusion.height_map, fusion.conditions) if near else ()
+        rescaled = self._rescaled(face, fusion.height_map.copy(), fusion.conditions)
         return self._encoder.probe(fusion.height_map, *fusion.conditions, rescaled=rescaled)
+
+    def _rescaled(self, face: Face, height_map: F32x3, conditions: tuple[float, float, float]) -> Iterable[Probe]:
+        return RescaledProbes(self._encoder, height_map, conditions) if face.pose.distance < FARTHEST_RESCALED_M else ()
 
     def _restart(self, track: _Track) -> None:
         track.fusion, track.fused, track.measured = Fusion(self._models.fusion_frames), None, 0

@@ -21,8 +21,8 @@ from depthid.identity.track import PLAINLY_SAME, SURELY_SAME
 from depthid.kernels.arrays import F32x1
 
 NAMING_ODDS = 6.0  # log odds against every other explanation
-# Scores are calibrated on simulated people. Real strangers of one age and origin score higher, above all when blurred.
-REAL_LIKENESS = 5.5
+# Scores are calibrated on simulated people. Real strangers of one age and origin score higher.
+REAL_LIKENESS = 2.5
 _LEAST_MEMBERS = 3  # added to the count: however few live here, most callers are somebody else
 _EARLY_FRAME_PENALTY = 10.0  # over the frames squared, added to the threshold: the first few are the noisiest
 _HYSTERESIS = 2.0  # a name once given stays until its odds fall this far below the threshold
@@ -37,7 +37,7 @@ _CLEAR_MARGIN = 0.25  # of the best score; scores this high are too noisy for a 
 
 # No real member's frame scores under the first when they are fully enrolled and fully seen, nor under the second
 # when their enrolment is thin or a part of their face is hidden.
-UNLIKE_SCORE, CLEARLY_UNLIKE_SCORE = 3.0, -4.0
+UNLIKE_SCORE, CLEARLY_UNLIKE_SCORE = 3.0, -2.5
 _STRANGER_FRAMES = 5
 _SINGLE_FRAME_ALLOWANCE = 2.0  # a single frame is noisier than the fused surface
 

@@ -34,7 +34,7 @@ INPUTS = FACTS + PLACES.shape[1]
 _ZONES = np.digitize(KEYPOINTS[:, 1], [-0.05, -0.01, 0.01]).astype(np.int32)  # forehead, eyes, nose, mouth
 # Other sizes are tried for a face that is a little like someone, but not plainly them. Size tells people apart, and
 # each try is one more chance for a stranger, hence the penalty.
-_RESCALE_FROM, _RESCALE_UNTIL, _RESCALE_PENALTY = 0.0, 20.0, 1.5
+_RESCALE_FROM, _RESCALE_UNTIL, _RESCALE_PENALTY = 0.0, 15.0, 1.5
 _SHRINK = 0.9  # people's true codes lie a little nearer the population's mean than their views do
 
 

@@ -16,7 +16,7 @@ _SMALLEST, _LARGEST, _SIZE_ERROR = -0.21, 0.12, 0.04
 _MOST_DEVIATION, _DEVIATION_PER_SIZE = 5.2, 15.0
 # Real strangers who share an unusual size score higher against each other: by this much for each unit of size beyond
 # the usual spread, up to the size at which faces are refused.
-_TYPICAL_SIZE, _SIZE_SPREAD, _LIKENESS_PER_SIZE, _MOST_LIKENESS = 0.01, 0.055, 30.0, 4.0
+_TYPICAL_SIZE, _SIZE_SPREAD, _LIKENESS_PER_SIZE, _MOST_LIKENESS = 0.01, 0.055, 20.0, 3.0
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from depthid.identity.encode import Encoder
 from depthid.identity.learning import learner as learner_module
 from depthid.identity.learning.anchor import Anchor, AnchoredVisit
 from depthid.identity.learning.store import MAX_LEARNED_VIEWS
-from depthid.identity.match import Matcher
+from depthid.identity.match import LEARNED_PENALTY, Matcher
 from depthid.identity.people import Member, Person, Roster
 from tests.identity.learning.visits import ADA, BEN, START, daily, enrolled, found, grown, learner_of, visit_of
 
@@ -56,7 +56,7 @@ def test_learned_views_do_not_vouch_for_a_face(models, people, faces, taught):
     ("margins", "learned"),
     [
         ([30, 30, 8, 30], [0, 2, 0, 2]),  # a look-alike between a member's visits
-        ([3, 3, 30, 3, 30], [0, 0, 0, 0, 2]),
+        ([2, 2, 30, 2, 30], [0, 0, 0, 0, 2]),
         ([30, *[8] * 21], [0] * 22),  # the look-alike comes alone for three weeks
         ([30, *[8] * 57], [0] * 56 + [2, 2]),  # a change that lasts
     ],
@@ -73,6 +73,15 @@ def test_look_alikes_neither_learn_nor_gain_from_what_was_learned(models, people
     probe, matcher = Encoder(models).encode(faces["ada"][1]), Matcher(models, roster)
     assert np.array_equal(matcher.match(probe).scores, matcher.enrolled_scores(probe))
     assert daily(learner, [visit_of(faces["ada"])] * 3) == [0, 0, 0]
+
+
+def test_learned_views_raise_the_bar_for_a_name_but_never_make_a_stranger(models, people, faces, taught):
+    _, roster = learner_of(models, people[:1], taught.records)
+    matcher, probe = Matcher(models, roster), Encoder(models).encode(faces["ada"][1])
+    roster.learned.by_place = {0: roster.codes}  # views that add nothing
+    assert matcher.match(probe).scores[0] == pytest.approx(matcher.enrolled_scores(probe)[0] - LEARNED_PENALTY)
+    other = Encoder(models).encode(faces["ben"][1])
+    assert matcher.match(other).scores[0] == matcher.enrolled_scores(other)[0]
 
 
 def test_growth_is_followed_step_by_step_and_outlives_the_learner(models, people, frames):

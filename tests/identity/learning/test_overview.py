@@ -25,7 +25,7 @@ TODAY = date(2027, 3, 1)
         ([9, 0, 8], 30, Strength.STRONG),
         ([9, 0, 8], 31, Strength.LAPSED),
         ([1, 1.5, 9], 0, Strength.WEAK),
-        ([20] * 20 + [8] * 10, 0, Strength.WEAKENING),
+        ([14] * 20 + [6] * 10, 0, Strength.WEAKENING),
         ([28] * 20 + [12] * 10, 0, Strength.STRONG),
         ([8] * 30, 0, Strength.STRONG),
     ],

@@ -117,7 +117,7 @@ def test_real_faces_are_named_again_and_no_stranger_is(old, meshes, models):
         np.median([matcher.match(frame).scores.max() for frame in frames])
         for matcher in (Matcher(models, Roster.of(people)), Matcher(models, read_roster(path, models)))
     )
-    assert as_stored < 0.7 * at_true_size
+    assert as_stored < at_true_size - 2.5
     corrected = tally(read_roster(path, models))
     assert (corrected.ever_named.value, corrected.wrong.count) == (1, 0)
     for person in people:  # alone, so that the others are strangers

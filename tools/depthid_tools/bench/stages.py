@@ -39,7 +39,7 @@ def stage_times(fixtures: BenchFixtures) -> Table:
         ("Register and resample", "per new face"): lambda: vision.shape.register(cloud, face.pose),
         ("Register and resample", "per tracked face"): lambda: vision.shape.register(cloud, face.pose, close=True),
         ("SHOT at the keypoints", "per face"): lambda: describe(height_map),
-        ("Encode", "per face"): lambda: models.projection(descriptors, qualities[:, 0]),
+        ("Encode", "per face"): lambda: models.projection(descriptors, qualities),
         ("Vote: the cohort", "per face"): lambda: models.cohort.nearest(probe.codes),
         (f"Vote: {PEOPLE} people", "per face"): lambda: code_index.nearest(probe.codes),
         ("That vote and its weighing", "per face"): lambda: score(models.weighting, probe, code_index),

@@ -52,12 +52,11 @@ def add_precision(
 
 def _coded(clip: LabelledClip, variant: Variant, rotation: int) -> list[_Coded]:
     models = models_of(variant)
-    detector, encoder, projection = FaceDetector(models.vision), Encoder(models), models.projection
-    axes, coded = projection.axes * projection.units[:, None, None], []
+    detector, encoder, coded = FaceDetector(models.vision), Encoder(models), []
     for frame in clip.source.frames():
         if face := nearest_face(frame.turned(rotation), detector):
-            descriptors, _ = describe(height_map_of(face.surface, face.fitted))
-            floats = (descriptors[:, None] @ axes)[:, 0] + projection.offsets
+            descriptors, _ = describe(models.sharpener(height_map_of(face.surface, face.fitted), face.pixel_m))
+            floats = models.projection.unrounded(descriptors)
             coded.append(_Coded(clip.person, clip.condition, encoder.encode(face), floats))
     return coded
 

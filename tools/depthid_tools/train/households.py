@@ -26,12 +26,12 @@ LATER_DAYS = (slice(SNAPSHOTS.start, SNAPSHOTS.start + _DAILY), slice(SNAPSHOTS.
 
 
 def draw_household(model: HeadModel, rng: Generator, shape: MorphableFace) -> tuple[np.ndarray, ...]:
-    """By person and frame: height maps, and yaw, pitch and the width of a pixel."""
+    """By person and frame: height maps; yaw, pitch and the width of a pixel; and the sensor's blur in metres."""
     sensor, ancestor = SimulatedSensor.draw(rng, calibration=0.007), Anatomy.draw(rng)
     likeness, flatness = rng.choice([0, 0.4, 0.65]), draw_flatness(rng)
     # A wrong camera file stretches a whole household alike, and that must not count as likeness.
     shared_error = np.exp(rng.uniform(-1, 1, 2) * [0.16, 0.13] * (rng.random() < 0.2))
-    height_maps, conditions = [], []
+    height_maps, conditions, blurs = [], [], []
     for _ in range(HOUSEHOLD_SIZE):
         body = Body.draw(model, rng)
         anatomy = replace(ancestor.relative(rng, likeness).flattened(flatness), youth=body.anatomy.youth)
@@ -42,9 +42,11 @@ def draw_household(model: HeadModel, rng: Generator, shape: MorphableFace) -> tu
                 height_map, pose = _registered(frame, device, posed.pose, shape, rng)
                 height_maps.append(height_map)
                 conditions.append([*pose.angles()[:2], pose.nose[2] / frame.camera.fx])
+                blurs.append(device.blur_px * conditions[-1][-1])
     return (
         np.array(height_maps, np.float16).reshape(HOUSEHOLD_SIZE, FRAMES, *height_maps[0].shape),
         np.array(conditions, np.float32).reshape(HOUSEHOLD_SIZE, FRAMES, 3),
+        np.array(blurs, np.float32).reshape(HOUSEHOLD_SIZE, FRAMES),
     )
 
 
@@ -58,11 +60,11 @@ def _days(
     def later() -> tuple[Body, SimulatedSensor]:
         changed, other = body.another_day(rng), Appearance.draw(rng)
         appearance = replace(body.appearance, hair_seed=other.hair_seed) if rng.random() < 0.75 else other
-        appearance = replace(appearance, glasses=appearance.glasses != (rng.random() < 0.15), cap=rng.random() < 0.05)
+        appearance = replace(appearance, glasses=appearance.glasses != (rng.random() < 0.25), cap=rng.random() < 0.05)
         if not body.anatomy.youth and rng.random() < 0.1:
             appearance = replace(appearance, beard_m=0.0 if appearance.beard_m else rng.uniform(0.003, 0.016))
         anatomy = replace(body.anatomy, growth=rng.uniform(1.01, 1.06)) if rng.random() < 0.25 else body.anatomy
-        device = SimulatedSensor.draw(rng, calibration=0.012) if rng.random() < 0.35 else sensor
+        device = SimulatedSensor.draw(rng, calibration=0.012) if rng.random() < 0.45 else sensor
         if rng.random() < 0.4:
             device = device.distorted(*np.exp(rng.normal(0, [0.045, 0.02])))
         return replace(changed, appearance=appearance, anatomy=anatomy), device

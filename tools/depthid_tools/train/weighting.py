@@ -18,7 +18,7 @@ _HARDEST = 3  # impostors kept for each probe, beside one drawn to stand for all
 _BATCH = 48
 _PRIOR = -7.0  # log odds of a true match in the loss: it spends its effort where names are decided
 _MARGIN = 1.0  # asked of true matches besides, as the threshold lies higher than simulated strangers need
-_INPUT_NOISE = 0.15  # keeps the network from leaning on fine points of the simulated sensors
+_INPUT_NOISE = 0.25  # keeps the network from leaning on fine points of the simulated sensors
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class WeightingTrials:
 
 def train_weighting(trials: WeightingTrials, rng: Generator, steps: int, *, equal_weights: bool = False) -> Perceptron:
     """`equal_weights` hides every input, which leaves equal weights with the best scale and bias."""
-    perceptron = Perceptron.random([INPUTS, 48, 32, 2], rng)
+    perceptron = Perceptron.random([INPUTS, 24, 16, 2], rng)
     refine_weighting(perceptron, trials, rng, steps, rate=4e-3, decay=0.2, input_scale=0.0 if equal_weights else 1.0)
     perceptron.parameters[0] *= not equal_weights
     return perceptron

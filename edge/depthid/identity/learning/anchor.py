@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import astuple
 
-from depthid.identity.encode import Encoder, Probe, codes_of
+from depthid.identity.encode import Encoder, Probe
 from depthid.identity.gallery.format import StoredView, open_gallery
 from depthid.identity.match import RIVAL_SCORE, Matcher
 from depthid.identity.migration.depth_steps import came_as_millimetres
@@ -79,13 +79,14 @@ class Anchor:
         nominal = [view for view in views if has_nominal_scale(view)]
         stretched = nominal and not came_as_millimetres(nominal)  # as for the roster's own codes
         clouds = (true_points(view) if stretched else measured_points(unpack(view.surface)) for view in views)
-        return np.array([self._enlarged(points, 1 + growth / 100) for points in clouds])
+        scale = 1 + growth / 100
+        return np.array([self._enlarged(own, scale, view.pixel_m) for own, view in zip(clouds, views, strict=True)])
 
-    def _enlarged(self, points: F32x2, scale: float) -> I8x2:
+    def _enlarged(self, points: F32x2, scale: float, pixel_m: float) -> I8x2:
         time.sleep(0)  # kernels hold the interpreter's lock, and the frame loop may be waiting for it
         cloud = Cloud(points * np.float32(scale), grid.SPACING * scale)
         _, fitted, surface = self._models.vision.shape.register(cloud, Pose(np.eye(3), np.zeros(3)), close=True)
-        return codes_of(height_map_of(surface, fitted), self._models.projection)
+        return self._encoder.codes(height_map_of(surface, fitted), pixel_m)
 
 
 def views_in(gallery: Path) -> EnrolledViews:

@@ -27,14 +27,14 @@ from depthid.identity.models import Models
 from depthid.identity.people import Roster, View
 from depthid.vision.face import Face
 
-WIDE_MARGIN = 4.0  # log odds beyond those that a name needs
+WIDE_MARGIN = 3.0  # log odds beyond those that a name needs
 VISIT_GAP_S = 60.0  # tracks closer together than this are one visit
 MAX_PEOPLE_LEARNED = 32  # keeps all that is learned within 3 MB
-_VIEW_SLACK = 6.0  # one frame is noisier than the fused faces, and may score this much less than they must
+_VIEW_SLACK = 4.5  # one frame is noisier than the fused faces, and may score this much less than they must
 _LAST_VISITS = 5  # of rule 3
 _LEAST_SHARE, _DAILY_DECAY = 0.35, 0.995  # of rule 4; the best margin must outlast a holiday, but not a lasting change
 _VIEWS_PER_VISIT = 2
-_REST_DAYS, _REST_MARGIN = 7, 20.0  # between additions to a full set, while visits are named with this margin
+_REST_DAYS, _REST_MARGIN = 7, 14.0  # between additions to a full set, while visits are named with this margin
 _SAME_TURN, _SAME_RANGE = 12.0, 0.2  # degrees, and the log of a ratio of distances, within which views are alike
 
 

@@ -13,9 +13,9 @@ from depthid.identity.gallery.manifest import Token
 
 KEPT_MARGINS = 30  # visits
 _RECENT, _LEAST_VISITS = 10, 3
-_WEAK_MARGIN = 4.0  # visits differ by more than this, so at such a median many go unnamed
+_WEAK_MARGIN = 3.0  # visits differ by more than this, so at such a median many go unnamed
 # A fall to this share of the earlier margin matters, unless what is left is still ample.
-_WEAKENED_SHARE, _AMPLE_MARGIN = 0.5, 10.0
+_WEAKENED_SHARE, _AMPLE_MARGIN = 0.5, 7.0
 _LONG_AGO_DAYS = 30
 
 Margin = Annotated[float, Meta(ge=-100, le=100)]  # log odds beyond those that a name needs

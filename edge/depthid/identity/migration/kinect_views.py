@@ -7,7 +7,7 @@ weighting hold, nothing is corrected twice, and a board that still runs 0.1.0 fi
 import time
 from collections.abc import Sequence
 
-from depthid.identity.encode import CodeModels, Encoder, codes_of
+from depthid.identity.encode import CodeModels, Encoder
 from depthid.identity.migration.depth_steps import came_as_millimetres
 from depthid.identity.migration.view_scale import has_nominal_scale
 from depthid.identity.people import View
@@ -23,6 +23,6 @@ def matching_codes(models: CodeModels, views: Sequence[View]) -> list[I8x2]:
 
     def corrected(view: View) -> I8x2:
         time.sleep(0)  # kernels hold the interpreter's lock, and the frame loop may be waiting for it
-        return codes_of(encoder.height_map_of_view(view), models.projection)
+        return encoder.codes(encoder.height_map_of_view(view), view.pixel_m)
 
     return [corrected(view) if has_nominal_scale(view) else view.codes for view in views]
