@@ -70,9 +70,10 @@ class ViewCollector:
         group = self._largest_group()
         if counts[group].sum() < _MAJORITY * counts.sum():
             # Poses far apart may fail to link up. Frames that are merely in doubt are left out, but are nobody else's.
-            # Many frames give a surer median; of two, nothing says which to keep.
+            # Many frames give a surer median. Of two halves, nothing says which to keep.
             allowance = DOUBT if counts.sum() <= _FEW_FRAMES else DOUBT / 2
-            if counts.sum() == 2 or counts[self._largest_group(allowance)].sum() < _MAJORITY * counts.sum():
+            tied = 2 * counts[group].sum() <= counts.sum()
+            if tied or counts[self._largest_group(allowance)].sum() < _MAJORITY * counts.sum():
                 raise MixedFacesError
         group = without_strays(self._models, [candidate.sample for candidate in candidates], group)
         if others := int(counts.sum() - counts[group].sum()):
