@@ -10,8 +10,10 @@ from depthid.identity.index import UNSEEN, CodeIndex
 from depthid.identity.migration.view_scale import true_points
 from depthid.identity.people import CODE_LENGTH, REGIONS, View
 from depthid.identity.surface_format import measured_points, pack, unpack
+from depthid.kernels import simd
 from depthid.kernels.arrays import F32x1, F32x2, F32x3, I8x2, I16x3, f32
 from depthid.kernels.kernel import Kernel
+from depthid.kernels.simd import WIDTH
 from depthid.vision import grid
 from depthid.vision.crop import Cloud
 from depthid.vision.describe import DEPARTURE, KEYPOINTS, MEASURED, ROUGHNESS, describe
@@ -124,16 +126,17 @@ class Encoder:
 @Kernel
 def project(descriptors: F32x2, axes: I16x3, units: F32x1, offsets: F32x2, nuisances: F32x2, values: F32x2) -> None:
     """Many of SHOT's bins are empty, and their rows of `axes` are never read."""
-    total = np.empty(offsets.shape[1], np.float32)
     for region in range(len(values)):
-        total[:] = 0
+        a = b = c = d = simd.zeros()
+        own = axes[region]
         for row in range(descriptors.shape[1]):
-            value = descriptors[region, row]
+            value, at = descriptors[region, row], row * CODE_LENGTH
             if value != 0:
-                for k in range(len(total)):
-                    total[k] += value * f32(axes[region, row, k])
-        for k in range(len(total)):
-            values[region, k] = total[k] * units[region] + offsets[region, k]
+                a, b = a + value * simd.load(own, at), b + value * simd.load(own, at + WIDTH)
+                c, d = c + value * simd.load(own, at + 2 * WIDTH), d + value * simd.load(own, at + 3 * WIDTH)
+        for k, total in enumerate((a, b, c, d)):
+            at = region * CODE_LENGTH + k * WIDTH
+            simd.store(values, at, total * units[region] + simd.load(offsets, at))
     flat = values.ravel()
     for direction in nuisances:
         along = f32(0)
