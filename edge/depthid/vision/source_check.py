@@ -49,8 +49,9 @@ class SourceCheck:
 
     @property
     def wrong_size(self) -> bool:
-        """Whether so many faces have an implausible size that the camera file must be wrong."""
-        return self._wrong_size > WRONG_SIZE_SHARE * (self._wrong_size + self._right_size)
+        """Whether the camera file must be wrong: many faces have an implausible size, or some do and none is clear."""
+        share = WRONG_SIZE_SHARE if self._sure else 0
+        return self._wrong_size > share * (self._wrong_size + self._right_size)
 
     def mistake(self) -> Mistake | None:
         """None if the frames are right as they are, or if no correction gives a face. It can take a few seconds."""
