@@ -22,7 +22,7 @@ SAME_FACE_SCORE = 6.5  # the median of several frames; another person's stays be
 _FEW_FRAMES_PENALTY = 2.0  # divided by the number of frames: the median of a few strays further
 # Degrees between two sets' poses, and the share of the score then required. A turn lowers strangers' scores too.
 _POSE_ALLOWANCE = ((5.0, 20.0, 40.0), (1.0, 0.55, 0.35))
-DOUBT = 1.5  # a score this little short of the requirement shows neither one face nor two
+DOUBT = 2.0  # a score this little short of the requirement shows neither one face nor two
 
 
 @dataclass(frozen=True, slots=True)
