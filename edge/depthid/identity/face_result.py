@@ -28,13 +28,18 @@ class FaceResult:
         yaw, pitch, roll = pose.angles()
         return cls(
             track=sighting.track,
-            nose=(round(x, 4), round(y, 4), round(z, 4)),
-            yaw=round(yaw, 1),
-            pitch=round(pitch, 1),
-            roll=round(roll, 1),
+            nose=(_rounded(x, 1e4), _rounded(y, 1e4), _rounded(z, 1e4)),
+            yaw=_rounded(yaw, 10),
+            pitch=_rounded(pitch, 10),
+            roll=_rounded(roll, 10),
             best=best.name if best else None,
             person=person.name if person else None,
-            confidence=round(sighting.confidence, 6),
+            confidence=_rounded(sighting.confidence, 1e6),
             unknown=sighting.stranger,
             reason=sighting.reason,
         )
+
+
+def _rounded(value: float, steps: float) -> float:
+    """To so many steps in 1. Rounding to a number of digits goes by way of text, and is several times slower."""
+    return round(value * steps) / steps

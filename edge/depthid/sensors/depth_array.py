@@ -67,8 +67,11 @@ def array_frame(
 
 def _sixteen_bits(values: NDArray[Any]) -> U16x2 | None:
     """None if some value does not fit."""
-    if values.dtype.itemsize > 2 and values.max() > _LARGEST_VALUE:
-        return None
+    if values.itemsize > 2:
+        if values.view(values.dtype.str.replace("i", "u")).max() <= _LARGEST_VALUE:  # so none is negative either
+            return _plain(values, np.uint16)
+        if values.max() > _LARGEST_VALUE:
+            return None
     return _plain(values.clip(0) if values.dtype.kind == "i" and values.min() < 0 else values, np.uint16)
 
 
