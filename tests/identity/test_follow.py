@@ -213,6 +213,14 @@ def test_no_name_is_carried_after_a_glimpse_of_someone_who_stepped_behind_its_ow
     assert not carriers(stage.show((0, 1.0), (0, 1.5)))
 
 
+def test_no_name_is_carried_soon_after_another_head_was_close_however_faintly(monkeypatch):
+    stage = Stage(monkeypatch).named((0, 1.0))
+    stage.glimpsed = [Head((0.27, 0.0, 1.1), 0.5, 1.0)]
+    stage.show((0, 1.0), ada_at=(0, 1.0))
+    stage.glimpsed = []
+    assert not carriers(stage.named((0, 1.0)).show((0, 1.0)))
+
+
 def test_a_head_at_the_top_of_the_view_carries_no_name(monkeypatch):
     stage = Stage(monkeypatch).named((0, 1.0, -0.3))
     assert [bool(carriers(stage.show((0, 1.0, y)))) for y in (-0.33, -0.39)] == [True, False]

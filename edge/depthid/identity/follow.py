@@ -64,7 +64,7 @@ class PersonFollower:
         return self._occupants(time)
 
     def _assign_faces(self, sightings: Sequence[Sighting]) -> bool:
-        """Gives each face to the head that had it at the last look. False if one is new, or its verdict tells against that."""
+        """Gives each face to the head that had it at the last look. False if one is new, or its verdict is."""
         unassigned = {sighting.track: sighting for sighting in sightings}
         for person in self._people.values():
             earlier = person.track.last.face

@@ -15,6 +15,7 @@ from depthid.vision.verify import FARTHEST_JUDGED
 
 CLOSE_M = 0.6  # two heads this close could change places between two looks
 _NEARING_SPEED = 1.0  # of someone unseen, towards another head
+_AFTER_MEETING_S = 2.5  # a head that was so close may now be right behind, however unlikely its track has become
 _JUMP_M = 0.25  # from the expected place; further off, it could be another head
 _STOPPED_M, _TURN_BACK_M = 0.15, 0.3  # a head that has hardly moved may fall a little further short
 _STEPPED_BEFORE_M = 0.15  # suddenly so much nearer, it could be someone who has stepped in the way
@@ -40,6 +41,8 @@ class FollowedPerson:
         self._began = self._seen_at = self._firm_at = track.motion.time
         self._facing, self._stride, self._alone = track.last.head.facing, track.motion, _alone(track, look)
         self._stopped: HeadTrack | None = None  # while it is unclear who stands there
+        self._met_at, self._met = -math.inf, 0
+        self._note_neighbours(look)
 
     def occupant(self, time: float) -> Occupant:
         track, face, reason = self.track, self.face, None
@@ -71,7 +74,8 @@ class FollowedPerson:
             self.doubt |= (
                 track.last is not before.last or look.sight(before.motion.expected(time)) is not Sight.OCCUPIED
             )
-        self.doubt |= time - self._firm_at > _UNSURE_S
+        self._note_neighbours(look)
+        self.doubt |= time - self._firm_at > _UNSURE_S or time - self._met_at < _AFTER_MEETING_S
 
     def note_rivals(self, tracks: Sequence[HeadTrack]) -> None:
         """Whatever has looked like a head may be one, and may have walked on since it was last seen."""
@@ -81,6 +85,14 @@ class FollowedPerson:
 
     def is_furniture(self, time: float) -> bool:
         return time - self._firm_at > _UNLIKE_S or (not self.track.alive and time - self._began > _STILL_S)
+
+    def _note_neighbours(self, look: Look) -> None:
+        """A meeting is over early when as many heads are found again, none of them close."""
+        others = [head.position for head in look.heads if head is not self.track.last.head and head.score > 0]
+        if any(math.dist(other, self.track.position) < CLOSE_M for other in others):
+            self._met_at, self._met = look.time, len(others)
+        elif len(others) >= self._met:
+            self._met_at = -math.inf
 
     def _met_another(self, before: HeadTrack, slope: FloorSlope) -> bool:
         """Whoever walks away enters their own shadow, where someone unseen may stand or come the other way.
@@ -122,8 +134,5 @@ def _jumped(before: HeadTrack, after: HeadTrack) -> bool:
 
 
 def _alone(track: HeadTrack, look: Look) -> bool:
-    """Whether no other head, found or not, is close to this one."""
-    position = track.position
-    others = (head.position for head in look.heads if head is not track.last.head and head.score > 0)
-    apart = all(math.dist(other, position) > CLOSE_M for other in others)
-    return apart and look.depth.stands_free(position) and not look.body_before(position)
+    """Whether nothing that could be another person is close to this head."""
+    return look.depth.stands_free(track.position) and not look.body_before(track.position)
