@@ -1,6 +1,6 @@
 """Between detection and the fit: a network looks at each candidate, and says where its nose is and how it is turned.
 
-Most candidates end here, at a fiftieth of the cost of a fit; the rest start it close enough to converge.
+Most candidates end here, at a small part of the cost of a fit; the rest start it close enough to converge.
 """
 
 from collections.abc import Iterator

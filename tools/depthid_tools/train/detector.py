@@ -31,7 +31,7 @@ def train_detector(training: TrainingRun, shape: MorphableFace) -> VisionModels:
     batches = training.batches("scenes", 110, draw_scenes) + training.batches("hard scenes", 40, draw_hard_scenes)
     scenes = [scene for batch in batches for scene in batch]
     steps = max(300, round(45000 * training.scale))
-    forest = train_forest(scenes, training.rng("forest"))
+    forest = train_forest(scenes, training.rng("forest"), training.scale)
     regressor = _train_pose_regressor(scenes, forest, training.rng("pose regressor"), steps)
     rng = training.rng("fits")
     fits = [fit for scene in track(scenes, "Fits") for fit in _fit_examples(scene, forest, regressor, shape, rng)]

@@ -21,7 +21,8 @@ _SEEDS_PER_TREE = 70_000  # drawn by how wrong they still are
 _FEATURE_UNIT = 0.001  # metres, so that a feature is one byte
 
 
-def train_forest(scenes: Sequence[Scene], rng: Generator) -> NoseForest:
+def train_forest(scenes: Sequence[Scene], rng: Generator, scale: float = 1.0) -> NoseForest:
+    seeds = max(3000, _SEEDS_PER_TREE * scale)
     probes = (rng.standard_normal((_PROBES, 2)) * rng.uniform(0.01, 0.05, (_PROBES, 1))).astype(np.float32)
     examples = [_examples(scene, probes, rng, mirror) for scene in track(scenes, "Seeds") for mirror in (False, True)]
     features, offsets, near = stacked(examples)
@@ -31,7 +32,7 @@ def train_forest(scenes: Sequence[Scene], rng: Generator) -> NoseForest:
     for _ in track(range(_TREES), "Forest"):
         probability = expit(odds)
         error, curvature = near - probability, np.maximum(probability * (1 - probability), 1e-6)
-        probe, threshold = _splits(features, error, curvature, rng)
+        probe, threshold = _splits(features, error, curvature, seeds, rng)
         at = np.zeros(len(near), int)
         for _ in range(LEVELS):
             at = 2 * at + 1 + (features[everyone, probe[at]] > threshold[at])
@@ -51,10 +52,10 @@ def _leaf_sums(leaf: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _splits(
-    features: np.ndarray, error: np.ndarray, curvature: np.ndarray, rng: Generator
+    features: np.ndarray, error: np.ndarray, curvature: np.ndarray, seeds: float, rng: Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each node's probe and threshold, for a full tree. Below a branch that ends early, every seed goes left."""
-    chance = np.minimum(1, np.abs(error) * _SEEDS_PER_TREE / np.abs(error).sum())
+    chance = np.minimum(1, np.abs(error) * seeds / np.abs(error).sum())
     drawn = rng.random(len(chance)) < chance
     tree = DecisionTreeRegressor(
         max_depth=LEVELS, min_samples_leaf=15, max_features=_PROBES_PER_SPLIT, random_state=int(rng.integers(1 << 31))
