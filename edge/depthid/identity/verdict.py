@@ -37,7 +37,7 @@ _CLEAR_MARGIN = 0.25  # of the best score; scores this high are too noisy for a 
 
 # No real member's frame scores under the first when they are fully enrolled and fully seen, nor under the second
 # when their enrolment is thin or a part of their face is hidden.
-UNLIKE_SCORE, CLEARLY_UNLIKE_SCORE = 3.0, -2.5
+UNLIKE_SCORE, CLEARLY_UNLIKE_SCORE = 2.2, -2.5
 _STRANGER_FRAMES = 5
 _SINGLE_FRAME_ALLOWANCE = 2.0  # a single frame is noisier than the fused surface
 

@@ -18,7 +18,7 @@ from depthid.identity.weigh import score
 from depthid.kernels.arrays import F64x2
 from depthid.vision.height_map import FITTED
 
-SAME_FACE_SCORE = 6.5  # the median of several frames; another person's stays below it
+SAME_FACE_SCORE = 6.0  # the median of several frames; another person's stays below it
 _FEW_FRAMES_PENALTY = 2.0  # divided by the number of frames: the median of a few strays further
 # Degrees between two sets' poses, and the share of the score then required. A turn lowers strangers' scores too.
 _POSE_ALLOWANCE = ((5.0, 20.0, 40.0), (1.0, 0.55, 0.35))
@@ -78,7 +78,7 @@ def group_by_face(models: Models, samples: Sequence[FaceSample], allowance: floa
         pose_share = float(np.interp(np.median(turns[np.ix_(fewer, more)].min(1)), *_POSE_ALLOWANCE))
         return _margin(models, [samples[place] for place in fewer], [samples[place] for place in more], pose_share)
 
-    clusters, groups = sorted(_average_linkage(pairs, _required(1)), key=len), []
+    clusters, groups = sorted(_average_linkage(pairs, SAME_FACE_SCORE), key=len), []
     while clusters:
         group = clusters.pop()
         while clusters and max(margins := [margin(cluster, group) for cluster in clusters]) > -allowance:
