@@ -80,7 +80,7 @@ def with_nuisances(projection: Projection, height_maps: np.ndarray) -> Projectio
     by_frame, by_day = np.zeros((2, projection.offsets.size, projection.offsets.size))
     for descriptors, covers in _described(height_maps, "Nuisances"):
         values = np.array([[projection.unrounded(frame).ravel() for frame in own] for own in descriptors])
-        frames, days = _within(values, (covers > 0).any(2)[..., None])
+        frames, days = _within(values, covers.max(2)[..., None] > 0)
         by_frame, by_day = by_frame + frames, by_day + days
     within = _NUISANCE_DAYS_SHARE * by_day / by_day.trace() + (1 - _NUISANCE_DAYS_SHARE) * by_frame / by_frame.trace()
     variances, vectors = eigh(within, subset_by_index=[len(within) - _NUISANCES - 1, len(within) - 1])
