@@ -16,10 +16,10 @@ from depthid_tools.study.shot.reading import read_corpus
 
 @pytest.fixture(scope="module")
 def faces(shared, tmp_path_factory):
-    """Four real people in three poses, two frames each."""
+    """Four real people in three poses, three frames each: with two, a frame has too few neighbours of its own."""
     folder = tmp_path_factory.mktemp("faces")
     shutil.copy(shared / "data/faces/camera.toml", folder)
-    for frame in (shared / "data/faces").glob("p0[1-4]/pose[345]/[23].png"):
+    for frame in (shared / "data/faces").glob("p0[1-4]/pose[345]/[234].png"):
         copy = folder.joinpath(*frame.parts[-3:])
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(frame, copy)
@@ -35,7 +35,7 @@ def test_the_shot_study_runs_every_experiment(faces, tmp_path, monkeypatch):
     monkeypatch.setattr("depthid_tools.study.shot.corpus.SMALL_FRAMES", 8)
     monkeypatch.setattr(leave_one_out, "REGION_COUNTS", {0.03: (4, 6), 0.02: (4, 6)})
     results = study("shot", faces, tmp_path, "--svm-keypoints", 80)
-    assert results["frames"]["used"] >= 22
+    assert results["frames"]["used"] >= 33
     pairs = results["pairs"]
     assert pairs["The daemon"]["mean"] > 0.9
     assert pairs["One KNN, correlation"]["mean"] > 0.5  # chance is 0.25
@@ -45,7 +45,7 @@ def test_the_shot_study_runs_every_experiment(faces, tmp_path, monkeypatch):
     assert results["radii"]["SHOT on SIFT keypoints, radius 6 cm"]["macro_f1"] > 0.3  # here chance is 1 in 7
     assert len(results["patches"]) == 8
     assert len(results["transfer"]) == 6
-    assert results["svm"]["pose4"]["SVM"]["total"] == 8
+    assert results["svm"]["pose4"]["SVM"]["total"] == 12
     assert "not comparable" in (tmp_path / "report.html").read_text()
 
 
@@ -66,7 +66,7 @@ def test_kfld_runs_on_range_images_and_as_an_expert(shared, faces, tmp_path):
     results = study("kfld", faces, tmp_path, "--splits", 2, "--expert", head, "--expert-people", 9)
     assert results["methods"]["Eigenfaces"]["rank_1"] > 0.7
     errors = results["expert"]["errors"]
-    assert errors["Both"][0]["total"] == 48
+    assert errors["Both"][0]["total"] == 72
     assert errors["KFLD+v alone"][0]["value"] < 0.7  # chance is 0.75
 
 
