@@ -71,7 +71,7 @@ class Settings:
     max_distance_m: float = 4.0
     history_days: int = 30
     review: bool = False
-    learn: bool = False  # with it, a near twin gets a member's name a little more often
+    learn: bool = False  # with it, a near twin's face can be learned as a member's
     mirrored: bool = False
 
     @property
