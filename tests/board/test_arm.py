@@ -45,6 +45,8 @@ def test_enrolment_and_a_visit_give_the_same_decisions_as_on_this_machine(pi, de
 def test_portable_kernels_from_a_cortex_a76_run_on_a_cortex_a53(demo, tmp_path):
     for board in (PIS[1], PI_3):
         board.copy_checkout()
+    for build in PI_3.folder.glob("depthid/kernels/built_*"):
+        build.unlink()  # an estimate leaves this core's own, which would be preferred
     portable = shutil.copy(PIS[1].compile("--portable"), PI_3.folder / "depthid/kernels")
     loaded = "from depthid.kernels.kernel import ahead_of_time_build; print(ahead_of_time_build().__file__)"
     assert PI_3.python("-c", loaded).strip() == portable
